@@ -1,0 +1,1 @@
+"""Data, networks, losses, methods and the one training loop. Runs without Ray or Optuna."""

@@ -1,0 +1,1 @@
+"""Reading data and preparing it for training."""

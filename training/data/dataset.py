@@ -1,0 +1,60 @@
+"""Data in the form that trials consume."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+UNLABELLED = -1
+
+
+class DataKind(StrEnum):
+    """What the samples are, which decides the default encoder, augmentation and objective."""
+
+    VECTORS = "vectors"
+    SMALL_GREY_IMAGES = "small grey images"
+    PHOTOS = "photos"
+
+    @classmethod
+    def of(cls, sample_shape: tuple[int, ...]) -> "DataKind":
+        if len(sample_shape) == 1:
+            return cls.VECTORS
+        channels, *sides = sample_shape
+        return cls.SMALL_GREY_IMAGES if channels == 1 and max(sides) <= 64 else cls.PHOTOS
+
+
+@dataclass(frozen=True)
+class Problem:
+    """All that a method may know about the data. Labels are left out on purpose."""
+
+    sample_shape: tuple[int, ...]
+    clusters: int
+
+    @property
+    def kind(self) -> DataKind:
+        return DataKind.of(self.sample_shape)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Prepared samples, shared read-only by all trials."""
+
+    x: np.ndarray
+    """Scaled vectors (n, d), or images (n, channels, height, width) as uint8 or in [0, 1]."""
+
+    labels: np.ndarray | None = None
+    """Class numbers from 0, or UNLABELLED. They only ever add scores."""
+
+    neighbours: np.ndarray | None = None
+    """Each sample's nearest other samples, nearest first."""
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    @property
+    def sample_shape(self) -> tuple[int, ...]:
+        return self.x.shape[1:]
+
+    @property
+    def kind(self) -> DataKind:
+        return DataKind.of(self.sample_shape)

@@ -1,0 +1,48 @@
+"""A data set as tensors, on the GPU when it fits there."""
+
+import warnings
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from training.data.dataset import Dataset
+
+# Networks, and other trials on the same card, need the rest.
+SHARE_OF_FREE_GPU_MEMORY = 0.25
+
+
+class DeviceData:
+    """Gives float batches on `device`. A warm worker keeps one of these between trials."""
+
+    def __init__(self, dataset: Dataset, device: torch.device) -> None:
+        self.dataset = dataset
+        self.device = device
+        self._x = _view_as_tensor(dataset.x)
+        if device.type == "cuda":
+            free, _ = torch.cuda.mem_get_info(device)
+            if dataset.x.nbytes < SHARE_OF_FREE_GPU_MEMORY * free:
+                self._x = self._x.to(device)
+
+    def __len__(self) -> int:
+        return len(self._x)
+
+    def samples(self, rows: Tensor) -> Tensor:
+        return as_float(self._x[rows.to(self._x.device)].to(self.device))
+
+    @cached_property
+    def neighbours(self) -> Tensor:
+        if self.dataset.neighbours is None:
+            raise ValueError("The data set was prepared without a neighbour graph.")
+        return _view_as_tensor(self.dataset.neighbours).to(self.device)
+
+
+def as_float(samples: Tensor) -> Tensor:
+    return samples / 255 if samples.dtype == torch.uint8 else samples.float()
+
+
+def _view_as_tensor(array: np.ndarray) -> Tensor:
+    # Shared memory is read-only. It is never written here, and a copy would double its size.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return torch.from_numpy(array)

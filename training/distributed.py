@@ -1,0 +1,73 @@
+"""How rows are split between the workers of a trial. With one worker nothing is exchanged."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+
+
+@dataclass(frozen=True)
+class Team:
+    """This process's place among the workers of one trial."""
+
+    rank: int = 0
+    size: int = 1
+    device: torch.device = torch.device("cpu")  # noqa: RUF009 (immutable)
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    def share_of(self, total: int) -> "Share":
+        return Share(self, total)
+
+    def sum(self, values: Tensor) -> Tensor:
+        if self.size > 1:
+            dist.all_reduce(values)
+        return values
+
+    def leader_says(self, answer: bool) -> bool:
+        """Return the leader's answer everywhere. Clocks differ, and all must take one branch."""
+        if self.size == 1:
+            return answer
+        flag = torch.tensor(int(answer), device=self.device)
+        dist.broadcast(flag, src=0)
+        return bool(flag)
+
+    def copy_leader_buffers(self, module: nn.Module) -> None:
+        """Make BatchNorm statistics equal, so that a prediction does not depend on its worker."""
+        if self.size > 1:
+            for buffer in module.buffers():
+                dist.broadcast(buffer, src=0)
+
+
+@dataclass(frozen=True)
+class Share:
+    """This worker's consecutive part of `total` rows. Parts differ by at most one row."""
+
+    team: Team
+    total: int
+
+    def _start(self, rank: int) -> int:
+        return rank * self.total // self.team.size
+
+    @property
+    def rows(self) -> slice:
+        return slice(self._start(self.team.rank), self._start(self.team.rank + 1))
+
+    @property
+    def weight(self) -> float:
+        """The factor that makes the workers' average of local means the mean over all rows."""
+        return (self.rows.stop - self.rows.start) * self.team.size / self.total
+
+    def gather(self, local: Tensor) -> Tensor:
+        """Return all `total` rows, without gradient."""
+        if self.team.size == 1:
+            return local.detach()
+        sizes = [self._start(rank + 1) - self._start(rank) for rank in range(self.team.size)]
+        padded = local.new_zeros(max(sizes), *local.shape[1:])
+        padded[: len(local)] = local.detach()
+        parts = [torch.empty_like(padded) for _ in sizes]
+        dist.all_gather(parts, padded)
+        return torch.cat([part[:size] for part, size in zip(parts, sizes, strict=True)])

@@ -1,0 +1,82 @@
+"""Networks from a sample to a feature vector. Images arrive in the range [0, 1]."""
+
+import math
+
+from torch import Tensor, nn
+
+from training.data.dataset import Problem
+from training.settings import TrainingSettings
+
+SMALL_STEM_UP_TO = 64
+
+
+class Encoder(nn.Sequential):
+    """Layers that end in `width` features per sample."""
+
+    def __init__(self, *layers: nn.Module, width: int) -> None:
+        super().__init__(*layers)
+        self.width = width
+
+
+class CentrePixels(nn.Module):
+    """Moves [0, 1] to about zero mean and unit spread; BatchNorm does the rest."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        return (images - 0.5) * 4
+
+
+def build_encoder(settings: TrainingSettings, problem: Problem) -> Encoder:
+    name = settings.encoder_for(problem.kind)
+    if name == "mlp":
+        return _mlp(math.prod(problem.sample_shape), settings.encoder_width or 512)
+    if name == "small_cnn":
+        return _small_cnn(problem.sample_shape, settings.encoder_width or 32)
+    return _resnet(name, problem.sample_shape)
+
+
+def projection_head(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(*_dense(inputs, hidden), nn.Linear(hidden, outputs))
+
+
+def _dense(inputs: int, outputs: int) -> list[nn.Module]:
+    return [nn.Linear(inputs, outputs, bias=False), nn.BatchNorm1d(outputs), nn.ReLU(inplace=True)]
+
+
+def _convolution(inputs: int, outputs: int, stride: int) -> list[nn.Module]:
+    return [
+        nn.Conv2d(inputs, outputs, kernel_size=3, stride=stride, padding=1, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    ]
+
+
+def _mlp(inputs: int, width: int) -> Encoder:
+    return Encoder(nn.Flatten(), *_dense(inputs, width), *_dense(width, width), width=width)
+
+
+def _small_cnn(sample_shape: tuple[int, ...], first_channels: int) -> Encoder:
+    """Halve the image down to 2×2. The last map is flattened, not pooled, to keep its layout."""
+    channels, height, width = sample_shape
+    layers = [CentrePixels(), *_convolution(channels, first_channels, stride=1)]
+    channels = first_channels
+    while max(height, width) > 2:
+        wider = min(2 * channels, 8 * first_channels)
+        layers += _convolution(channels, wider, stride=2)
+        channels, height, width = wider, math.ceil(height / 2), math.ceil(width / 2)
+    return Encoder(*layers, nn.Flatten(), width=channels * height * width)
+
+
+def _resnet(name: str, sample_shape: tuple[int, ...]) -> Encoder:
+    from torchvision.models import get_model  # Takes a second, which other encoders can skip.
+
+    channels, *sides = sample_shape
+    network = get_model(name, weights=None)
+    if max(sides) <= SMALL_STEM_UP_TO:
+        network.conv1 = nn.Conv2d(channels, 64, kernel_size=3, padding=1, bias=False)
+        network.maxpool = nn.Identity()
+    else:
+        network.conv1 = nn.Conv2d(channels, 64, kernel_size=7, stride=2, padding=3, bias=False)
+    nn.init.kaiming_normal_(network.conv1.weight, mode="fan_out", nonlinearity="relu")
+    width = network.fc.in_features
+    network.fc = nn.Identity()
+    return Encoder(CentrePixels(), network, width=width)

@@ -1,0 +1,22 @@
+"""The error for input that the user can fix."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A sweep file, option or data set cannot be used. The message says why and what to do."""
+
+
+def near_miss(given: object, allowed: Iterable[object]) -> str:
+    """Return a sentence that suggests the closest allowed word, or "" if none is close."""
+    words = {str(word).lower(): word for word in allowed}
+    matches = get_close_matches(str(given).lower(), words, n=1)
+    return f" Did you mean '{words[matches[0]]}'?" if matches else ""
+
+
+def listing(items: Iterable[object], limit: int = 30) -> str:
+    """Join items for a message, cutting a long list short."""
+    words = [str(item) for item in items]
+    rest = f" and {len(words) - limit:,} more" if len(words) > limit else ""
+    return ", ".join(words[:limit]) + rest

@@ -1,0 +1,1 @@
+"""Losses as plain torch functions and modules, usable in any training loop."""

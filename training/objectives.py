@@ -1,0 +1,32 @@
+"""Label-free scores by which trials are ranked. Higher is better, and collapse scores 0."""
+
+from typing import Literal
+
+import numpy as np
+
+from training.data.dataset import DataKind
+
+Objective = Literal["modularity", "agreement"]
+GRAPH_NEIGHBOURS = 10
+
+
+def default_objective(kind: DataKind) -> Objective:
+    """Distances between raw pixels say little about photos, so those get no graph."""
+    return "agreement" if kind is DataKind.PHOTOS else "modularity"
+
+
+def modularity(assignments: np.ndarray, neighbours: np.ndarray) -> float:
+    """The share of neighbour edges that stay inside a cluster, less what chance would give."""
+    shares = np.bincount(assignments) / len(assignments)
+    inside = assignments[neighbours[:, :GRAPH_NEIGHBOURS]] == assignments[:, None]
+    return float(inside.mean() - shares @ shares)
+
+
+def agreement(first: np.ndarray, second: np.ndarray, clusters: int) -> float:
+    """How much more often than by chance two views of a sample share a cluster; at best 1.
+
+    Cohen's kappa would divide by one minus the chance rate, and so give full marks to a trial
+    that only splits off a few outliers. Dividing by a constant does not.
+    """
+    shares = [np.bincount(view, minlength=clusters) / len(view) for view in (first, second)]
+    return float(((first == second).mean() - shares[0] @ shares[1]) / (1 - 1 / clusters))
