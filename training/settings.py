@@ -24,7 +24,7 @@ _NEEDS_IMAGES = {"small_cnn", "resnet18", "resnet34", "resnet50", "photo", "affi
 class TrainingSettings(BaseModel):
     """Each method's settings extend these. `auto` means: suit the kind of data."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
     encoder: Literal["auto", "mlp", "small_cnn", "resnet18", "resnet34", "resnet50"] = "auto"
     encoder_width: int | None = Field(default=None, ge=1)

@@ -1,0 +1,84 @@
+"""Reads all of a source into one array."""
+
+import hashlib
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from training.data.images import ImageLayout
+from training.data.limits import MOST_SKIPPED_SHARE, check_memory
+from training.data.source import Chunk, Source
+from training.data.vectors import VectorLayout
+from training.errors import InputError
+
+Layout = VectorLayout | ImageLayout
+
+
+def describe_skipped(source: Source, skipped: dict[int, str], most: int = 5) -> str:
+    rows = list(skipped)[:most]
+    names = source.ids_at(np.array(rows)).to_pylist()
+    prefix = "row " if source.ids is None else ""
+    named = "; ".join(
+        f"{prefix}{name}: {skipped[row]}" for name, row in zip(names, rows, strict=True)
+    )
+    return named + (f"; and {len(skipped) - most:,} more" if len(skipped) > most else "")
+
+
+def check_few_are_skipped(source: Source, skipped: dict[int, str]) -> None:
+    if len(skipped) > MOST_SKIPPED_SHARE * source.count:
+        raise InputError(
+            f"More than {MOST_SKIPPED_SHARE:.0%} of the {source.count:,} samples in {source.name} "
+            f"cannot be used. {describe_skipped(source, skipped)}. Mend or remove them."
+        )
+
+
+@dataclass
+class Pass:
+    """One reading of a source, which notes what it kept and what it skipped."""
+
+    layout: Layout
+    source: Source
+    skipped: dict[int, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._digest = hashlib.sha256(repr(self.layout.sample_shape).encode())
+
+    def __iter__(self) -> Iterator[Chunk]:
+        for chunk in self.layout.chunks(self.source):
+            self.skipped |= chunk.skipped
+            check_few_are_skipped(self.source, self.skipped)
+            self._digest.update(np.ascontiguousarray(chunk.x).data)
+            if len(chunk.x):
+                yield chunk
+
+    @property
+    def rows(self) -> np.ndarray:
+        """The positions in the input of the samples that were kept."""
+        return np.delete(np.arange(self.source.count), list(self.skipped))
+
+    @property
+    def fingerprint(self) -> str:
+        """Depends on the samples' values and order, not on the files' names or format."""
+        return self._digest.hexdigest()[:16]
+
+    def to_array(self) -> np.ndarray:
+        is_images = isinstance(self.layout, ImageLayout)
+        dtype = np.dtype(self.layout.dtype if isinstance(self.layout, ImageLayout) else np.float32)
+        shape = (self.source.count, *self.layout.sample_shape)
+        check_memory(
+            f"{self.source.name}, as an array of shape {shape},",
+            math.prod(shape) * dtype.itemsize,
+            "Use fewer samples, or " + ("set data.image_size." if is_images else "fewer features."),
+        )
+        return stacked((chunk.x for chunk in self), np.empty(shape, dtype))
+
+
+def stacked(parts: Iterable[np.ndarray], room: np.ndarray) -> np.ndarray:
+    """Fill `room` from the top. Concatenating would hold everything twice."""
+    filled = 0
+    for part in parts:
+        room[filled : filled + len(part)] = part
+        filled += len(part)
+    return room[:filled]

@@ -1,0 +1,131 @@
+"""Says in words how data was read. Needs neither torch nor Ray."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow.compute as pc
+
+from training.data.collecting import Pass, describe_skipped
+from training.data.images import ImageLayout, Survey
+from training.data.options import ReadOptions
+from training.data.scaling import Scaling
+from training.data.source import Source
+from training.data.vectors import VectorLayout, ViewLayout
+from training.errors import listing
+
+
+@dataclass
+class Description:
+    headline: str
+    facts: list[tuple[str, str]] = field(default_factory=list)
+    """Topics and what is so."""
+
+    treatments: list[tuple[str, str]] = field(default_factory=list)
+    """What was changed, left out or assumed: the part that a user may want to overrule."""
+
+    def sentences(self) -> list[str]:
+        return [self.headline, *(f"{t}: {text}" for t, text in [*self.facts, *self.treatments])]
+
+
+def inspect_source(source: Source, options: ReadOptions, image_size: int | None) -> Description:
+    """Describe data as a sweep would read it. Of image files, only a sample is opened."""
+    if source.images:
+        survey = Survey.of(source)
+        layout = ImageLayout.fit(survey, image_size)
+        description = describe_images(source, survey, layout, survey.unreadable)
+        if (opened := len(survey.sizes) + len(survey.unreadable)) < source.count:
+            description.facts.append(("Checked", f"{opened} of the images; a run reads them all"))
+        return description
+    vectors = VectorLayout.fit(source, options)
+    reading = Pass(vectors, source)
+    x = reading.to_array()
+    return describe_vectors(source, vectors, Scaling.fit(x, vectors), x, reading.skipped)
+
+
+def describe_images(
+    source: Source, survey: Survey, layout: ImageLayout, skipped: dict[int, str]
+) -> Description:
+    colour = {1: "grey", 3: "colour"}.get(layout.channels, f"{layout.channels}-channel")
+    sizes = sorted(set(survey.sizes), key=lambda size: size[0] * size[1])
+    shown = [f"{width}×{height}" for height, width in (sizes[0], sizes[-1])]
+    size = shown[0] if len(sizes) == 1 else f"{shown[0]} to {shown[1]}"
+    description = Description(f"{source.count - len(skipped):,} {colour} images, {size} px")
+    if sizes != [(layout.height, layout.width)]:
+        target = f"{layout.width}×{layout.height} px"
+        description.treatments.append(("Resized", f"to cover {target}, keeping the centre"))
+    return _with_common_parts(description, source, skipped)
+
+
+def describe_vectors(
+    source: Source, layout: VectorLayout, scaling: Scaling, x: np.ndarray, skipped: dict[int, str]
+) -> Description:
+    widths = [f"{view.width:,}" for view in layout.views]
+    shape = f"{len(widths)} views of {', '.join(widths)}" if len(widths) > 1 else widths[0]
+    description = Description(f"{len(x):,} samples, {shape} features")
+    description.facts += [("View", f"{view.name}: {_contents(view)}") for view in layout.views]
+    equally = "; each view counts equally" if len(widths) > 1 else ""
+    description.facts.append(("Scaling", f"each feature is standardised{equally}"))
+    treatments = description.treatments
+    columns = [column for view in layout.views for column in view.columns or []]
+    if coded := [f"{c.name} ({c.width})" for c in columns if c.kind == "category"]:
+        treatments.append(("Categories", f"one feature per value of {listing(coded, 10)}"))
+    if gaps := _gaps(layout, x):
+        counts = listing((f"{name} ({count:,})" for name, count in gaps.most_common()), 10)
+        treatments.append(("Missing", f"filled with the feature's mean in {counts}"))
+    if constant := layout.width - len(scaling.kept):
+        treatments.append(("Left out", f"{constant:,} constant feature(s) of arrays or lists"))
+    return _with_common_parts(description, source, skipped)
+
+
+def _contents(view: ViewLayout) -> str:
+    if view.columns is None:
+        return f"an array of {view.width:,} features"
+    return f"{len(view.columns):,} column(s): {listing((c.name for c in view.columns), 8)}"
+
+
+def _gaps(layout: VectorLayout, x: np.ndarray) -> Counter[str]:
+    """Count the rows with a missing value, for each column or array."""
+    gaps: Counter[str] = Counter()
+    start = 0
+    for view in layout.views:
+        for name, width in [(c.name, c.width) for c in view.columns or []] or [
+            (view.name, view.width)
+        ]:
+            gaps[name] += int(np.isnan(x[:, start : start + width]).any(axis=1).sum())
+            start += width
+    return +gaps
+
+
+def _with_common_parts(
+    description: Description, source: Source, skipped: dict[int, str]
+) -> Description:
+    if source.ids is None:
+        ids = "none; samples are known by their position"
+    else:
+        origin = f"'{source.id_column}'" if source.id_column else "the file names"
+        ids = f"{origin}, such as {source.ids[0]}"
+    description.facts += [("Ids", ids), ("Labels", _labels(source))]
+    reasons: dict[str, list[str]] = {}
+    for item in source.left_out:
+        origin = f" in {item.source}" if item.source != source.name else ""
+        reasons.setdefault(item.reason, []).append(f"{item.name}{origin}")
+    treatments = description.treatments
+    treatments += [("Left out", f"{listing(names)}: {why}") for why, names in reasons.items()]
+    if skipped:
+        treatments.append(("Skipped", describe_skipped(source, skipped)))
+    treatments += [("Note", note) for note in source.notes]
+    return description
+
+
+def _labels(source: Source) -> str:
+    if source.labels is None:
+        return "none"
+    sizes = pc.value_counts(source.labels.drop_null()).field("counts").to_pylist() or [0]
+    spread = (
+        f"{max(sizes):,} each" if min(sizes) == max(sizes) else f"{min(sizes):,} to {max(sizes):,}"
+    )
+    unlabelled = f", {source.labels.null_count:,} unlabelled" if source.labels.null_count else ""
+    return (
+        f"{len(sizes):,} classes ({spread}{unlabelled}) from {source.labels_from}; for scores only"
+    )

@@ -1,0 +1,36 @@
+"""The largest data that is accepted. Each is checked before the work that it would slow."""
+
+import psutil
+
+from training.errors import InputError
+
+MOST_TABLE_COLUMNS = 30_000
+MOST_FEATURES = 200_000
+MOST_CATEGORIES = 100
+MOST_SKIPPED_SHARE = 0.1
+SHARE_OF_MEMORY = 0.4
+
+
+def check_columns(name: str, count: int) -> None:
+    if count > MOST_TABLE_COLUMNS:
+        raise InputError(
+            f"{name} has {count:,} columns; the limit for a table is {MOST_TABLE_COLUMNS:,}. "
+            f"An array or a Parquet list column may have {MOST_FEATURES:,} features."
+        )
+
+
+def check_features(name: str, count: int) -> None:
+    if count > MOST_FEATURES:
+        raise InputError(
+            f"{name} has {count:,} features; the limit is {MOST_FEATURES:,}. Reduce them first."
+        )
+
+
+def check_memory(what: str, size: int, remedy: str) -> None:
+    """Prepared data is held twice: by the driver, and in the memory that the trials share."""
+    allowed = SHARE_OF_MEMORY * psutil.virtual_memory().total
+    if size > allowed:
+        raise InputError(
+            f"{what} would take {size / 2**30:,.1f} GB; the limit is {SHARE_OF_MEMORY:.0%} of this "
+            f"machine's memory, {allowed / 2**30:.1f} GB. {remedy}"
+        )

@@ -1,0 +1,28 @@
+"""Names that mark a column or an array as something other than a feature."""
+
+import re
+
+_ID = re.compile(r"(?i:(.*[\s_.-])?(ids?|uuid|guid)|id[\s_-].*)|.*[a-z](Id|ID)")
+_PERHAPS_ID = re.compile(
+    r"key|name|index|idx|row|sample|file(_?name)?|(file_?|image_?)?path|column0|unnamed: 0"
+    r"|__index_level_0__",
+    re.IGNORECASE,
+)
+_LABEL_COLUMN = re.compile(r"(.*[\s_-])?labels?|class|target|truth", re.IGNORECASE)
+_LABEL_ARRAY = re.compile(
+    r"(y|labels?|class(es)?|targets?|gt|gnd|truth|true_?labels?)(_.*)?", re.IGNORECASE
+)
+
+
+def is_named_like_id(name: str, *, loosely: bool = False) -> bool:
+    """A loose match, such as `name` or `index`, counts only where all the values differ."""
+    return bool(_ID.fullmatch(name) or (loosely and _PERHAPS_ID.fullmatch(name)))
+
+
+def is_label_column(name: str) -> bool:
+    """`y` is not among these: in a table it is as often a coordinate."""
+    return bool(_LABEL_COLUMN.fullmatch(name))
+
+
+def is_label_array(name: str) -> bool:
+    return bool(_LABEL_ARRAY.fullmatch(name))
