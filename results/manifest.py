@@ -1,0 +1,63 @@
+"""What a stored sweep says about itself."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from results import layout
+from results.store import OutputError, Store
+
+FORMAT_VERSION = 1
+
+
+class ConditionInfo(BaseModel):
+    grid: dict[str, Any]
+    objective: str
+    clusters: int
+    samples: int
+    data: list[str]
+    """How the data was read, in sentences."""
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    name: str
+    versions: dict[str, str]
+    identity: dict[str, Any]
+    """What may not change when the sweep is resumed, by dotted key, with the data's fingerprint."""
+
+    conditions: list[ConditionInfo]
+    trials_per_condition: int
+
+    @classmethod
+    def read(cls, store: Store) -> "Manifest":
+        if not store.exists(layout.MANIFEST):
+            reason = f"it has no {layout.MANIFEST}" if store.exists("") else "it does not exist"
+            raise OutputError(f"{store.location} is not a sweep: {reason}.")
+        stored = store.read_json(layout.MANIFEST)
+        version = stored.get("format_version") if isinstance(stored, dict) else None
+        if not isinstance(version, int):
+            raise OutputError(f"{store.location} is not a sweep: another tool wrote its manifest.")
+        if version > FORMAT_VERSION:
+            raise OutputError(
+                f"{store.location} has format {version}, and this consweep reads formats up to "
+                f"{FORMAT_VERSION}. Upgrade consweep."
+            )
+        return cls.model_validate(stored)
+
+    def write(self, store: Store) -> None:
+        store.write_json(layout.MANIFEST, self.model_dump())
+
+
+class Status(BaseModel):
+    state: Literal["unfinished", "finished", "failed"] = "unfinished"
+    seconds: float = 0.0
+    """Time spent searching, over all runs. `budget.minutes` limits this."""
+
+    @classmethod
+    def read(cls, store: Store) -> "Status":
+        exists = store.exists(layout.STATUS)
+        return cls.model_validate(store.read_json(layout.STATUS)) if exists else cls()
+
+    def write(self, store: Store) -> None:
+        store.write_json(layout.STATUS, self.model_dump())

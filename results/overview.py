@@ -1,0 +1,98 @@
+"""The state of a stored sweep and what a user should know about its answer."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from results import layout
+from results.lease import Holder
+from results.manifest import ConditionInfo, Manifest, Status
+from results.ranking import ranked
+from results.store import Store
+from results.tables import Row, Tables
+
+LOW_AGREEMENT = 0.7
+
+
+def condition_name(number: int, grid: dict[str, Any]) -> str:
+    cell = ", ".join(f"{key}={value}" for key, value in grid.items())
+    return f"condition {number} ({cell})" if cell else "the sweep"
+
+
+def failure_reasons(trials: list[Row], most: int = 3) -> list[str]:
+    """Describe the commonest errors, each with its count."""
+    errors = Counter(row["error"] for row in trials if row["state"] == "failed")
+    return [f"{count} failed with {error}" for error, count in errors.most_common(most)]
+
+
+@dataclass(frozen=True)
+class ConditionOverview:
+    number: int
+    info: ConditionInfo
+    trials: list[Row]
+    members: list[Row]
+    summary: list[Row]
+
+    @property
+    def name(self) -> str:
+        return condition_name(self.number, self.info.grid)
+
+    @property
+    def leaderboard(self) -> list[Row]:
+        return ranked(self.trials)
+
+    @property
+    def warnings(self) -> list[str]:
+        found = [f"Of the trials, {reason}" for reason in failure_reasons(self.trials)]
+        if collapsed := sum(bool(row["collapsed"]) for row in self.trials):
+            found.append(f"{collapsed} of the trials collapsed; they neither win nor vote.")
+        if cut := sum(row["out_of_time"] for row in self.trials):
+            found.append(f"The time budget cut {cut} of the trials short.")
+        for row in self.summary:
+            if row["answer"] == "consensus":
+                found += self._doubts_about(row)
+        return found
+
+    def _doubts_about(self, consensus: Row) -> list[str]:
+        doubts = []
+        if empty := consensus["empty_clusters"]:
+            doubts.append(f"The consensus leaves {empty} of {self.info.clusters} clusters empty.")
+        if len(self.members) == 1:
+            doubts.append("Only one trial voted, so every confidence is 1. Run more trials.")
+        elif consensus["agreement"] < LOW_AGREEMENT:
+            doubts.append(
+                f"The members agree with the consensus on only {consensus['agreement']:.0%} "
+                "of the samples. Do not rely on these clusters."
+            )
+        return doubts
+
+
+@dataclass(frozen=True)
+class Overview:
+    location: str
+    manifest: Manifest
+    state: str
+    """`running`, `interrupted`, `finished` or `failed`."""
+
+    seconds: float
+    unfinished_trials: int
+    conditions: list[ConditionOverview]
+
+    @classmethod
+    def read(cls, store: Store) -> "Overview":
+        manifest, status, holder = Manifest.read(store), Status.read(store), Holder.read(store)
+        state: str = status.state
+        if state == "unfinished":
+            state = "running" if holder and holder.seems_alive else "interrupted"
+        tables = Tables(store)
+        contents = [tables.read(name).to_pylist() for name in ("trials", "ensemble", "summary")]
+        conditions = [
+            ConditionOverview(
+                number,
+                info,
+                *([row for row in rows if row["condition"] == number] for rows in contents),
+            )
+            for number, info in enumerate(manifest.conditions)
+        ]
+        unfinished = len(store.names(layout.RUNNING))
+        return cls(store.location, manifest, state, status.seconds, unfinished, conditions)

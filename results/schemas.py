@@ -1,0 +1,88 @@
+"""The columns of each table."""
+
+from collections.abc import Iterable, Mapping
+
+import pyarrow as pa
+
+Columns = Mapping[str, pa.DataType]
+
+_INT, _FLOAT, _TEXT = pa.int64(), pa.float64(), pa.string()
+_ARROW_TYPES = {bool: pa.bool_(), int: _INT, float: _FLOAT, str: _TEXT}
+
+SCORES = ("objective", "acc", "balanced_acc", "nmi", "ari")
+
+_MEASURES: Columns = {
+    **dict.fromkeys(SCORES, _FLOAT),
+    "empty_clusters": _INT,
+    "size_entropy": _FLOAT,
+    "collapsed": pa.bool_(),
+}
+
+KEYS = {
+    "trials": ("trial",),
+    "epochs": ("trial", "epoch"),
+    "assignments": ("trial", "row"),
+    "predictions": ("condition", "row"),
+    "ensemble": ("condition", "trial"),
+    "summary": ("condition", "answer", "split"),
+    "skipped": ("condition", "split", "row"),
+}
+"""The tables, and the columns that identify a row of each."""
+
+
+def table_schemas(
+    grid: Mapping[str, type], parameters: Mapping[str, type], logged: Iterable[str]
+) -> dict[str, pa.Schema]:
+    """Return each table's schema for a sweep with these grid keys, parameters and metrics."""
+    metrics = {**_MEASURES, "loss": _FLOAT, **dict.fromkeys(logged, _FLOAT)}
+    tables: dict[str, Columns] = {
+        "trials": {
+            "trial": _INT,
+            "role": _TEXT,
+            "repeat_of": _INT,
+            "state": _TEXT,
+            "error": _TEXT,
+            "method": _TEXT,
+            "seed": _INT,
+            **_prefixed("param_", parameters),
+            **metrics,
+            "epochs": _INT,
+            "progress": _FLOAT,
+            "out_of_time": pa.bool_(),
+            "seconds": _FLOAT,
+            "device": _TEXT,
+            "device_seconds": _FLOAT,
+            "settings": _TEXT,
+        },
+        "epochs": {
+            "trial": _INT,
+            "epoch": _INT,
+            "stage": _TEXT,
+            "stage_progress": _FLOAT,
+            **metrics,
+        },
+        "assignments": {"trial": _INT, "row": _INT, "cluster": _INT},
+        "predictions": {
+            "row": _INT,
+            "id": _TEXT,
+            "cluster": _INT,
+            "confidence": _FLOAT,
+            "truth": _TEXT,
+        },
+        "ensemble": {"trial": _INT, "weight": _FLOAT, "objective": _FLOAT, "agreement": _FLOAT},
+        "summary": {
+            "answer": _TEXT,
+            "split": _TEXT,
+            "trial": _INT,
+            **_MEASURES,
+            "agreement": _FLOAT,
+            **{f"{score}_std": _FLOAT for score in SCORES},
+        },
+        "skipped": {"split": _TEXT, "row": _INT, "id": _TEXT, "reason": _TEXT},
+    }
+    shared = {"condition": _INT, **_prefixed("grid_", grid)}
+    return {name: pa.schema({**shared, **columns}) for name, columns in tables.items()}
+
+
+def _prefixed(prefix: str, types: Mapping[str, type]) -> Columns:
+    return {prefix + name: _ARROW_TYPES[kind] for name, kind in types.items()}

@@ -1,0 +1,115 @@
+"""A sweep's tables: each is a folder of Parquet files with one schema."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from results.schemas import KEYS
+from results.store import OutputError, Store
+
+MERGED = "all.parquet"
+READ_ATTEMPTS = 3
+
+Row = dict[str, Any]
+
+
+class Tables:
+    """While a sweep runs each trial has its own file; `merge` joins them at the end."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._schemas: dict[str, pa.Schema] = {}
+
+    def create(self, schemas: Mapping[str, pa.Schema]) -> None:
+        """Start each missing table with an empty file, so that it can be read from now on."""
+        for table, schema in schemas.items():
+            if not self._store.exists(f"{table}/{MERGED}"):
+                self._write(table, MERGED, schema.empty_table())
+
+    def schema(self, table: str) -> pa.Schema:
+        if table not in self._schemas:
+            self._schemas[table] = pq.read_schema(
+                self._store.path(f"{table}/{MERGED}"), filesystem=self._store.filesystem
+            )
+        return self._schemas[table]
+
+    def from_rows(self, table: str, rows: Sequence[Row]) -> pa.Table:
+        return pa.Table.from_pylist(rows, schema=self.schema(table))
+
+    def from_columns(self, table: str, columns: Mapping[str, Any], shared: Row) -> pa.Table:
+        """Build rows from whole columns. `shared` holds the values that all of them have."""
+        length = len(next(iter(columns.values())))
+        schema = self.schema(table)
+        arrays = [
+            pa.array(columns[field.name], field.type)
+            if columns.get(field.name) is not None
+            else pa.repeat(pa.scalar(shared.get(field.name), field.type), length)
+            for field in schema
+        ]
+        return pa.Table.from_arrays(arrays, schema=schema)
+
+    def write_trial(self, table: str, trial: int, rows: pa.Table) -> None:
+        """Set all of one trial's rows. Writing them again replaces them, so none is doubled."""
+        self._write(table, _trial_file(trial), rows)
+
+    def replace(self, table: str, parts: Sequence[pa.Table]) -> None:
+        """Set the whole of a table that has no files per trial."""
+        self._write(table, MERGED, pa.concat_tables([self.schema(table).empty_table(), *parts]))
+
+    def read_trial(self, table: str, trial: int) -> pa.Table:
+        """Read one trial's rows from a table that is never merged."""
+        return self._read(table, _trial_file(trial))
+
+    def read(self, table: str) -> pa.Table:
+        for _ in range(READ_ATTEMPTS):
+            try:
+                parts = [self._read(table, file) for file in self._files(table)]
+            except FileNotFoundError:
+                continue  # The driver merged the files between our listing and our reading.
+            if len(parts) == 1:
+                return parts[0]
+            if parts:
+                return _latest_rows(pa.concat_tables(parts), KEYS[table])
+        raise OutputError(f"The table {self._store.path(table)} is missing.")
+
+    def merge(self, table: str) -> None:
+        """Join a table's files into one. If this is cut short, `read` is still right."""
+        trial_files = [file for file in self._files(table) if file != MERGED]
+        if trial_files:
+            self._write(table, MERGED, self.read(table))
+        for file in trial_files:
+            self._store.delete(f"{table}/{file}")
+
+    def _files(self, table: str) -> list[str]:
+        return [name for name in self._store.names(table) if name.endswith(".parquet")]
+
+    def _read(self, table: str, file: str) -> pa.Table:
+        name = f"{table}/{file}"
+        try:
+            return pq.ParquetFile(pa.BufferReader(self._store.read(name))).read()
+        except pa.ArrowInvalid as error:
+            raise OutputError(f"{self._store.path(name)} is damaged: {error}") from error
+
+    def _write(self, table: str, file: str, rows: pa.Table) -> None:
+        sink = pa.BufferOutputStream()
+        # `row` counts upwards, so as differences it takes almost no space.
+        counters = {name: "DELTA_BINARY_PACKED" for name in rows.column_names if name == "row"}
+        others = [name for name in rows.column_names if name not in counters]
+        pq.write_table(
+            rows, sink, compression="zstd", use_dictionary=others, column_encoding=counters
+        )
+        self._store.write(f"{table}/{file}", sink.getvalue().to_pybytes())
+
+
+def _trial_file(trial: int) -> str:
+    return f"trial-{trial:06d}.parquet"
+
+
+def _latest_rows(rows: pa.Table, keys: Sequence[str]) -> pa.Table:
+    """Keep the last row for each key, in the order of the keys."""
+    numbered = rows.select(keys).append_column("position", pa.array(np.arange(len(rows))))
+    latest = numbered.group_by(keys).aggregate([("position", "max")])
+    return rows.take(latest.sort_by([(key, "ascending") for key in keys])["position_max"])
