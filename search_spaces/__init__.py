@@ -1,0 +1,1 @@
+"""The sweep file: its schema, its distributions and the bundled presets."""

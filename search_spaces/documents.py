@@ -1,0 +1,110 @@
+"""Sweep files and presets as plain, unchecked data."""
+
+import io
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from training.errors import InputError, listing, near_miss
+
+MOST_BYTES = 256 * 1024
+MOST_VALUES = 100_000
+DEEPEST = 20
+
+Document = dict[str, Any]
+
+
+def preset_names() -> list[str]:
+    presets = (files("search_spaces") / "presets").iterdir()
+    return sorted(file.name.removesuffix(".yaml") for file in presets)
+
+
+def preset_text(name: str) -> str:
+    names = preset_names()
+    if name not in names:
+        raise InputError(
+            f"There is no preset '{name}'.{near_miss(name, names)} Presets: {listing(names)}."
+        )
+    return (files("search_spaces") / "presets" / f"{name}.yaml").read_text(encoding="utf-8")
+
+
+def is_preset(source: str) -> bool:
+    return source in preset_names() and not Path(source).is_file()
+
+
+def read_document(source: str) -> Document:
+    """Read a preset by its name or a sweep file by its path."""
+    text = preset_text(source) if is_preset(source) else _file_text(Path(source).expanduser())
+    document = parse_yaml(text, source)
+    if not isinstance(document, dict):
+        raise InputError(
+            f"{source} is not a sweep file: it should hold keys such as `data` and `methods`. "
+            "`consweep init digits` writes an example."
+        )
+    return document
+
+
+def parse_yaml(text: str, source: str) -> Any:
+    # YAML 1.2, in which 5e-5 is a number and a repeated key is an error.
+    try:
+        return plain(YAML(typ="safe", pure=True).load(text))
+    except YAMLError as error:
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", error)
+        line = f", line {mark.line + 1}" if mark else ""
+        raise InputError(f"{source}{line}: this is not valid YAML: {problem}") from None
+    except RecursionError:
+        raise InputError(f"{source} is nested more than {DEEPEST} levels deep.") from None
+
+
+def to_yaml(document: Document) -> str:
+    writer = YAML(typ="safe", pure=True)
+    writer.representer.sort_base_mapping_type_on_output = False
+    writer.width = 100
+    text = io.StringIO()
+    writer.dump(document, text)
+    return text.getvalue()
+
+
+def plain(document: Any) -> Any:
+    """Copy into dicts, lists and Python scalars. YAML's aliases can expand without bound."""
+    count = 0
+
+    def copy(value: Any, depth: int) -> Any:
+        nonlocal count
+        count += 1
+        if count > MOST_VALUES or depth > DEEPEST:
+            raise InputError(
+                f"A sweep may hold {MOST_VALUES:,} values, nested {DEEPEST} levels deep; "
+                "this one has more."
+            )
+        if hasattr(value, "tolist"):
+            value = value.tolist()
+        if isinstance(value, dict):
+            return {key: copy(item, depth + 1) for key, item in value.items()}
+        if isinstance(value, list | tuple | range):
+            return [copy(item, depth + 1) for item in value]
+        return str(value) if isinstance(value, Path) else value
+
+    return copy(document, 0)
+
+
+def _file_text(path: Path) -> str:
+    if not path.is_file():
+        names = preset_names()
+        raise InputError(
+            f"'{path}' is neither a file nor a preset.{near_miss(path, names)} "
+            f"Presets: {listing(names)}."
+        )
+    if path.stat().st_size > MOST_BYTES:
+        raise InputError(
+            f"{path} is larger than the {MOST_BYTES // 1024} KB that a sweep file may be. "
+            "Data goes after --data."
+        )
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None

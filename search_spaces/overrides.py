@@ -1,0 +1,53 @@
+"""Changes to a sweep from the command line or from Python."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from search_spaces.documents import Document
+from search_spaces.schema import SweepFile
+from search_spaces.section import unknown
+from training.errors import InputError
+from training.methods import METHODS
+
+_OTHER_PART = {"settings": "search", "search": "settings"}
+
+
+def apply_override(document: Document, key: str, value: Any) -> None:
+    """Set a dotted key, or fix a bare setting for every method that has it."""
+    path = key.split(".")
+    if len(path) > 1 or key in SweepFile.model_fields:
+        _set(document, path, value)
+        return
+    listed = document.get("methods")
+    methods = [name for name in listed if name in METHODS] if isinstance(listed, dict) else []
+    settings = {name: list(METHODS[name].Settings.model_fields) for name in methods}
+    owners = [name for name in methods if key in settings[name]]
+    if methods and not owners:
+        raise InputError(_unknown_setting(key, (s for names in settings.values() for s in names)))
+    for name in owners:
+        _set(document, ["methods", name, "settings", key], value)
+    if isinstance(document.get("grid"), dict):
+        document["grid"].pop(key, None)
+
+
+def _unknown_setting(key: str, settings: Iterable[str]) -> str:
+    for section, field in SweepFile.model_fields.items():
+        if key in getattr(field.annotation, "model_fields", ()):
+            return f"--set: '{key}' is not a method's setting. Did you mean '{section}.{key}'?"
+    return unknown("--set", "setting", key, dict.fromkeys([*settings, *SweepFile.model_fields]))
+
+
+def _set(document: Document, path: list[str], value: Any) -> None:
+    holders = [document]
+    for part in path[:-1]:
+        if holders[-1].get(part) is None or isinstance(holders[-1][part], bool):
+            holders[-1][part] = {}
+        if not isinstance(holders[-1][part], dict):
+            raise InputError(f"--set {'.'.join(path)}: '{part}' is a value; it has no keys.")
+        holders.append(holders[-1][part])
+    holders[-1][path[-1]] = value
+    if len(path) == 4 and path[0] == "methods" and path[2] in _OTHER_PART:
+        # A setting is either fixed or searched, and the override decides which.
+        other = holders[2].get(_OTHER_PART[path[2]])
+        if isinstance(other, dict):
+            other.pop(path[3], None)

@@ -1,0 +1,88 @@
+"""The keys of a sweep file."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, field_serializer
+
+from search_spaces.distributions import Distribution
+from search_spaces.section import Section
+from training.data.options import Names, ReadOptions
+
+
+class DataSection(ReadOptions):
+    path: Names = Field(min_length=1)
+    """Several paths are views of the same samples."""
+
+    clusters: int = Field(ge=2)
+    test: Names = Field(default_factory=list)
+    test_labels: str | None = None
+    """Needed only where `labels` is a file."""
+
+    image_size: int | None = Field(default=None, ge=4, le=1024)
+
+
+class MethodSection(Section):
+    settings: dict[str, Any] = Field(default_factory=dict)
+    search: dict[str, Distribution] = Field(default_factory=dict)
+
+
+class Budget(Section):
+    """The search ends when the first of these is spent. All count over resumed runs too."""
+
+    trials: int = Field(default=20, ge=1)
+    """Per condition."""
+
+    minutes: float | None = Field(default=None, gt=0)
+    gpu_hours: float | None = Field(default=None, gt=0)
+
+
+class Pruning(Section):
+    grace: float = Field(default=0.25, ge=0.01, lt=1)
+    keep: float = Field(default=0.5, gt=0, le=1)
+
+    @property
+    def rungs(self) -> tuple[float, ...]:
+        """The fractions of a stage at which trials are compared: `grace`, doubled while below 1."""
+        rungs = [self.grace]
+        while 2 * rungs[-1] < 1:
+            rungs.append(2 * rungs[-1])
+        return tuple(rungs)
+
+
+class Ensemble(Section):
+    members: int = Field(default=8, ge=1)
+
+
+class Resources(Section):
+    workers: int = Field(default=1, ge=1)
+    gpus: float | None = Field(default=None, ge=0, le=1)
+    """Per worker. By default 1 if there are any."""
+
+    concurrent: int | None = Field(default=None, ge=1)
+
+
+def _switch(value: Any) -> Any:
+    return {True: {}, False: None}[value] if isinstance(value, bool) else value
+
+
+def _empty_if_bare(value: Any) -> Any:
+    return {} if value is None else value
+
+
+class SweepFile(Section):
+    data: DataSection
+    methods: dict[str, Annotated[MethodSection, BeforeValidator(_empty_if_bare)]] = Field(
+        min_length=1
+    )
+    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
+    objective: Literal["auto", "modularity", "agreement"] = "auto"
+    seed: int = Field(default=0, ge=0, lt=2**63)
+    budget: Budget = Budget()
+    pruning: Annotated[Pruning | None, BeforeValidator(_switch)] = Pruning()
+    ensemble: Ensemble = Ensemble()
+    repeats: int = Field(default=0, ge=0)
+    resources: Resources = Resources()
+
+    @field_serializer("pruning")
+    def _pruning_or_false(self, pruning: Pruning | None) -> dict[str, float] | bool:
+        return pruning.model_dump() if pruning else False

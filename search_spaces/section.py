@@ -1,0 +1,101 @@
+"""The base of every part of the sweep file, and plain messages for what it rejects."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import ErrorDetails
+
+from training.errors import InputError, listing, near_miss
+
+Model = TypeVar("Model", bound=BaseModel)
+LONGEST_VALUE = 60
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+def validated(model: type[Model], values: Any, where: str = "") -> Model:
+    """Build `model`, or raise InputError with a line for each key that is wrong."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        lines = [explain(problem, model, where) for problem in error.errors()]
+        raise InputError("\n".join(lines)) from None
+
+
+def unknown(key: str, noun: str, given: object, allowed: Any) -> str:
+    allowed = list(allowed)
+    return (
+        f"{key}: unknown {noun} '{given}'.{near_miss(given, allowed)} Allowed: {listing(allowed)}."
+    )
+
+
+def explain(problem: ErrorDetails, model: type[BaseModel], where: str) -> str:
+    """Name the key, the value and what is allowed."""
+    path = problem["loc"]
+    key = ".".join(str(part) for part in (where, *path) if part != "") or "sweep file"
+    value = problem["input"]
+    if problem["type"] == "extra_forbidden":
+        return unknown(key, "key", path[-1], _section_at(model, path[:-1]).model_fields)
+    if problem["type"] == "missing":
+        return f"{key}: this key is required."
+    if problem["type"] == "literal_error":
+        field = _section_at(model, path[:-1]).model_fields[str(path[-1])]
+        return unknown(key, "value", value, _literals(field.annotation))
+    if problem["type"] == "value_error":
+        return f"{key}: {problem['ctx']['error']}"
+    expected = problem["msg"].removeprefix("Input ").replace("a valid ", "a ")
+    if problem["type"] in ("model_type", "dict_type"):
+        expected = "should be a mapping of keys to values"
+    expected = expected.replace("a integer", "a whole number")
+    return f"{key}: {_shortened(value)} is not allowed; it {expected[0].lower()}{expected[1:]}."
+
+
+def _shortened(value: object) -> str:
+    text = repr(value)
+    return text if len(text) <= LONGEST_VALUE else f"{text[:LONGEST_VALUE]}…"
+
+
+def _section_at(model: type[BaseModel], path: tuple[int | str, ...]) -> type[BaseModel]:
+    for part in path:
+        # A part that is no field is a key of a mapping, such as a method's name.
+        if isinstance(part, str) and (field := model.model_fields.get(part)):
+            model = next(_sections_in(field.annotation), model)
+    return model
+
+
+def _sections_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _sections_in(argument)
+
+
+def _literals(annotation: Any) -> list[object]:
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    return [value for argument in get_args(annotation) for value in _literals(argument)]
+
+
+def checked_setting(settings: type[BaseModel], name: str, value: Any, where: str) -> Any:
+    """Check one setting by itself, leaving out the rules that involve others."""
+    try:
+        settings.model_validate({name: value})
+    except ValidationError as error:
+        for problem in error.errors():
+            if problem["loc"]:
+                raise InputError(explain(problem, settings, where)) from None
+    return float(value) if setting_type(settings, name) is float and value is not None else value
+
+
+def setting_type(settings: type[BaseModel], name: str) -> type:
+    """Return bool, int, float or str."""
+    annotation = settings.model_fields[name].annotation
+    options = (annotation, *get_args(annotation))
+    return next((kind for kind in (bool, int, float) if any(o is kind for o in options)), str)
+
+
+def defaults_of(settings: type[BaseModel]) -> Mapping[str, Any]:
+    return {name: field.default for name, field in settings.model_fields.items()}

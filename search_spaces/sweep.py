@@ -1,0 +1,98 @@
+"""A checked sweep, with its grid laid out as conditions."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from search_spaces.schema import DataSection, SweepFile
+from search_spaces.section import checked_setting, setting_type, unknown, validated
+from search_spaces.space import Space
+from training.errors import InputError
+
+MOST_CONDITIONS = 1000
+_GRID_KEYS: dict[str, type] = {"method": str, "seed": int, "data": str, "clusters": int}
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One cell of the grid. It has its own study, winner and ensemble."""
+
+    number: int
+    grid: dict[str, Any]
+    data: DataSection
+    seed: int
+    spaces: dict[str, Space]
+    """The methods that compete."""
+
+
+@dataclass(frozen=True)
+class Sweep:
+    name: str
+    file: SweepFile
+    spaces: dict[str, Space]
+    conditions: list[Condition]
+
+    @classmethod
+    def checked(cls, name: str, document: Mapping[str, Any]) -> "Sweep":
+        file = validated(SweepFile, document)
+        spaces = {method: Space.checked(method, part) for method, part in file.methods.items()}
+        if (count := math.prod(map(len, file.grid.values()))) > MOST_CONDITIONS:
+            raise InputError(f"grid: it has {count:,} cells; the limit is {MOST_CONDITIONS:,}.")
+        axes = {key: _checked_axis(key, values, file, spaces) for key, values in file.grid.items()}
+        cells = (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
+        conditions = [_condition(i, cell, file, spaces) for i, cell in enumerate(cells)]
+        return cls(name, file, spaces, conditions)
+
+    @property
+    def grid_types(self) -> dict[str, type]:
+        return {key: _GRID_KEYS.get(key) or self._type_of(key) for key in self.file.grid}
+
+    @property
+    def parameter_types(self) -> dict[str, type]:
+        used = [space for condition in self.conditions for space in condition.spaces.values()]
+        return {name: self._type_of(name) for space in used for name in space.search}
+
+    def _type_of(self, setting: str) -> type:
+        owners = _owners(setting, self.spaces)
+        types = {setting_type(space.settings_class, setting) for space in owners}
+        return float if float in types else types.pop()
+
+
+def _owners(setting: str, spaces: Mapping[str, Space]) -> list[Space]:
+    return [space for space in spaces.values() if setting in space.settings_class.model_fields]
+
+
+def _checked_axis(
+    key: str, values: list[Any], file: SweepFile, spaces: Mapping[str, Space]
+) -> list[Any]:
+    if key not in _GRID_KEYS and not _owners(key, spaces):
+        settings = {name: 0 for s in spaces.values() for name in s.settings_class.model_fields}
+        raise InputError(unknown(f"grid.{key}", "key", key, [*_GRID_KEYS, *settings]))
+    for position, value in enumerate(values):
+        if value in values[:position]:
+            raise InputError(f"grid.{key}: {value!r} is listed twice.")
+        if key == "method" and value not in list(spaces):
+            raise InputError(unknown("grid.method", "method", value, spaces))
+        if key == "seed":
+            validated(SweepFile, {**dict(file), "seed": value}, "grid")
+        for space in _owners(key, spaces):
+            checked_setting(space.settings_class, key, value, "grid")
+    return values
+
+
+def _condition(
+    number: int, cell: dict[str, Any], file: SweepFile, spaces: Mapping[str, Space]
+) -> Condition:
+    changes = cell.get("data", {})
+    changes = changes if isinstance(changes, dict) else {"path": changes}
+    if "clusters" in cell:
+        changes = {**changes, "clusters": cell["clusters"]}
+    data = validated(DataSection, {**dict(file.data), **changes}, "grid.data")
+    methods = [cell["method"]] if "method" in cell else list(spaces)
+    own = {method: spaces[method].fixing(cell) for method in methods}
+    for space in own.values():
+        space.check_some_trial_is_valid()
+    shown = {**cell, "data": " ".join(data.path)} if "data" in cell else cell
+    return Condition(number, shown, data, cell.get("seed", file.seed), own)
