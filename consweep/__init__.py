@@ -1,0 +1,38 @@
+"""Label-free hyperparameter search and ensembles for representation learning."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from consweep._packages import claim as _claim
+
+if TYPE_CHECKING:
+    from consweep._estimator import SweepClustering
+    from consweep._models import load
+    from consweep._result import Result
+    from consweep._running import run
+    from training.errors import InputError, SweepFailed
+    from training.model import Model
+
+__all__ = ["InputError", "Model", "Result", "SweepClustering", "SweepFailed", "load", "run"]
+
+# Imported on first use: torch and Ray take seconds, and most commands need neither.
+_HOMES = {
+    "InputError": "training.errors",
+    "Model": "training.model",
+    "Result": "consweep._result",
+    "SweepClustering": "consweep._estimator",
+    "SweepFailed": "training.errors",
+    "load": "consweep._models",
+    "run": "consweep._running",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'consweep' has no attribute '{name}'")
+    _claim()
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

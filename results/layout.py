@@ -23,5 +23,5 @@ def weights_file(trial: int) -> str:
     return f"{WEIGHTS}/trial-{trial}.safetensors"
 
 
-def model_folder(condition: int) -> str:
-    return f"models/condition-{condition}"
+def model_file(condition: int) -> str:
+    return f"models/condition-{condition}.safetensors"

@@ -45,6 +45,17 @@ class Manifest(BaseModel):
             )
         return cls.model_validate(stored)
 
+    def condition_number(self, choice: int | str | None) -> int:
+        """Find a condition by its number, or by "key=value,key=value". None suits a lone one."""
+        cells = [{f"{key}={value}" for key, value in info.grid.items()} for info in self.conditions]
+        wanted = {pair.strip() for pair in str(choice).split(",")} if choice is not None else set()
+        found = [n for n, cell in enumerate(cells) if wanted <= cell or wanted == {str(n)}]
+        if len(found) == 1:
+            return found[0]
+        listed = "; ".join(f"{n} {','.join(sorted(cell))}".strip() for n, cell in enumerate(cells))
+        problem = "The sweep has a grid" if choice is None else f"'{choice}' is not one condition"
+        raise OutputError(f"{problem}. Choose with --condition, by number or key=value: {listed}.")
+
     def write(self, store: Store) -> None:
         store.write_json(layout.MANIFEST, self.model_dump())
 

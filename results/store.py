@@ -42,6 +42,9 @@ class Store:
     def exists(self, name: str) -> bool:
         return self.filesystem.get_file_info(self.path(name)).type != fs.FileType.NotFound
 
+    def is_file(self, name: str) -> bool:
+        return self.filesystem.get_file_info(self.path(name)).is_file
+
     def names(self, folder: str = "") -> list[str]:
         """List what a folder holds, in order, without hidden files."""
         return [info.base_name for info in self._list(folder) if not info.base_name.startswith(".")]

@@ -1,8 +1,8 @@
 """The keys of a sweep file."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_serializer
+from pydantic import BeforeValidator, Field, field_serializer, model_validator
 
 from search_spaces.distributions import Distribution
 from search_spaces.section import Section
@@ -19,6 +19,10 @@ class DataSection(ReadOptions):
     """Needed only where `labels` is a file."""
 
     image_size: int | None = Field(default=None, ge=4, le=1024)
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions.model_validate(self.model_dump(include=set(ReadOptions.model_fields)))
 
 
 class MethodSection(Section):
@@ -59,6 +63,15 @@ class Resources(Section):
     """Per worker. By default 1 if there are any."""
 
     concurrent: int | None = Field(default=None, ge=1)
+
+    @model_validator(mode="after")
+    def _workers_have_whole_cards(self) -> Self:
+        if self.workers > 1 and self.gpus not in (None, 0, 1):
+            raise ValueError(
+                f"{self.workers} workers cannot have {self.gpus:g} GPU each, because the workers "
+                "of one trial cannot share a card. Use one worker, or whole GPUs."
+            )
+        return self
 
 
 def _switch(value: Any) -> Any:

@@ -1,6 +1,6 @@
 """One method's fixed settings and searched ones."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice, product
@@ -53,12 +53,22 @@ class Space:
 
     def draw(self, sampler: Sampler) -> dict[str, Any]:
         """Pick the searched settings that apply."""
+        return self._applying(
+            lambda name, distribution: distribution.draw(
+                sampler, self.qualified(name), setting_type(self.settings_class, name)
+            )
+        )
+
+    def drawn_from(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Pick out of `values`, which has one for each searched setting, those that apply."""
+        return self._applying(lambda name, _: values[name])
+
+    def _applying(self, value_of: Callable[[str, Distribution], Any]) -> dict[str, Any]:
         drawn: dict[str, Any] = {}
         known = {**defaults_of(self.settings_class), **self.fixed}
         for name, distribution in self.search.items():
             if distribution.applies(known | drawn):
-                value_type = setting_type(self.settings_class, name)
-                drawn[name] = distribution.draw(sampler, self.qualified(name), value_type)
+                drawn[name] = value_of(name, distribution)
         return drawn
 
     def qualified(self, name: str) -> str:

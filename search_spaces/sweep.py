@@ -7,7 +7,7 @@ from itertools import product
 from typing import Any
 
 from search_spaces.schema import DataSection, SweepFile
-from search_spaces.section import checked_setting, setting_type, unknown, validated
+from search_spaces.section import checked_setting, defaults_of, setting_type, unknown, validated
 from search_spaces.space import Space
 from training.errors import InputError
 
@@ -53,6 +53,19 @@ class Sweep:
     def parameter_types(self) -> dict[str, type]:
         used = [space for condition in self.conditions for space in condition.spaces.values()]
         return {name: self._type_of(name) for space in used for name in space.search}
+
+    def resolved_document(self) -> dict[str, Any]:
+        """The sweep file with every default written out. It can be run as it is."""
+        document = self.file.model_dump(mode="json")
+        for name, section in self.file.methods.items():
+            defaults = defaults_of(self.spaces[name].settings_class)
+            varied = {*section.search, *self.file.grid}
+            document["methods"][name] = {
+                "settings": {k: v for k, v in defaults.items() if k not in varied}
+                | section.settings,
+                "search": section.model_dump(exclude_defaults=True).get("search", {}),
+            }
+        return document
 
     def _type_of(self, setting: str) -> type:
         owners = _owners(setting, self.spaces)

@@ -46,7 +46,7 @@ class ResidentBatches:
         self._augment = augment
         self._views = views
         self._seed = seed
-        self._share = team.share_of(min(batch_size, len(data)))
+        self._share = team.share_of(batch_size)
         self._orders: dict[int, Tensor] = {}
         self.steps_per_epoch = len(data) // self._share.total
 

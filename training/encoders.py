@@ -1,13 +1,33 @@
 """Networks from a sample to a feature vector. Images arrive in the range [0, 1]."""
 
 import math
+from dataclasses import dataclass
 
 from torch import Tensor, nn
 
 from training.data.dataset import Problem
+from training.pretrained import Backbone
 from training.settings import TrainingSettings
 
 SMALL_STEM_UP_TO = 64
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """Saved models are rebuilt from this, so the layers that it stands for may not change."""
+
+    name: str
+    width: int | None = None
+
+    def build(self, sample_shape: tuple[int, ...]) -> "Encoder":
+        if self.name == "mlp":
+            encoder = _mlp(math.prod(sample_shape), self.width or 256)
+        elif self.name == "small_cnn":
+            encoder = _small_cnn(sample_shape, self.width or 16)
+        else:
+            encoder = _resnet(self.name, sample_shape)
+        encoder.architecture = self
+        return encoder
 
 
 class Encoder(nn.Sequential):
@@ -16,6 +36,8 @@ class Encoder(nn.Sequential):
     def __init__(self, *layers: nn.Module, width: int) -> None:
         super().__init__(*layers)
         self.width = width
+        self.architecture: Architecture | None = None
+        """None if the one layer is a pretrained model."""
 
 
 class CentrePixels(nn.Module):
@@ -27,11 +49,11 @@ class CentrePixels(nn.Module):
 
 def build_encoder(settings: TrainingSettings, problem: Problem) -> Encoder:
     name = settings.encoder_for(problem.kind)
-    if name == "mlp":
-        return _mlp(math.prod(problem.sample_shape), settings.encoder_width or 512)
-    if name == "small_cnn":
-        return _small_cnn(problem.sample_shape, settings.encoder_width or 32)
-    return _resnet(name, problem.sample_shape)
+    if not settings.finetune:
+        return Architecture(name, settings.encoder_width).build(problem.sample_shape)
+    backbone = Backbone.load(name)
+    backbone.freeze_idle_parameters()
+    return Encoder(backbone, width=backbone.width)
 
 
 def projection_head(inputs: int, hidden: int, outputs: int) -> nn.Sequential:

@@ -1,4 +1,4 @@
-"""The error for input that the user can fix."""
+"""The errors that a user is meant to read."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """A sweep file, option or data set cannot be used. The message says why and what to do."""
+
+
+class SweepFailed(RuntimeError):
+    """No trial of a condition gave a usable result. The message gives the trials' reasons."""
 
 
 def near_miss(given: object, allowed: Iterable[object]) -> str:

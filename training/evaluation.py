@@ -1,6 +1,5 @@
 """Reads a method's assignments and scores them."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -12,6 +11,7 @@ from training.augmentation import build_augmentation
 from training.augmentation.draws import Draws
 from training.device_data import DeviceData
 from training.distributed import Team
+from training.inference import chunk_rows
 from training.methods.base import Method, Outputs
 from training.metrics import LABEL_METRICS, ClusterSizes, label_scores
 from training.objectives import Objective, agreement, modularity
@@ -20,8 +20,6 @@ from training.seeds import derive_seed
 from training.settings import TrainingSettings
 
 AGREEMENT_SAMPLES = 4096
-MOST_CHUNK_ROWS = 1024
-MOST_CHUNK_VALUES = 2**22
 
 
 class Diverged(ArithmeticError):
@@ -40,11 +38,6 @@ def readout_columns(method: type[Method]) -> list[str]:
     return [f"{metric}_{readout}" for readout in method.all_readouts for metric in metrics]
 
 
-def chunk_rows(sample_shape: tuple[int, ...]) -> int:
-    """How many samples to pass through a network at once when no gradient is needed."""
-    return max(1, min(MOST_CHUNK_ROWS, MOST_CHUNK_VALUES // math.prod(sample_shape)))
-
-
 class Evaluator:
     """All workers run the networks on their share of the rows; the leader scores the whole."""
 
@@ -56,10 +49,6 @@ class Evaluator:
         self._precision = precision
         self._team = team
         self._seed = seed
-
-    def assign(self) -> np.ndarray:
-        """Return the method's answer for every sample."""
-        return self._read_out(self._method.readouts()[0], self._plain_outputs())
 
     def evaluate(self, objective: Objective, *, every_readout: bool) -> Evaluation | None:
         """Score the method as it stands. Workers other than the leader get None."""
@@ -129,7 +118,7 @@ class Evaluator:
         share = self._team.share_of(len(rows))
         parts = []
         local_rows = rows[share.rows].to(self._team.device)
-        for chunk in local_rows.split(chunk_rows(self._data.dataset.sample_shape)):
+        for chunk in local_rows.split(chunk_rows(self._method, self._data.dataset.sample_shape)):
             samples = samples_of(chunk)
             with self._precision.autocast():
                 parts.append(self._method.embed(samples))

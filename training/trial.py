@@ -13,7 +13,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from training.augmentation import build_augmentation
 from training.batches import Batch, BatchSource, ResidentBatches
-from training.data.dataset import Problem
+from training.data.dataset import Dataset, Problem
 from training.device_data import DeviceData
 from training.distributed import Team
 from training.evaluation import Diverged, Evaluator
@@ -21,6 +21,7 @@ from training.methods import METHODS
 from training.methods.base import Method, Moment, Stage
 from training.objectives import Objective
 from training.precision import Precision
+from training.seeds import derive_seed
 from training.settings import TrainingSettings
 
 DEFAULT_EVALUATIONS = 4
@@ -38,11 +39,12 @@ class Recipe:
     milestones: tuple[float, ...] = ()
     """Fractions of each stage at which to evaluate, whatever `eval_every` says."""
 
-    def build(self, sample_shape: tuple[int, ...]) -> Method:
+    def build(self, dataset: Dataset) -> Method:
         """Build the networks. The same seed gives the same weights on every worker."""
+        problem = Problem(len(dataset), dataset.sample_shape, self.clusters)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(self.seed)
-            return METHODS[self.method](self.settings, Problem(sample_shape, self.clusters))
+            return METHODS[self.method](self.settings, problem)
 
 
 @dataclass(frozen=True)
@@ -62,12 +64,12 @@ class Trial:
         self._recipe = recipe
         self._team = team
         settings = recipe.settings
-        self.method = recipe.build(data.dataset.sample_shape).to(team.device)
+        self.method = recipe.build(data.dataset).to(team.device)
         if team.size > 1 and team.device.type == "cuda":
             nn.SyncBatchNorm.convert_sync_batchnorm(self.method)
         self._network = self._synchronised(self.method)
         self._optimiser = torch.optim.Adam(
-            [parameter for parameter in self.method.parameters() if parameter.requires_grad],
+            _parameter_groups(self.method, settings),
             lr=settings.learning_rate,
             weight_decay=settings.weight_decay,
             fused=True,
@@ -77,7 +79,7 @@ class Trial:
             data,
             build_augmentation(settings, data),
             views=self.method.views,
-            batch_size=settings.batch_size,
+            batch_size=settings.batch_size_for(self.method.problem),
             seed=recipe.seed,
             team=team,
         )
@@ -133,6 +135,8 @@ class Trial:
 
     def _train(self, epoch: _Epoch) -> dict[str, Any]:
         self.method.train()
+        # For layers that draw from torch's own generator, such as dropout.
+        torch.manual_seed(derive_seed(self._recipe.seed, len(self.history), self._team.rank))
         steps = self._batches.steps_per_epoch
         logged = []
         for step in range(steps):
@@ -178,6 +182,16 @@ class Trial:
         if state["scaler"]:  # Empty if the checkpoint comes from a device that needs no scaling.
             self._precision.scaler.load_state_dict(state["scaler"])
         self.history = state["history"]
+
+
+def _parameter_groups(method: Method, settings: TrainingSettings) -> list[dict[str, Any]]:
+    """The rate that suits new layers would wipe out what a pretrained encoder knows."""
+    trained = [parameter for parameter in method.parameters() if parameter.requires_grad]
+    pretrained = set(method.encoder.parameters()) if settings.finetune else set()
+    return [
+        {"params": [p for p in trained if p not in pretrained]},
+        {"params": [p for p in trained if p in pretrained], "lr": settings.finetune_rate},
+    ]
 
 
 def _epochs_of(stages: list[Stage]) -> Iterator[_Epoch]:

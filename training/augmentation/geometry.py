@@ -8,10 +8,10 @@ from torch.nn import functional
 
 from training.augmentation.draws import Draws
 
-ROTATION = math.radians(15)
-ZOOM = 0.15
-SHEAR = 0.15
-SHIFT = 0.1  # of the side
+ROTATION = math.radians(10)
+ZOOM = 0.1
+SHEAR = 0.1
+SHIFT = 0.07  # of the side
 
 
 def affine_jitter(images: Tensor, strength: float, draws: Draws) -> Tensor:

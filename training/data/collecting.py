@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -63,7 +63,7 @@ class Pass:
         """Depends on the samples' values and order, not on the files' names or format."""
         return self._digest.hexdigest()[:16]
 
-    def to_array(self) -> np.ndarray:
+    def to_array(self, advance: Callable[[int], None] = lambda samples: None) -> np.ndarray:
         is_images = isinstance(self.layout, ImageLayout)
         dtype = np.dtype(self.layout.dtype if isinstance(self.layout, ImageLayout) else np.float32)
         shape = (self.source.count, *self.layout.sample_shape)
@@ -72,7 +72,13 @@ class Pass:
             math.prod(shape) * dtype.itemsize,
             "Use fewer samples, or " + ("set data.image_size." if is_images else "fewer features."),
         )
-        return stacked((chunk.x for chunk in self), np.empty(shape, dtype))
+
+        def parts() -> Iterator[np.ndarray]:
+            for chunk in self:
+                advance(len(chunk.x))
+                yield chunk.x
+
+        return stacked(parts(), np.empty(shape, dtype))
 
 
 def stacked(parts: Iterable[np.ndarray], room: np.ndarray) -> np.ndarray:

@@ -27,6 +27,7 @@ class DataKind(StrEnum):
 class Problem:
     """All that a method may know about the data. Labels are left out on purpose."""
 
+    samples: int
     sample_shape: tuple[int, ...]
     clusters: int
 

@@ -25,6 +25,14 @@ def is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
+def is_available(path: str) -> bool:
+    return files.exists(_expanded(path)) or builtin_name(path) is not None
+
+
+def _expanded(path: str) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises on a stray ~)
+
+
 def as_inputs(data: Any) -> list[Any]:
     """A list of paths, tables or matrices is several inputs. A list of rows is one."""
     if isinstance(data, list | tuple) and all(
@@ -37,6 +45,7 @@ def as_inputs(data: Any) -> list[Any]:
 @dataclass
 class _Opened:
     sources: list[Source] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
     labels_file: Path | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -59,6 +68,7 @@ def open_source(inputs: Sequence[Any], request: Request, labels: Any = None) -> 
         raise InputError(f"{listing(inputs)}: these are all named like labels. Give the data too.")
     source = join_views(opened.sources)
     source.notes += opened.notes
+    source.files = [*opened.files, *filter(None, [opened.labels_file])]
     if not request.for_prediction:
         _check_named_columns(source, request)
         _add_labels(source, request, labels, opened.labels_file)
@@ -76,7 +86,7 @@ def _loose_images(paths: list[Path], request: Request) -> Source:
 
 
 def _open_path(given: str, request: Request, opened: _Opened, *, alone: bool) -> None:
-    path = Path(os.path.expanduser(given))  # noqa: PTH111 (Path.expanduser raises on a stray ~)
+    path = _expanded(given)
     if not given or not files.exists(path):
         if not (name := builtin_name(given)):
             raise _not_found(given, path)
@@ -87,6 +97,7 @@ def _open_path(given: str, request: Request, opened: _Opened, *, alone: bool) ->
         opened.labels_file = path
     else:
         opened.sources.append(_file_source(path, request))
+        opened.files.append(path)
 
 
 def _not_found(given: str, path: Path) -> InputError:
@@ -111,6 +122,7 @@ def _open_folder(folder: Folder, request: Request, opened: _Opened) -> None:
             opened.sources.append(table_source(parquet_table(used), request))
         else:
             opened.sources += [_file_source(file, request) for file in used]
+        opened.files += used
     opened.notes += folder.note_on_unused(used)
 
 
@@ -158,7 +170,7 @@ def _add_labels(source: Source, request: Request, given: Any, found: Path | None
         source.labels, source.labels_from = labels_from_object(given, source), "Python"
         return
     is_read = wanted is None or wanted == "folders" or clean_name(wanted) in source.columns
-    path = Path(wanted).expanduser() if wanted else found
+    path = _expanded(wanted) if wanted else found
     if path is None or (is_read and source.labels is not None):
         return
     if not files.exists(path) or path.is_dir():

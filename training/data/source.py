@@ -74,6 +74,9 @@ class Source:
     columns: list[str] = field(default_factory=list)
     """The names of all its columns or arrays, whatever became of them."""
 
+    files: list[Path] = field(default_factory=list)
+    """The tables and arrays that it was read from."""
+
     ids: pa.ChunkedArray | None = None
     id_column: str | None = None
     labels: pa.ChunkedArray | None = None

@@ -104,7 +104,7 @@ class ConCURL(Method):
         return nn.Sequential(self.encoder, self.projector)
 
     def stages(self) -> list[Stage]:
-        return [Stage("train", self.settings.epochs)]
+        return [Stage("train", self.settings.epochs_for(self.problem))]
 
     def forward(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
         settings = self.settings

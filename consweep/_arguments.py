@@ -1,0 +1,47 @@
+"""The parts of the command line that Typer has no form for."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from search_spaces.documents import parse_yaml
+from search_spaces.schema import DataSection
+from search_spaces.section import validated
+from training.errors import InputError
+
+
+def with_lists_spelt_out(arguments: Sequence[str]) -> list[str]:
+    """Turn `--data a b` into `--data a --data b`, which is what a shell's `*` calls for."""
+    spelt: list[str] = []
+    option = None
+    for argument in arguments:
+        if argument.startswith("-"):
+            option = argument.partition("=")[0]
+        elif spelt[-1:] != [option] and (
+            option in ("--data", "--test") or (option == "--set" and "=" in argument)
+        ):
+            spelt.append(option)
+        elif spelt[-1:] != [option]:
+            option = None
+        spelt.append(argument)
+    return spelt
+
+
+def parsed_overrides(assignments: Iterable[str] | None) -> dict[str, Any]:
+    overrides = {}
+    for assignment in assignments or []:
+        key, equals, value = assignment.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"--set {assignment}: write it as key=value, such as epochs=5.")
+        # As YAML, a lone delimiter or marker such as , | or ? would be broken syntax.
+        is_mark = len(value) == 1 and not value.isalnum()
+        overrides[key.strip()] = value if is_mark else parse_yaml(value, f"--set {key}")
+    return overrides
+
+
+def data_section(paths: Sequence[str], assignments: Iterable[str] | None) -> DataSection:
+    """Check `--set data.KEY=...` for a command that has no sweep."""
+    values: dict[str, Any] = {}
+    for key, value in parsed_overrides(assignments).items():
+        name, _, group = key.removeprefix("data.").partition(".")
+        values[name] = {**values.get(name, {}), group: value} if group else value
+    return validated(DataSection, {"clusters": 2, **values, "path": list(paths)}, "data")

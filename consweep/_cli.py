@@ -1,0 +1,214 @@
+"""The commands. Each imports what it needs, so that the light ones start at once."""
+
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from consweep._arguments import data_section, parsed_overrides, with_lists_spelt_out
+from consweep._text import console, say, topics
+from search_spaces.documents import preset_names, preset_text
+from training.data.options import ReadOptions
+from training.errors import InputError, SweepFailed, listing
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Source = Annotated[str, typer.Argument(metavar="PRESET|FILE", help="A preset or a sweep file.")]
+Stored = Annotated[str, typer.Argument(metavar="OUT", help="A sweep's folder or URI.")]
+Data = Annotated[list[str], typer.Argument(metavar="DATA...", help="Several paths are views.")]
+Labels = Annotated[
+    str | None, typer.Option(metavar="COLUMN|FILE|folders", help="Labels. They only add scores.")
+]
+Sets = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE ...", help="A dotted sweep key, or a bare setting."),
+]
+ReadSets = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="data.KEY=VALUE ...", help="How to read the data."),
+]
+Condition = Annotated[
+    str | None, typer.Option(metavar="N|KEY=VALUE,...", help="Which cell of a grid.")
+]
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        say(f"consweep {version('consweep')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _consweep(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Find clusters without labels: search on Ray, record in Parquet, combine the best trials."""
+
+
+@app.command()
+def run(
+    source: Source,
+    data: Annotated[
+        list[str] | None, typer.Option(metavar="PATH ...", help="Several paths are views.")
+    ] = None,
+    labels: Labels = None,
+    test: Annotated[
+        list[str] | None, typer.Option(metavar="PATH ...", help="Scored once, after selection.")
+    ] = None,
+    clusters: Annotated[int | None, typer.Option(metavar="K", help="Clusters to find.")] = None,
+    trials: Annotated[int | None, typer.Option(metavar="N", help="Trials per condition.")] = None,
+    seed: Annotated[int | None, typer.Option(metavar="S", help="The sweep's seed.")] = None,
+    workers: Annotated[int | None, typer.Option(metavar="W", help="Processes per trial.")] = None,
+    gpus: Annotated[
+        float | None, typer.Option(metavar="G", help="GPUs per worker; fractions share a card.")
+    ] = None,
+    sets: Sets = None,
+    address: Annotated[str | None, typer.Option(metavar="RAY", help="A cluster to join.")] = None,
+    out: Annotated[
+        str | None, typer.Option(metavar="DIR|URI", help="By default runs/<name>-<hash>.")
+    ] = None,
+) -> None:
+    """Run a sweep, or resume the one in --out."""
+    overrides = parsed_overrides(sets)
+    try:
+        from consweep._running import run as run_sweep
+
+        result = run_sweep(
+            source,
+            data=data or None,
+            labels=labels,
+            test=test or None,
+            clusters=clusters,
+            trials=trials,
+            seed=seed,
+            workers=workers,
+            gpus=gpus,
+            overrides=overrides,
+            address=address,
+            out=out,
+        )
+    except KeyboardInterrupt:
+        say("Interrupted. The same command goes on from here.", "yellow", stderr=True)
+        raise typer.Exit(1) from None
+    say("", stderr=True)
+    show(result.out)
+
+
+@app.command()
+def init(
+    preset: Annotated[str | None, typer.Argument(metavar="[PRESET]")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="By default PRESET.yaml.")
+    ] = None,
+) -> None:
+    """List the presets, or write one as a commented file to edit."""
+    if preset is None:
+        firsts = {name: preset_text(name).splitlines()[0] for name in preset_names()}
+        console().print(topics((name, line.lstrip("# ")) for name, line in firsts.items()))
+        return
+    text, file = preset_text(preset), out or Path(f"{Path(preset).name}.yaml")
+    try:
+        with file.open("x", encoding="utf-8") as stream:
+            stream.write(text)
+    except OSError as error:
+        raise InputError(f"Cannot write {file}: {error.strerror}. Choose another --out.") from None
+    say(f"Wrote {file}. Edit it, and then: consweep run {file}")
+
+
+@app.command()
+def check(source: Source, sets: Sets = None) -> None:
+    """Validate a sweep file. Starts nothing and reads no data."""
+    from search_spaces.loading import load_sweep
+    from training.data.reading import is_available
+
+    sweep = load_sweep(source, parsed_overrides(sets))
+    count, trials = len(sweep.conditions), sweep.file.budget.trials
+    say(f"{source} is valid: {count} condition(s) of {trials} trial(s).")
+    searched = {name: listing(space.search) or "nothing" for name, space in sweep.spaces.items()}
+    console().print(topics((name, f"searches {keys}") for name, keys in searched.items()))
+    paths = {path: 0 for cell in sweep.conditions for path in (*cell.data.path, *cell.data.test)}
+    if absent := [path for path in paths if not is_available(path)]:
+        say(f"Warning: this data is not on this machine: {listing(absent)}", "yellow")
+
+
+@app.command()
+def inspect(data: Data, labels: Labels = None, sets: ReadSets = None) -> None:
+    """Show how data is read: samples, views, and columns used and left out."""
+    from training.data.description import inspect_source
+    from training.data.reading import open_source
+    from training.data.source import Request
+
+    section = data_section(data, sets)
+    options = section.model_copy(update={"labels": labels or section.labels}).read_options
+    description = inspect_source(open_source(data, Request(options)), options, section.image_size)
+    say(description.headline, "bold")
+    console().print(topics([*description.facts, *description.treatments]))
+
+
+@app.command()
+def show(out: Stored) -> None:
+    """Show a sweep's state, leaderboard and answers."""
+    from consweep._errors import one_input_error
+    from consweep._summary import print_overview
+    from results.overview import Overview
+    from results.store import Store
+
+    with one_input_error():
+        print_overview(Overview.read(Store(out)))
+
+
+@app.command()
+def predict(
+    stored: Stored,
+    data: Data,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .parquet or .csv.")],
+    condition: Condition = None,
+    sets: ReadSets = None,
+) -> None:
+    """Write the id, cluster and confidence of each sample."""
+    options = data_section(data, sets).model_dump(
+        exclude_unset=True, include=set(ReadOptions.model_fields)
+    )
+    from consweep._errors import one_input_error
+    from consweep._models import load_parts, predict_to_file
+    from consweep._progress import watching
+
+    with one_input_error(), watching(True) as watcher:
+        outcome = predict_to_file(
+            load_parts(stored, condition), data, options, out, watcher.working
+        )
+    say(outcome)
+
+
+@app.command()
+def export(
+    stored: Stored,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .onnx.")],
+    condition: Condition = None,
+) -> None:
+    """Write a sweep's model as ONNX."""
+    from consweep._errors import one_input_error
+    from consweep._models import export_to_file, load_parts
+
+    with one_input_error():
+        export_to_file(load_parts(stored, condition), out)
+    say(f"Wrote {out}.")
+
+
+def run_command() -> None:
+    try:
+        app(with_lists_spelt_out(sys.argv[1:]), prog_name="consweep")
+    except (InputError, SweepFailed) as error:
+        say(f"Error: {error}", "red", stderr=True)
+        sys.exit(BAD_INPUT if isinstance(error, InputError) else 1)

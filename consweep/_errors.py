@@ -1,0 +1,15 @@
+"""Users catch one kind of error for bad input, though `results` has its own."""
+
+import contextlib
+from collections.abc import Iterator
+
+from results.store import OutputError
+from training.errors import InputError
+
+
+@contextlib.contextmanager
+def one_input_error() -> Iterator[None]:
+    try:
+        yield
+    except OutputError as error:
+        raise InputError(str(error)) from None

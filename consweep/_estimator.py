@@ -1,0 +1,108 @@
+"""A sweep as a scikit-learn estimator."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from consweep._models import load
+from consweep._running import run
+from search_spaces.loading import SweepSource
+from training.errors import InputError
+from training.model.predictor import NO_CLUSTER
+
+
+class SweepClustering(ClusterMixin, TransformerMixin, BaseEstimator):
+    """Clusters by running a sweep. `fit` never looks at `y`.
+
+    Args:
+        n_clusters: How many clusters to find.
+        sweep: As for `consweep.run`, like `trials` and `overrides`. It may not have a grid.
+        out: Where to keep the sweep. By default it is deleted after `fit`, so that clones can be
+            fitted to other data.
+        random_state: The sweep's seed.
+        verbose: Whether to show progress.
+
+    Attributes:
+        labels_: The consensus cluster of each training sample, or -1 if it could not be read.
+        confidence_: The share of the ensemble that voted for that cluster.
+        trials_: The `trials` table.
+        model_: The `consweep.Model` behind `predict`, `predict_proba` and `transform`.
+    """
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        sweep: SweepSource = "concurl",
+        trials: int | None = None,
+        overrides: Mapping[str, Any] | None = None,
+        out: str | os.PathLike[str] | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.sweep = sweep
+        self.trials = trials
+        self.overrides = overrides
+        self.out = out
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        if X is None:
+            raise InputError("No data was given.")
+        with contextlib.ExitStack() as stack:
+            result = run(
+                self.sweep,
+                data=X,
+                clusters=self.n_clusters,
+                trials=self.trials,
+                seed=self._seed(),
+                overrides=self.overrides,
+                out=self.out or stack.enter_context(tempfile.TemporaryDirectory()),
+                progress=self.verbose,
+            )
+            self.model_ = load(result)
+            self.trials_ = result.trials
+            predictions = result.predictions
+            count = len(predictions) + (result.skipped["split"] == "train").sum()
+        everyone = predictions.set_index("row")[["cluster", "confidence"]].reindex(range(count))
+        self.labels_ = everyone["cluster"].fillna(NO_CLUSTER).to_numpy(int)
+        self.confidence_ = everyone["confidence"].to_numpy()
+        if len(shape := getattr(X, "shape", ())) == 2:
+            self.n_features_in_ = shape[1]
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.model_.predict(X)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.model_.predict_proba(X)
+
+    def transform(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self.model_.transform(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        return np.array([f"sweepclustering{i}" for i in range(self.model_.width)], dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, int | np.integer):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31))

@@ -1,0 +1,79 @@
+"""Opens a sweep's saved model, and writes what it predicts or exports."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from consweep._errors import one_input_error
+from results import layout
+from results.manifest import Manifest
+from results.prediction_file import SCHEMA, replacing, write_predictions
+from results.store import Store
+from training.data.collecting import describe_skipped
+from training.errors import InputError
+from training.model import Model
+from training.model.export import to_onnx
+from training.model.parts import Parts
+from training.model.predictor import NO_CLUSTER, open_for, stream
+
+ConditionChoice = int | str | None
+
+
+def load(out: str | os.PathLike[str], condition: ConditionChoice = None) -> Model:
+    """Return the model of the sweep in `out`.
+
+    A sweep with a grid has one for each condition. Choose by number, or as "key=value,key=value".
+    """
+    return Model(load_parts(out, condition))
+
+
+def load_parts(out: str | os.PathLike[str], condition: ConditionChoice) -> Parts:
+    with one_input_error():
+        store = Store(out)
+        file = layout.model_file(Manifest.read(store).condition_number(condition))
+        if not store.exists(file):
+            raise InputError(
+                f"{store.path(file)} is missing. A model is saved when its sweep ends with a "
+                "usable trial; `consweep show` gives the state, and `consweep run` resumes."
+            )
+        return Parts.from_bytes(store.read(file), store.path(file))
+
+
+def predict_to_file(
+    parts: Parts,
+    data: Sequence[str],
+    options: Mapping[str, Any],
+    file: Path,
+    on_progress: Callable[[str, int, int], None],
+) -> str:
+    """Return a sentence on what was written."""
+    source = open_for(parts, list(data), options)
+    if any(file.exists() and file.samefile(path) for path in source.files):
+        raise InputError(f"--out {file} would replace the data. Choose another name.")
+    skipped: dict[int, str] = {}
+
+    def chunks() -> Iterator[pa.Table]:
+        for part in stream(parts, source):
+            skipped.update(part.skipped)
+            on_progress("Predicting", part.rows[-1] + 1, source.count)
+            is_skipped = part.clusters == NO_CLUSTER
+            columns = [
+                source.ids_at(part.rows),
+                pa.array(part.clusters, mask=is_skipped),
+                pa.array(part.probabilities.max(axis=1), mask=is_skipped),
+            ]
+            yield pa.table(columns, schema=SCHEMA)
+
+    write_predictions(file, chunks())
+    gaps = f" These have no cluster: {describe_skipped(source, skipped)}." if skipped else ""
+    return f"Wrote {source.count:,} row(s) to {file}.{gaps}"
+
+
+def export_to_file(parts: Parts, file: Path) -> None:
+    if file.suffix.lower() != ".onnx":
+        raise InputError(f"--out {file}: the name must end in .onnx.")
+    with replacing(file) as partial:
+        partial.write_bytes(to_onnx(parts))

@@ -1,0 +1,30 @@
+"""Makes sure that consweep's packages are its own.
+
+Their names are common ones, and Python and Ray both look in the user's folder first.
+"""
+
+import sys
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
+from pathlib import Path
+
+_ROOT = Path(__file__).resolve().parent.parent
+_PACKAGES = ("training", "results", "search_spaces", "orchestration")
+
+
+def claim() -> None:
+    """Import each package from where consweep is installed, before anything else can."""
+    for name in _PACKAGES:
+        if name not in sys.modules:
+            spec = PathFinder.find_spec(name, [str(_ROOT)])
+            assert spec is not None
+            assert spec.loader is not None
+            sys.modules[name] = module_from_spec(spec)
+            spec.loader.exec_module(sys.modules[name])
+        origin = getattr(sys.modules[name], "__file__", None)
+        if origin is None or Path(origin).resolve().parent != _ROOT / name:
+            raise ImportError(
+                f"consweep has a package called '{name}', but this program has already imported "
+                f"{origin or 'a folder'} under that name. Rename that one, or use the `consweep` "
+                "command."
+            )

@@ -1,0 +1,65 @@
+"""A stored sweep's tables, as DataFrames."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from consweep._errors import one_input_error
+from results.manifest import Manifest
+from results.store import Store
+from results.tables import Tables
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+class Result:
+    """The sweep in `out`, running or finished. Each table is read when it is asked for."""
+
+    def __init__(self, out: str | os.PathLike[str]) -> None:
+        with one_input_error():
+            self._store = Store(out)
+            Manifest.read(self._store)
+
+    @property
+    def out(self) -> str:
+        """The sweep's folder or URI."""
+        return self._store.location
+
+    @property
+    def trials(self) -> "DataFrame":
+        return self._table("trials")
+
+    @property
+    def epochs(self) -> "DataFrame":
+        return self._table("epochs")
+
+    @property
+    def assignments(self) -> "DataFrame":
+        return self._table("assignments")
+
+    @property
+    def predictions(self) -> "DataFrame":
+        return self._table("predictions")
+
+    @property
+    def ensemble(self) -> "DataFrame":
+        return self._table("ensemble")
+
+    @property
+    def summary(self) -> "DataFrame":
+        return self._table("summary")
+
+    @property
+    def skipped(self) -> "DataFrame":
+        return self._table("skipped")
+
+    def __fspath__(self) -> str:
+        """Lets a Result stand wherever an `out` is asked for."""
+        return self.out
+
+    def __repr__(self) -> str:
+        return f"Result({self.out!r})"
+
+    def _table(self, name: str) -> Any:
+        with one_input_error():
+            return Tables(self._store).read(name).to_pandas()

@@ -1,0 +1,89 @@
+"""Runs a sweep, for Python and for the command line."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from consweep._errors import one_input_error
+from consweep._result import Result
+from search_spaces.loading import SweepSource, load_sweep
+from training.data.reading import as_inputs, is_path
+
+IN_MEMORY = "(given in Python)"
+
+
+def run(
+    sweep: SweepSource,
+    *,
+    data: Any = None,
+    labels: Any = None,
+    test: Any = None,
+    test_labels: Any = None,
+    clusters: int | None = None,
+    trials: int | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    gpus: float | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    address: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    progress: bool = True,
+) -> Result:
+    """Run a sweep, or resume the one in `out`, and return its tables.
+
+    Args:
+        sweep: A preset's name, the path of a sweep file, or a mapping with the file's keys.
+        data: A path, an array, a tensor or a DataFrame; a list of them is several views.
+        labels: A column's name, a file, "folders", or one label per sample. They only add scores.
+        test: Held-out data, scored once the winner is chosen.
+        test_labels: Like `labels`, for `test`.
+        clusters: How many clusters to find.
+        trials: How many trials to search in each condition.
+        seed: Decides the draws of the search and the trials' own seeds.
+        workers: Processes per trial.
+        gpus: GPUs per worker; a fraction packs several trials on a card.
+        overrides: Dotted keys of the sweep file, or bare settings, with their values.
+        address: A Ray cluster to join. If Ray is initialised already, it is used and left running.
+        out: A folder or URI. By default a folder under `runs/`.
+        progress: Whether to show progress on standard error.
+
+    Raises:
+        InputError: The sweep, the data or `out` cannot be used.
+        SweepFailed: In some condition, every trial failed or collapsed.
+    """
+    named = {
+        "data.clusters": clusters,
+        "budget.trials": trials,
+        "seed": seed,
+        "resources.workers": workers,
+        "resources.gpus": gpus,
+    }
+    changes = {key: value for key, value in named.items() if value is not None}
+    locations, objects = _sorted_inputs(data, labels, test, test_labels)
+    checked = load_sweep(sweep, {**locations, **changes, **(overrides or {})})
+    # Only now, so that a mistake in the sweep is reported without waiting for Ray's import.
+    from consweep._progress import watching
+    from orchestration.driver import run_sweep
+    from orchestration.inputs import InMemory
+
+    with one_input_error(), watching(progress) as watcher:
+        return Result(run_sweep(checked, InMemory(**objects), out, address, watcher).location)
+
+
+def _sorted_inputs(
+    data: Any, labels: Any, test: Any, test_labels: Any
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return what can be written in the sweep file, and the objects that cannot."""
+    locations: dict[str, Any] = {}
+    objects: dict[str, Any] = {}
+    for name, key, value in (("data", "data.path", data), ("test", "data.test", test)):
+        if value is not None and all(map(is_path, as_inputs(value))):
+            locations[key] = [os.fspath(path) for path in as_inputs(value)]
+        elif value is not None:
+            locations[key], objects[name] = IN_MEMORY, value
+    for name, value in (("labels", labels), ("test_labels", test_labels)):
+        if is_path(value):
+            locations[f"data.{name}"] = os.fspath(value)
+        elif value is not None:
+            locations[f"data.{name}"], objects[name] = None, value
+    return locations, objects

@@ -1,0 +1,80 @@
+"""Sets up a sweep's folder, or checks that the one that is there holds this sweep."""
+
+import contextlib
+import platform
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+
+from orchestration.identity import Identity, check_unchanged
+from orchestration.inputs import ConditionInput
+from results import layout
+from results.lease import Lease
+from results.manifest import ConditionInfo, Manifest
+from results.schemas import table_schemas
+from results.store import OutputError, Store
+from results.tables import Tables
+from search_spaces.documents import to_yaml
+from search_spaces.sweep import Sweep
+from training.evaluation import readout_columns
+from training.methods import METHODS
+
+_RECORDED_PACKAGES = ("consweep", "torch", "ray", "optuna", "pyarrow", "scikit-learn")
+
+
+def stored_manifest(store: Store) -> Manifest | None:
+    """Return None for a place where a sweep may start. Other files are never written over."""
+    if store.exists(layout.MANIFEST):
+        return Manifest.read(store)
+    if store.is_file("") or set(store.names()) - {layout.LEASE}:
+        raise OutputError(
+            f"{store.location} is not empty and holds no sweep. Choose a new folder for --out."
+        )
+    return None
+
+
+@contextlib.contextmanager
+def leased(store: Store) -> Iterator[Lease]:
+    stored_manifest(store)
+    with contextlib.ExitStack() as stack:
+        try:
+            lease = stack.enter_context(Lease(store))
+        except OSError as error:
+            raise OutputError(f"Cannot write to {store.location}: {error}") from error
+        yield lease
+
+
+def establish(
+    store: Store, sweep: Sweep, inputs: Sequence[ConditionInput], identity: Identity
+) -> Manifest:
+    """Write what describes the sweep. The caller holds the lease."""
+    stored = stored_manifest(store)
+    if stored:
+        check_unchanged(store.location, stored.identity, identity)
+    # Rows that are written already name a grid's data by where it lay at first.
+    grids = [cell.grid for cell in (stored.conditions if stored else sweep.conditions)]
+    manifest = Manifest(
+        name=sweep.name,
+        versions={
+            "python": platform.python_version(),
+            **{package: version(package) for package in _RECORDED_PACKAGES},
+        },
+        identity=identity,
+        conditions=[
+            ConditionInfo(
+                grid=grid,
+                objective=item.objective,
+                clusters=condition.data.clusters,
+                samples=len(item.train.dataset),
+                data=item.description.sentences(),
+            )
+            for grid, condition, item in zip(grids, sweep.conditions, inputs, strict=True)
+        ],
+        trials_per_condition=sweep.file.budget.trials,
+    )
+    store.delete_partial_files()
+    manifest.write(store)
+    store.write(layout.SWEEP_FILE, to_yaml(sweep.resolved_document()).encode())
+    methods = [METHODS[name] for name in sweep.spaces]
+    logged = [name for method in methods for name in (*method.logged, *readout_columns(method))]
+    Tables(store).create(table_schemas(sweep.grid_types, sweep.parameter_types, logged))
+    return manifest

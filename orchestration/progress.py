@@ -1,0 +1,33 @@
+"""What a running sweep tells whoever is watching."""
+
+from dataclasses import dataclass
+
+from results.tables import Row
+from training.data.description import Description
+
+
+@dataclass(frozen=True)
+class RunningTrial:
+    trial: int
+    progress: float
+    objective: float | None
+
+
+@dataclass(frozen=True)
+class SearchProgress:
+    finished: list[Row]
+    total: int
+    running: list[RunningTrial]
+    seconds_left: float | None
+
+
+class Watcher:
+    """Shows nothing. A view overrides what it shows."""
+
+    def working(self, task: str, done: int = 0, total: int | None = None) -> None: ...
+
+    def read(self, description: Description) -> None: ...
+
+    def note(self, text: str) -> None: ...
+
+    def searching(self, progress: SearchProgress) -> None: ...

@@ -1,0 +1,108 @@
+"""Starts a private Ray on this machine, or joins one that is there."""
+
+import contextlib
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray._private import ray_constants
+from ray._raylet import AuthenticationTokenLoader
+
+from orchestration.environment import silenced, variables
+from training.errors import InputError
+
+_QUIETLY: dict[str, Any] = {"log_to_driver": False, "configure_logging": False}
+_CLAIM_PACKAGES = {"worker_process_setup_hook": "consweep._packages.claim"}
+
+
+@contextlib.contextmanager
+def ray_session(address: str | None) -> Iterator[None]:
+    """A Ray that the caller started is used as it is, and left running."""
+    address = address or os.environ.get("RAY_ADDRESS")
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(silenced("ray", "ray.tune", "ray.train"))
+        if not ray.is_initialized():
+            # Under `uv run`, Ray would upload the working folder and build a new environment.
+            stack.enter_context(_constant("RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+            stack.enter_context(_joined(address) if address not in (None, "local") else _private())
+        yield
+
+
+def is_on_loopback() -> bool:
+    return ray.util.get_node_ip_address() in ("127.0.0.1", "::1")
+
+
+@contextlib.contextmanager
+def _joined(address: str | None) -> Iterator[None]:
+    if "://" in str(address):
+        raise InputError(
+            f"--address {address}: give the head's HOST:PORT, or `auto`, on a machine of the "
+            "cluster. Ray Client and dashboard addresses cannot drive a sweep."
+        )
+    try:
+        try:
+            ray.init(address, runtime_env=_CLAIM_PACKAGES, **_QUIETLY)
+        except (ConnectionError, ValueError, ray.exceptions.AuthenticationError) as error:
+            raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from error
+        yield
+    finally:
+        ray.shutdown()
+
+
+@contextlib.contextmanager
+def _private() -> Iterator[None]:
+    """Listen on loopback only, demand a token made for this run, and connect to nothing."""
+    with tempfile.TemporaryDirectory(prefix="consweep-") as folder:
+        token = Path(folder, "token")
+        token.write_text(secrets.token_hex(32))
+        # Ray asks the cloud providers' metadata addresses where it is, unless HOME has this file.
+        Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
+        workers = {**_CLAIM_PACKAGES, "env_vars": {"HOME": str(Path.home())}}
+        settings = variables(
+            RAY_AUTH_MODE="token",
+            RAY_AUTH_TOKEN_PATH=str(token),
+            RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
+            RAY_USAGE_STATS_ENABLED="0",
+        )
+        with settings, _constant("ENABLE_RAY_CLUSTER", False), _fresh_token():
+            try:
+                with variables(HOME=folder):
+                    ray.init(
+                        "local",
+                        include_dashboard=False,
+                        runtime_env=workers,
+                        # Workers started in advance lack the runtime_env, so none would be used.
+                        _system_config={
+                            "enable_worker_prestart": False,
+                            "prestart_worker_first_driver": False,
+                        },
+                        **_QUIETLY,
+                    )
+                yield
+            finally:
+                ray.shutdown(wait_for_processes=True)
+
+
+@contextlib.contextmanager
+def _constant(name: str, value: object) -> Iterator[None]:
+    """Ray reads these from the environment on import, which the caller may have done already."""
+    before = getattr(ray_constants, name)
+    setattr(ray_constants, name, value)
+    try:
+        yield
+    finally:
+        setattr(ray_constants, name, before)
+
+
+@contextlib.contextmanager
+def _fresh_token() -> Iterator[None]:
+    """Ray remembers the first token that a process has read."""
+    AuthenticationTokenLoader.instance().reset_cache()
+    try:
+        yield
+    finally:
+        AuthenticationTokenLoader.instance().reset_cache()

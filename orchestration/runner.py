@@ -1,0 +1,129 @@
+"""Runs trials one after another in a warm worker: a Tune actor, or a member of a Train group."""
+
+import gc
+import io
+import math
+import time
+from dataclasses import dataclass, replace
+
+import ray
+import safetensors.torch
+import torch
+
+from orchestration.allocation import Allocation
+from orchestration.jobs import Job, Report, describe_error
+from results import layout
+from results.store import Store
+from training.device_data import DeviceData
+from training.distributed import Team
+from training.evaluation import Diverged
+from training.trial import Trial
+
+REPORT_SECONDS = 5.0
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """What all trials of a run share."""
+
+    out: str
+    datasets: list[ray.ObjectRef]
+    """One for each condition, in Ray's shared memory."""
+
+    allocation: Allocation
+    deadline: float = math.inf
+    """The time at which the budget is spent."""
+
+
+class Runner:
+    def __init__(self, workplace: Workplace, team: Team) -> None:
+        torch.set_num_threads(workplace.allocation.cpus)
+        self._workplace = workplace
+        self._team = team
+        self._store = Store(workplace.out)
+        self._data: dict[ray.ObjectRef, DeviceData] = {}
+        self._trials: dict[int, _RunningTrial] = {}
+
+    def advance(self, job: Job) -> Report:
+        """Train `job` a little further. Whatever goes wrong in it fails this trial alone."""
+        if job.trial not in self._trials:
+            self._free_last_trial()
+            data = self._data_for(job)
+            self._trials[job.trial] = _RunningTrial(job, data, self._team, self._store)
+        running = self._trials[job.trial]
+        try:
+            return running.advance(self._workplace.deadline)
+        except Exception as error:
+            return replace(
+                running.report(),
+                error=describe_error(error),
+                left_workers_in_step=isinstance(error, Diverged),
+            )
+
+    def _free_last_trial(self) -> None:
+        self._trials.clear()
+        if self._team.device.type == "cuda":
+            gc.collect()
+            torch.cuda.empty_cache()  # Other trials may share the card.
+
+    def _data_for(self, job: Job) -> DeviceData:
+        shared = self._workplace.datasets[job.condition]
+        if shared not in self._data:
+            self._data.clear()
+            self._data[shared] = DeviceData(ray.get(shared), self._team.device)
+        return self._data[shared]
+
+
+class _RunningTrial:
+    """A trial with its clock, its checkpoints and its final weights."""
+
+    def __init__(self, job: Job, data: DeviceData, team: Team, store: Store) -> None:
+        self._job = job
+        self._data = data
+        self._team = team
+        self._store = store
+        self._trial: Trial | None = None
+        self._started = self._saved = time.monotonic()
+
+    def advance(self, deadline: float) -> Report:
+        if self._trial is None:
+            self._trial = self._restored()
+        else:
+            # Saved now and not before the last report, which the driver must not miss: a trial
+            # restored from here has been judged on all that it did so far.
+            self._save_checkpoint_if_due(self._trial)
+        trial = self._trial
+        trial.advance(min(REPORT_SECONDS, deadline - time.time()))
+        out_of_time = not trial.finished and self._team.leader_says(time.time() >= deadline)
+        if out_of_time:
+            trial.evaluate()
+        if (trial.finished or out_of_time) and self._team.leads:
+            weights = {name: t.cpu().contiguous() for name, t in trial.method.state_dict().items()}
+            self._store.write(layout.weights_file(self._job.trial), safetensors.torch.save(weights))
+        return replace(self.report(), out_of_time=out_of_time)
+
+    def report(self) -> Report:
+        seconds = time.monotonic() - self._started
+        if self._trial is None or not (history := self._trial.history):
+            return Report(seconds=seconds)
+        assignments = self._trial.assignments if "objective" in history[-1] else None
+        return Report(history, self._trial.progress, seconds, assignments)
+
+    def _restored(self) -> Trial:
+        trial = Trial(self._job.recipe, self._data, self._team)
+        file = layout.checkpoint_file(self._job.trial)
+        if self._store.exists(file):
+            content = io.BytesIO(self._store.read(file))
+            checkpoint = torch.load(content, map_location="cpu", weights_only=True)
+            trial.load_state_dict(checkpoint["trial"])
+            self._started -= checkpoint["seconds"]
+        return trial
+
+    def _save_checkpoint_if_due(self, trial: Trial) -> None:
+        interval = self._job.recipe.settings.checkpoint_seconds
+        if self._team.leads and time.monotonic() - self._saved >= interval:
+            content = io.BytesIO()
+            seconds = time.monotonic() - self._started
+            torch.save({"trial": trial.state_dict(), "seconds": seconds}, content)
+            self._store.write(layout.checkpoint_file(self._job.trial), content.getvalue())
+            self._saved = time.monotonic()

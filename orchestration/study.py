@@ -1,0 +1,106 @@
+"""Proposes settings for one condition with Optuna. The study is rebuilt from the tables."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import optuna
+from optuna.samplers import BaseSampler, RandomSampler, TPESampler
+from optuna.trial import FixedTrial, TrialState, create_trial
+
+from results.tables import Row
+from search_spaces.distributions import Sampler
+from search_spaces.sweep import Condition
+from training.errors import InputError
+from training.seeds import derive_seed
+from training.settings import TrainingSettings
+
+RANDOM_TRIALS = 8
+MOST_DRAWS = 50
+_PROGRESS_STEPS = 1000
+
+
+@dataclass(frozen=True)
+class Proposal:
+    method: str
+    parameters: dict[str, Any]
+    settings: TrainingSettings
+
+
+class Study:
+    def __init__(self, condition: Condition) -> None:
+        self._condition = condition
+        self._study = optuna.create_study(direction="maximize")
+        self._running: dict[int, optuna.Trial] = {}
+        self._tried: set[tuple[str, frozenset[tuple[str, Any]]]] = set()
+
+    def propose(self, trial: int, position: int) -> Proposal:
+        """Return valid settings that are new, unless the space has no new ones left.
+
+        The draw is seeded by the trial's `position` in its condition, and not by a state that a
+        resumed sweep would lack.
+        """
+        repeated: Proposal | InputError | None = None
+        for attempt in range(MOST_DRAWS):
+            self._study.sampler = self._sampler(position, attempt)
+            asked = self._study.ask()
+            method, parameters = self._draw(asked)
+            try:
+                settings = self._condition.spaces[method].settings(parameters)
+            except InputError as error:
+                repeated = repeated or error
+            else:
+                proposal = Proposal(method, parameters, settings)
+                if self.note_tried(method, parameters) or not asked.params:
+                    self._running[trial] = asked  # TPE steers away from running trials.
+                    return proposal
+                repeated = repeated if isinstance(repeated, Proposal) else proposal
+            self._study.tell(asked, state=TrialState.FAIL)
+        assert repeated is not None
+        if isinstance(repeated, InputError):
+            raise InputError(f"{MOST_DRAWS} draws in a row were invalid. One of them: {repeated}")
+        return repeated
+
+    def note_tried(self, method: str, parameters: Mapping[str, Any]) -> bool:
+        """Return whether these parameters are new."""
+        key = (method, frozenset(parameters.items()))
+        is_new = key not in self._tried
+        self._tried.add(key)
+        return is_new
+
+    def learn(self, row: Row, parameters: Mapping[str, Any]) -> None:
+        """Add a finished trial. TPE ranks pruned ones by how far they got, and failed ones last."""
+        if asked := self._running.pop(row["trial"], None):
+            self._study.tell(asked, state=TrialState.FAIL)
+        self.note_tried(row["method"], parameters)
+        space = self._condition.spaces[row["method"]]
+        named = {space.qualified(name): value for name, value in parameters.items()}
+        replay = FixedTrial({"method": row["method"], **named})
+        self._draw(replay)
+        is_complete = row["state"] == "complete"
+        is_scored = row["state"] == "pruned" and row["objective"] is not None
+        step = round(_PROGRESS_STEPS * row["progress"])
+        finished = create_trial(
+            state=TrialState.COMPLETE if is_complete else TrialState.PRUNED,
+            value=row["objective"] if is_complete else None,
+            intermediate_values={step: row["objective"]} if is_scored else {},
+            params=replay.params,
+            distributions=replay.distributions,
+        )
+        self._study.add_trial(finished)
+
+    def _draw(self, sampler: Sampler) -> tuple[str, dict[str, Any]]:
+        methods = sorted(self._condition.spaces)
+        method = sampler.suggest_categorical("method", methods) if methods[1:] else methods[0]
+        return method, self._condition.spaces[method].draw(sampler)
+
+    def _sampler(self, position: int, attempt: int) -> BaseSampler:
+        seed = derive_seed(self._condition.seed, "draw", position, attempt)
+        if attempt:  # TPE would only offer the same again.
+            return RandomSampler(seed)
+        with warnings.catch_warnings(
+            action="ignore", category=optuna.exceptions.ExperimentalWarning
+        ):
+            # `group` models settings under a `when` together with those that they depend on.
+            return TPESampler(n_startup_trials=RANDOM_TRIALS, seed=seed, group=True)

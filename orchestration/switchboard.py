@@ -1,0 +1,100 @@
+"""The one actor through which trials reach the driver's data and their Train workers.
+
+It belongs to the driver, so it outlives any trial. That lets it free a dead group's resources,
+which Ray Train does only through the dashboard, and a private Ray has none. It never opens what
+it carries, which spares it from importing torch.
+"""
+
+import asyncio
+import contextlib
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import ray
+from ray.util.placement_group import PlacementGroup, remove_placement_group
+
+WATCH_SECONDS = 1.0
+
+
+@dataclass
+class _Group:
+    orders: dict[int, asyncio.Queue[bytes]] = field(
+        default_factory=lambda: defaultdict(asyncio.Queue)
+    )
+    replies: asyncio.Queue[bytes | None] = field(default_factory=asyncio.Queue)
+    workers: list[Any] = field(default_factory=list)
+    placement: PlacementGroup | None = None
+    watcher: asyncio.Task[None] | None = None
+
+
+class Switchboard:
+    def __init__(self, workplace: list[ray.ObjectRef]) -> None:
+        self._workplace = workplace  # In a list, so that Ray does not fetch it.
+        self._groups: dict[str, _Group] = defaultdict(_Group)
+
+    async def workplace(self) -> list[ray.ObjectRef]:
+        return self._workplace
+
+    async def join(self, name: str, worker: Any, placement: PlacementGroup) -> None:
+        group = self._groups[name]
+        group.workers.append(worker)
+        group.placement = placement
+        group.watcher = group.watcher or asyncio.create_task(self._watch(name))
+
+    async def order(self, name: str, workers: int, message: bytes) -> None:
+        for rank in range(workers):
+            self._groups[name].orders[rank].put_nowait(message)
+
+    async def next_order(self, name: str, rank: int) -> bytes:
+        return await self._groups[name].orders[rank].get()
+
+    async def reply(self, name: str, message: bytes | None) -> None:
+        self._groups[name].replies.put_nowait(message)
+
+    async def next_reply(self, name: str) -> bytes | None:
+        """None means that the group is lost."""
+        return await self._groups[name].replies.get()
+
+    async def is_whole(self, name: str) -> bool:
+        try:
+            await asyncio.gather(*(w.__ray_ready__.remote() for w in self._groups[name].workers))
+        except ray.exceptions.RayError:
+            return False
+        return True
+
+    async def disband(self, name: str) -> None:
+        """End the group's workers and free what they hold."""
+        group = self._groups[name]
+        group.replies.put_nowait(None)
+        if group.placement is not None:
+            remove_placement_group(group.placement)
+
+    async def _watch(self, name: str) -> None:
+        while await self.is_whole(name):
+            await asyncio.sleep(WATCH_SECONDS)
+        await self.disband(name)
+
+
+@contextlib.contextmanager
+def open_switchboard(workplace: object) -> Iterator[str]:
+    """Yield its name. Tune keeps what it is given for ever, so it gets no reference to the data."""
+    name = f"consweep-{uuid.uuid4().hex}"
+    here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+    actor_class: Any = ray.remote(Switchboard)
+    actor = actor_class.options(name=name, num_cpus=0, label_selector=here).remote(
+        [ray.put(workplace)]
+    )
+    try:
+        yield name
+    finally:
+        ray.kill(actor)
+
+
+def connect(name: str) -> tuple[Any, Any]:
+    """Return the switchboard and the workplace."""
+    switchboard = ray.get_actor(name)
+    (workplace,) = ray.get(switchboard.workplace.remote())
+    return switchboard, ray.get(workplace)

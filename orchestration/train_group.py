@@ -1,0 +1,126 @@
+"""A Ray Train group that stays warm: one `TorchTrainer.fit()` serves trial after trial."""
+
+import os
+import pickle
+import socket
+import tempfile
+import threading
+import uuid
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import ray
+import ray.train
+from ray.train.torch import TorchConfig, TorchTrainer, get_device
+from ray.train.torch.config import _setup_torch_process_group, _TorchBackend
+from ray.util.placement_group import get_current_placement_group
+
+from orchestration.jobs import Job, Report, describe_error
+from orchestration.ray_session import is_on_loopback
+from orchestration.runner import Runner, Workplace
+from training.distributed import Team
+
+EXIT_SECONDS = 3.0
+_EXIT = b""
+
+
+class GroupLost(RuntimeError):
+    """Tune answers this by starting the trial again, which goes on from its checkpoint."""
+
+
+class TrainGroup:
+    """Has a Runner's `advance`, and runs it in every worker."""
+
+    def __init__(self, switchboard: Any, workplace: Workplace) -> None:
+        self._workplace = workplace
+        self._switchboard = switchboard
+        self._name = uuid.uuid4().hex
+        self._cause = "one of its processes died"
+        self._fitting = threading.Thread(target=self._fit, daemon=True)
+        self._fitting.start()
+
+    def advance(self, job: Job) -> Report:
+        self._order(job.model_dump_json().encode())
+        reply = ray.get(self._switchboard.next_reply.remote(self._name))
+        report: Report | None = pickle.loads(reply) if reply else None
+        if report and not report.left_workers_in_step:
+            # If a worker has died, this error is just its peers noticing.
+            report = report if ray.get(self._switchboard.is_whole.remote(self._name)) else None
+            ray.get(self._switchboard.disband.remote(self._name))
+        if report is None:
+            raise GroupLost(f"The trial's group of workers was lost: {self._cause}.")
+        return report
+
+    def close(self) -> None:
+        self._order(_EXIT)
+        self._fitting.join(EXIT_SECONDS)
+        ray.get(self._switchboard.disband.remote(self._name))
+
+    def _order(self, message: bytes) -> None:
+        self._switchboard.order.remote(self._name, self._workplace.allocation.workers, message)
+
+    def _fit(self) -> None:
+        workplace, switchboard, name = self._workplace, self._switchboard, self._name
+        allocation = workplace.allocation
+        os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.5")
+        os.environ.setdefault("RAY_TRAIN_METRICS_ENABLED", "0")
+        try:
+            with tempfile.TemporaryDirectory(prefix="consweep-") as scratch:
+                meeting = _LoopbackConfig(file=Path(scratch, "meeting"))
+                TorchTrainer(
+                    lambda: _serve(workplace, switchboard, name),
+                    torch_config=meeting if is_on_loopback() else TorchConfig(),
+                    scaling_config=ray.train.ScalingConfig(
+                        num_workers=allocation.workers,
+                        use_gpu=allocation.gpus > 0,
+                        resources_per_worker=allocation.per_worker,
+                    ),
+                    run_config=ray.train.RunConfig(name=name, storage_path=scratch),
+                ).fit()
+        except Exception as error:
+            self._cause = describe_error(error)
+        finally:
+            switchboard.reply.remote(name, None)
+
+
+def _serve(workplace: Workplace, switchboard: Any, name: str) -> None:
+    """The function that each Train worker runs."""
+    context = ray.train.get_context()
+    team = Team(context.get_world_rank(), context.get_world_size(), get_device())
+    worker = ray.get_runtime_context().current_actor
+    ray.get(switchboard.join.remote(name, worker, get_current_placement_group()))
+    runner = Runner(workplace, team)
+    while (order := ray.get(switchboard.next_order.remote(name, team.rank))) != _EXIT:
+        report = runner.advance(Job.model_validate_json(order))
+        if team.leads or not report.left_workers_in_step:
+            switchboard.reply.remote(name, pickle.dumps(report))
+
+
+@dataclass
+class _LoopbackConfig(TorchConfig):
+    """Workers find each other through a file. Torch's own meeting point listens on all networks."""
+
+    file: Path = Path()
+
+    @property
+    def backend_cls(self) -> type:
+        return _LoopbackBackend
+
+
+class _LoopbackBackend(_TorchBackend):
+    def on_start(self, worker_group: Any, backend_config: Any) -> None:
+        size = len(worker_group)
+        starts = [
+            worker_group.execute_single_async(rank, _meet, backend_config, rank, size)
+            for rank in range(size)
+        ]
+        ray.get(starts)
+
+
+def _meet(config: _LoopbackConfig, rank: int, size: int) -> None:
+    loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+    os.environ.update(GLOO_SOCKET_IFNAME=loopback, NCCL_SOCKET_IFNAME=loopback)
+    _setup_torch_process_group(
+        str(config.backend), rank, size, config.file.as_uri(), config.timeout_s
+    )

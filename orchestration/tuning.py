@@ -1,0 +1,122 @@
+"""Runs a Search on Ray Tune."""
+
+import contextlib
+import tempfile
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import ray
+from ray import tune
+from ray.tune.experiment import Trial
+from ray.tune.schedulers import FIFOScheduler
+from ray.tune.search import Searcher
+
+from orchestration.environment import variables
+from orchestration.jobs import Job, describe_error
+from orchestration.runner import Workplace
+from orchestration.search import Search
+from orchestration.switchboard import open_switchboard
+from orchestration.trainable import JOB, REPORT, SWITCHBOARD, GroupLeader, SingleWorker
+from training.data.dataset import Dataset
+
+RESTARTS = 2
+TICK_SECONDS = 0.25
+
+# Even a sliver of a CPU could starve the group's workers, and the head is never preempted.
+_LEADERS_BUNDLE = {"node:__internal_head__": 0.001}
+
+_TUNE_SETTINGS = {
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_FORCE_TRIAL_CLEANUP_S": "5",
+    # The tables are the record, so Tune's own snapshots are never read.
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000",
+}
+
+
+def shared(datasets: Sequence[Dataset]) -> list[ray.ObjectRef]:
+    """Put each data set in shared memory once, however many conditions use it."""
+    distinct = {id(dataset): dataset for dataset in datasets}
+    references = {key: ray.put(dataset) for key, dataset in distinct.items()}
+    return [references[id(dataset)] for dataset in datasets]
+
+
+def run_on_tune(search: Search, workplace: Workplace, tick: Callable[[], None]) -> None:
+    """`tick` is called a few times a second. If it raises, the trials are stopped."""
+    allocation = workplace.allocation
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(variables(**_TUNE_SETTINGS))
+        stack.enter_context(warnings.catch_warnings(action="ignore"))
+        is_alone = allocation.workers == 1
+        bundle = allocation.per_worker if is_alone else _LEADERS_BUNDLE
+        tune.run(
+            SingleWorker if is_alone else GroupLeader,
+            config={SWITCHBOARD: stack.enter_context(open_switchboard(workplace))},
+            name="consweep",
+            search_alg=_JobSearcher(search),
+            scheduler=_ReportScheduler(search),
+            callbacks=[_Ticker(search, tick)],
+            resources_per_trial=tune.PlacementGroupFactory([bundle]),
+            num_samples=-1,
+            max_concurrent_trials=allocation.concurrent,
+            reuse_actors=True,
+            max_failures=RESTARTS,
+            raise_on_failed_trial=False,
+            storage_path=stack.enter_context(tempfile.TemporaryDirectory(prefix="consweep-")),
+            trial_dirname_creator=lambda trial: trial.trial_id,
+            verbose=0,
+        )
+
+
+def _job_of(trial: Trial) -> Job:
+    return Job.model_validate_json(trial.config[JOB])
+
+
+class _JobSearcher(Searcher):
+    def __init__(self, search: Search) -> None:
+        super().__init__()
+        self._search = search
+
+    def suggest(self, trial_id: str) -> Any:
+        if job := self._search.next_job():
+            return {JOB: job.model_dump_json()}
+        return None if self._search.has_trials_to_start else Searcher.FINISHED
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        """The scheduler has passed on the trial's last report already."""
+
+
+class _ReportScheduler(FIFOScheduler):
+    def __init__(self, search: Search) -> None:
+        super().__init__()
+        self._search = search
+
+    def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
+        return self.CONTINUE if self._search.receive(_job_of(trial), result[REPORT]) else self.STOP
+
+
+class _Ticker(tune.Callback):
+    def __init__(self, search: Search, tick: Callable[[], None]) -> None:
+        self._search = search
+        self._tick = tick
+        self._ticked = 0.0
+
+    def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
+        if time.monotonic() - self._ticked >= TICK_SECONDS:
+            self._ticked = time.monotonic()
+            self._tick()
+
+    def on_trial_result(
+        self, iteration: int, trials: list[Trial], trial: Trial, result: dict[str, Any], **info: Any
+    ) -> None:
+        del result[REPORT]  # Tune would hold every trial's assignments until the end.
+
+    def on_trial_error(
+        self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
+    ) -> None:
+        error = trial.get_pickled_error() or trial.get_error()
+        cause = describe_error(getattr(error, "cause", None) or error)
+        reason = f"its worker died {RESTARTS + 1} times, perhaps for lack of memory. {cause}"
+        self._search.give_up_on(_job_of(trial), f"WorkerLost: {reason}")

@@ -1,0 +1,51 @@
+"""Writes predictions for new data, a chunk at a time, as Parquet or CSV."""
+
+import contextlib
+import uuid
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+
+from results.store import OutputError
+
+SCHEMA = pa.schema({"id": pa.string(), "cluster": pa.int64(), "confidence": pa.float64()})
+
+_FORMULA = r"^\s*[=+\-@＝＋－＠]|^[\t\r\n]"  # noqa: RUF001 (spreadsheets take the wide forms too)
+_NUMBER = r"^[+-]?\d+(\.\d+)?$"
+
+
+def spreadsheet_safe(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    is_formula = pc.match_substring_regex(text, _FORMULA)
+    is_risky = pc.and_not(is_formula, pc.match_substring_regex(text, _NUMBER))
+    return pc.if_else(is_risky, pc.binary_join_element_wise("'", text, ""), text)
+
+
+def write_predictions(file: Path, chunks: Iterable[pa.Table]) -> None:
+    kind = file.suffix.lower()
+    if kind not in (".csv", ".parquet"):
+        raise OutputError(f"--out {file}: the name must end in .parquet or .csv.")
+    writer_class = pyarrow.csv.CSVWriter if kind == ".csv" else pyarrow.parquet.ParquetWriter
+    with replacing(file) as partial, writer_class(partial, SCHEMA) as writer:
+        for chunk in chunks:
+            ids = spreadsheet_safe(chunk["id"]) if kind == ".csv" else chunk["id"]
+            writer.write_table(chunk.set_column(0, "id", ids))
+
+
+@contextlib.contextmanager
+def replacing(file: Path) -> Iterator[Path]:
+    """Yield a path to write to. What `file` held is lost only once the new content is whole."""
+    partial = file.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield partial
+            partial.replace(file)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise OutputError(f"Cannot write {file}: {error.strerror or error}.") from error

@@ -1,0 +1,39 @@
+"""Passes an array through a network that is not being trained."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import nn
+
+from training.device_data import as_float
+from training.pretrained import Backbone
+
+MOST_CHUNK_ROWS = 1024
+MOST_CHUNK_VALUES = 2**22
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def chunk_rows(network: nn.Module, sample_shape: tuple[int, ...]) -> int:
+    """How many samples to pass through a network at once when no gradient is needed."""
+    # A pretrained encoder enlarges small images.
+    sides = [layer.spec.side for layer in network.modules() if isinstance(layer, Backbone)]
+    values = max([math.prod(sample_shape), *(3 * side**2 for side in sides)])
+    return max(1, min(MOST_CHUNK_ROWS, MOST_CHUNK_VALUES // values))
+
+
+def forward_in_batches(
+    network: nn.Module, x: np.ndarray, device: torch.device
+) -> Iterator[np.ndarray]:
+    """Yield the outputs in float32. `network` must be on `device` already."""
+    network.eval()
+    rows = chunk_rows(network, x.shape[1:])
+    for start in range(0, len(x), rows):
+        samples = as_float(torch.tensor(x[start : start + rows], device=device))
+        with torch.no_grad():
+            outputs = network(samples)
+        yield outputs.cpu().numpy()

@@ -1,0 +1,75 @@
+"""A model as ONNX."""
+
+import contextlib
+import json
+import logging
+import warnings
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor, nn
+
+from training.data.images import ImageLayout
+from training.data.vectors import VectorLayout
+from training.model.parts import Parts
+
+INPUT = "input"
+OUTPUTS = ("cluster", "probabilities", "embedding")
+
+
+class _Graph(nn.Module):
+    """Takes samples in the units of the training data, so that scaling is part of the file."""
+
+    low: Tensor
+    high: Tensor
+
+    def __init__(self, parts: Parts) -> None:
+        super().__init__()
+        self.network = nn.Sequential(*parts.preprocessing.layers(), parts.encoder)
+        self.head = parts.head
+        layout = parts.preprocessing.layout
+        self._takes_images = isinstance(layout, ImageLayout)
+        if isinstance(layout, ImageLayout):
+            self.register_buffer("low", torch.tensor(layout.low).view(-1, 1, 1))
+            self.register_buffer("high", torch.tensor(layout.high).view(-1, 1, 1))
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        if self._takes_images:
+            x = ((x - self.low) / (self.high - self.low)).clamp(0, 1)
+        embedding = self.network(x)
+        scores = self.head(embedding)
+        return scores.argmax(dim=1), scores.softmax(dim=1), embedding
+
+
+def to_onnx(parts: Parts) -> bytes:
+    layout = parts.preprocessing.layout
+    with _quiet_exporter():
+        program = torch.onnx.export(
+            _Graph(parts).cpu().eval(),
+            (torch.zeros(2, *layout.sample_shape),),
+            input_names=[INPUT],
+            output_names=OUTPUTS,
+            dynamic_shapes=[{0: torch.export.Dim("samples")}],
+            verbose=False,
+        )
+    assert program is not None
+    if isinstance(layout, VectorLayout):
+        names = [name for view in layout.views for name in view.feature_names]
+        program.model.metadata_props["features"] = json.dumps(names)
+    else:
+        program.model.metadata_props["value_range"] = json.dumps([layout.low, layout.high])
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()  # Stack traces, with paths of this machine.
+    return program.model_proto.SerializeToString()
+
+
+@contextlib.contextmanager
+def _quiet_exporter() -> Iterator[None]:
+    logger = logging.getLogger("torch.onnx")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)

@@ -1,0 +1,103 @@
+"""What a model is made of, and how it is stored: one safetensors file, with no pickle."""
+
+import json
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+from safetensors.torch import load, save
+from torch import Tensor, nn
+
+from training.data.collecting import Layout
+from training.data.files import reading
+from training.data.options import ReadOptions
+from training.data.scaling import Scaling
+from training.encoders import Architecture, Encoder
+from training.errors import InputError
+from training.preprocessing import Preprocessing
+from training.pretrained import Backbone, BackboneSpec
+
+FORMAT_VERSION = 1
+_METADATA_KEY = "consweep"
+
+
+class _Description(BaseModel):
+    format_version: int = FORMAT_VERSION
+    options: ReadOptions
+    layout: Annotated[Layout, Field(discriminator="kind")]
+    backbone: BackboneSpec | None
+    """Frozen if there is an `encoder` after it, and otherwise fine-tuned."""
+
+    scaling: Scaling | None
+    encoder: Architecture | None
+    clusters: int
+
+
+@dataclass(frozen=True)
+class Parts:
+    preprocessing: Preprocessing
+    encoder: Encoder
+    head: nn.Linear
+
+    def to_bytes(self) -> bytes:
+        finetuned = self.encoder[0] if isinstance(self.encoder[0], Backbone) else None
+        backbone = finetuned or self.preprocessing.frozen
+        backbone_spec, backbone_weights = backbone.portable() if backbone else (None, {})
+        description = _Description(
+            options=self.preprocessing.options,
+            layout=self.preprocessing.layout,
+            backbone=backbone_spec,
+            scaling=self.preprocessing.scaling,
+            encoder=self.encoder.architecture,
+            clusters=self.head.out_features,
+        )
+        groups = {
+            "backbone": backbone_weights,
+            "encoder": {} if finetuned else self.encoder.state_dict(),
+            "head": self.head.state_dict(),
+        }
+        tensors = {
+            f"{group}/{name}": tensor.cpu().contiguous()
+            for group, weights in groups.items()
+            for name, tensor in weights.items()
+        }
+        return save(tensors, {_METADATA_KEY: description.model_dump_json()})
+
+    @classmethod
+    def from_bytes(cls, content: bytes, name: str) -> "Parts":
+        with reading(name, "a model"):
+            tensors = load(content)
+            described = _description_in(content, name)
+            backbone = None
+            if described.backbone:
+                backbone = Backbone.restore(described.backbone, _group("backbone", tensors))
+            frozen = backbone if described.encoder else None
+            preprocessing = Preprocessing(
+                described.options, described.layout, frozen, described.scaling
+            )
+            if described.encoder:
+                encoder = described.encoder.build(preprocessing.sample_shape)
+                encoder.load_state_dict(_group("encoder", tensors))
+            else:
+                assert backbone is not None
+                encoder = Encoder(backbone, width=backbone.width)
+            head = nn.Linear(encoder.width, described.clusters)
+            head.load_state_dict(_group("head", tensors))
+        return cls(preprocessing, encoder, head)
+
+
+def _description_in(content: bytes, name: str) -> _Description:
+    # A safetensors file starts with the length of its JSON header.
+    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    stored = json.loads(header["__metadata__"][_METADATA_KEY])
+    if stored["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{name} has format {stored['format_version']}, and this consweep reads formats up "
+            f"to {FORMAT_VERSION}. Upgrade consweep."
+        )
+    return _Description.model_validate(stored)
+
+
+def _group(group: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    prefix = f"{group}/"
+    return {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}

@@ -1,0 +1,104 @@
+"""Applies a model to new data."""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from torch import nn
+
+from training.data.collecting import describe_skipped
+from training.data.options import FILE_FORMAT_KEYS, ReadOptions
+from training.data.reading import as_inputs, open_source
+from training.data.source import Request, Source
+from training.errors import InputError
+from training.inference import best_device, forward_in_batches
+from training.model.parts import Parts
+
+NO_CLUSTER = -1
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """For consecutive samples. One that could not be read has a row of NaN."""
+
+    rows: np.ndarray
+    embeddings: np.ndarray
+    probabilities: np.ndarray
+    skipped: dict[int, str]
+
+    @property
+    def clusters(self) -> np.ndarray:
+        is_read = ~np.isnan(self.probabilities[:, 0])
+        return np.where(is_read, self.probabilities.argmax(axis=1), NO_CLUSTER)
+
+
+def open_for(parts: Parts, data: Any, changes: Mapping[str, Any]) -> Source:
+    """Open data as the training data was opened, though its files may be saved another way."""
+    kept = parts.preprocessing.options.model_dump(exclude=FILE_FORMAT_KEYS)
+    kept["kind"] = "vectors" if parts.preprocessing.layout.kind == "vectors" else "auto"
+    kept["labels"] = None if kept["labels"] == "folders" else kept["labels"]
+    request = Request(ReadOptions.model_validate({**kept, **changes}), for_prediction=True)
+    return open_source(as_inputs(data), request)
+
+
+def stream(parts: Parts, source: Source) -> Iterator[Predictions]:
+    device = best_device()
+    network = nn.Sequential(*parts.preprocessing.layers(), parts.encoder).to(device)
+    weight, bias = (tensor.detach().cpu().double().numpy() for tensor in parts.head.parameters())
+    skipped: dict[int, str] = {}
+    start = 0
+    for chunk in parts.preprocessing.layout.chunks(source):
+        count = len(chunk.rows) + len(chunk.skipped)
+        embeddings = np.full((count, parts.encoder.width), np.nan, np.float32)
+        if len(chunk.rows):
+            outputs = forward_in_batches(network, chunk.x, device)
+            embeddings[chunk.rows - start] = np.concatenate(list(outputs))
+        probabilities = softmax(embeddings @ weight.T + bias, axis=1)
+        yield Predictions(np.arange(start, start + count), embeddings, probabilities, chunk.skipped)
+        skipped |= chunk.skipped
+        start += count
+    if len(skipped) == source.count:
+        raise InputError(
+            f"Nothing in {source.name} can be used. {describe_skipped(source, skipped)}."
+        )
+
+
+class Model:
+    """Assigns new samples to the clusters that a sweep found.
+
+    Each method takes whatever a sweep takes: a path, an array, a tensor, a DataFrame, or a list
+    of views. It returns one row per sample, in order. A sample that cannot be read is named in a
+    warning, and gets the cluster -1 or a row of NaN.
+    """
+
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+
+    @property
+    def width(self) -> int:
+        """The number of columns that `transform` returns."""
+        return self._parts.encoder.width
+
+    def predict(self, data: Any) -> np.ndarray:
+        """Return each sample's cluster."""
+        return np.concatenate([part.clusters for part in self._stream(data)])
+
+    def predict_proba(self, data: Any) -> np.ndarray:
+        """Return each sample's probability of being in each cluster."""
+        return np.concatenate([part.probabilities for part in self._stream(data)])
+
+    def transform(self, data: Any) -> np.ndarray:
+        """Return each sample's learned representation."""
+        return np.concatenate([part.embeddings for part in self._stream(data)])
+
+    def _stream(self, data: Any) -> Iterator[Predictions]:
+        source = open_for(self._parts, data, {})
+        skipped: dict[int, str] = {}
+        for part in stream(self._parts, source):
+            skipped |= part.skipped
+            yield part
+        if skipped:
+            warnings.warn(f"Skipped {describe_skipped(source, skipped)}.", stacklevel=4)

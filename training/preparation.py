@@ -1,0 +1,149 @@
+"""Reads a sweep's data once, into the form that all of its trials share."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+
+from training.data.collecting import Layout, Pass, stacked
+from training.data.dataset import UNLABELLED, Dataset
+from training.data.description import Description, describe_images, describe_vectors
+from training.data.images import ImageLayout, Survey
+from training.data.neighbours import nearest_neighbours
+from training.data.options import ReadOptions
+from training.data.scaling import Scaling
+from training.data.source import Source
+from training.data.vectors import VectorLayout
+from training.errors import InputError
+from training.features import frozen_features
+from training.inference import forward_in_batches
+from training.preprocessing import Preprocessing, Standardise
+from training.pretrained import Backbone
+
+OnProgress = Callable[[str, int, int], None]
+"""Takes what is being done, how many samples are done, and how many there are."""
+
+
+@dataclass(frozen=True)
+class Split:
+    """Prepared samples, and who they are."""
+
+    dataset: Dataset
+    rows: np.ndarray
+    """Each sample's position in the input."""
+
+    ids: pa.ChunkedArray
+    truth: pa.ChunkedArray | None
+    skipped: dict[str, list]
+    """The columns `row`, `id` and `reason` of the samples that could not be used."""
+
+    fingerprint: str
+
+    @property
+    def labels_fingerprint(self) -> str | None:
+        labels = self.dataset.labels
+        return None if labels is None else hashlib.sha256(labels.data).hexdigest()[:16]
+
+    def with_graph(self) -> "Split":
+        if self.dataset.neighbours is not None:
+            return self
+        graph = nearest_neighbours(self.dataset.x)
+        return replace(self, dataset=replace(self.dataset, neighbours=graph))
+
+
+@dataclass(frozen=True)
+class Preparer:
+    device: torch.device
+    on_progress: OnProgress
+
+    def vectors(
+        self, source: Source, options: ReadOptions
+    ) -> tuple[Preprocessing, Split, Description]:
+        layout = VectorLayout.fit(source, options)
+        reading = Pass(layout, source)
+        x = reading.to_array()
+        scaling = Scaling.fit(x, layout)
+        description = describe_vectors(source, layout, scaling, x, reading.skipped)
+        return (
+            Preprocessing(options, layout, scaling=scaling),
+            _split(reading, x, scaling),
+            description,
+        )
+
+    def images(
+        self,
+        source: Source,
+        options: ReadOptions,
+        survey: Survey,
+        layout: ImageLayout,
+        frozen: Backbone | None,
+    ) -> tuple[Preprocessing, Split, Description]:
+        reading, x = self._read(source, layout, frozen)
+        scaling = Scaling.fit(x) if frozen else None
+        description = describe_images(source, survey, layout, reading.skipped)
+        return (
+            Preprocessing(options, layout, frozen, scaling),
+            _split(reading, x, scaling),
+            description,
+        )
+
+    def held_out(self, source: Source, preprocessing: Preprocessing) -> Split:
+        """Prepare further data as the training data was. Nothing is fitted to it."""
+        reading, x = self._read(source, preprocessing.layout, preprocessing.frozen)
+        return _split(reading, x, preprocessing.scaling)
+
+    def _read(
+        self, source: Source, layout: Layout, frozen: Backbone | None
+    ) -> tuple[Pass, np.ndarray]:
+        task = f"Computing {frozen.spec.name} features" if frozen else f"Reading {source.name}"
+        done = 0
+
+        def advance(samples: int) -> None:
+            nonlocal done
+            done += samples
+            self.on_progress(task, done, source.count)
+
+        advance(0)
+        reading = Pass(layout, source)
+        if frozen is None:
+            return reading, reading.to_array(advance)
+        room = np.empty((source.count, frozen.width), np.float32)
+        return reading, stacked(frozen_features(frozen, reading, self.device, advance), room)
+
+
+def check_enough_samples(name: str, x: np.ndarray, clusters: int) -> None:
+    different = set()
+    for sample in x:
+        different.add(hashlib.sha256(sample.tobytes()).digest())
+        if len(different) == clusters:
+            return
+    count = f"{len(x):,} sample(s)"
+    if len(different) < len(x):
+        count = f"{len(different):,} different sample(s) among its {len(x):,}"
+    raise InputError(
+        f"clusters: {clusters:,} clusters cannot be found in {name}, which has only {count}."
+    )
+
+
+def _split(reading: Pass, x: np.ndarray, scaling: Scaling | None) -> Split:
+    source, rows = reading.source, reading.rows
+    if scaling:
+        scaled = forward_in_batches(Standardise(scaling), x, torch.device("cpu"))
+        x = stacked(scaled, np.empty((len(x), len(scaling.kept)), np.float32))
+    truth = None if source.labels is None else source.labels.take(rows)
+    skipped = {
+        "row": list(reading.skipped),
+        "id": source.ids_at(np.array(list(reading.skipped), int)).to_pylist(),
+        "reason": list(reading.skipped.values()),
+    }
+    dataset = Dataset(x, None if truth is None else _class_numbers(truth))
+    return Split(dataset, rows, source.ids_at(rows), truth, skipped, reading.fingerprint)
+
+
+def _class_numbers(truth: pa.ChunkedArray) -> np.ndarray:
+    numbers = pc.index_in(truth, pc.unique(truth).drop_null())
+    return numbers.fill_null(UNLABELLED).to_numpy()

@@ -1,0 +1,46 @@
+"""All that happens to a sample before a trial sees it. It travels with the saved model."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from training.data.collecting import Layout
+from training.data.options import ReadOptions
+from training.data.scaling import Scaling
+from training.pretrained import Backbone
+
+
+class Standardise(nn.Module):
+    """Applies a Scaling. A missing value becomes 0, which is the feature's mean."""
+
+    kept: Tensor
+    centre: Tensor
+    factor: Tensor
+
+    def __init__(self, scaling: Scaling) -> None:
+        super().__init__()
+        for name, values in scaling:
+            self.register_buffer(name, torch.tensor(values), persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        scaled = (x.index_select(1, self.kept) - self.centre) * self.factor
+        return torch.where(scaled.isnan(), 0, scaled)
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    options: ReadOptions
+    layout: Layout
+    frozen: Backbone | None = None
+    scaling: Scaling | None = None
+    """For vectors, be they the data's own or the frozen encoder's features."""
+
+    @property
+    def sample_shape(self) -> tuple[int, ...]:
+        """The shape of what comes out."""
+        return (len(self.scaling.kept),) if self.scaling else self.layout.sample_shape
+
+    def layers(self) -> list[nn.Module]:
+        frozen: list[nn.Module] = [self.frozen] if self.frozen else []
+        return [*frozen, Standardise(self.scaling)] if self.scaling else frozen
