@@ -76,8 +76,8 @@ class SweepClustering(ClusterMixin, TransformerMixin, BaseEstimator):
         everyone = predictions.set_index("row")[["cluster", "confidence"]].reindex(range(count))
         self.labels_ = everyone["cluster"].fillna(NO_CLUSTER).to_numpy(int)
         self.confidence_ = everyone["confidence"].to_numpy()
-        if len(shape := getattr(X, "shape", ())) == 2:
-            self.n_features_in_ = shape[1]
+        if getattr(X, "ndim", None) == 2:
+            self.n_features_in_ = X.shape[1]
         return self
 
     def predict(self, X: Any) -> np.ndarray:

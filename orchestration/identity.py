@@ -30,7 +30,7 @@ def identity_of(sweep: Sweep, inputs: Sequence[ConditionInput]) -> Identity:
     grid = document.pop("grid", {})
     if "data" in grid:
         grid["data"] = [_without_whereabouts(cell) for cell in grid["data"]]
-    fingerprints = {
+    fingerprints: dict[str, list[Any]] = {
         "the data": [item.train.fingerprint for item in inputs],
         "the labels": [item.train.labels_fingerprint for item in inputs],
         "the test data": [item.test and item.test.fingerprint for item in inputs],

@@ -28,6 +28,7 @@ TICK_SECONDS = 0.25
 _LEADERS_BUNDLE = {"node:__internal_head__": 0.001}
 
 _TUNE_SETTINGS = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # The new output prints a banner even when told to be silent.
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_FORCE_TRIAL_CLEANUP_S": "5",
@@ -117,6 +118,6 @@ class _Ticker(tune.Callback):
         self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
     ) -> None:
         error = trial.get_pickled_error() or trial.get_error()
-        cause = describe_error(getattr(error, "cause", None) or error)
+        cause = describe_error(getattr(error, "cause", None) or error or RuntimeError())
         reason = f"its worker died {RESTARTS + 1} times, perhaps for lack of memory. {cause}"
         self._search.give_up_on(_job_of(trial), f"WorkerLost: {reason}")

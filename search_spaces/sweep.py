@@ -51,8 +51,9 @@ class Sweep:
 
     @property
     def parameter_types(self) -> dict[str, type]:
-        used = [space for condition in self.conditions for space in condition.spaces.values()]
-        return {name: self._type_of(name) for space in used for name in space.search}
+        """The searched settings, in the file's order."""
+        names = [name for section in self.file.methods.values() for name in section.search]
+        return {name: self._type_of(name) for name in names if name not in self.file.grid}
 
     def resolved_document(self) -> dict[str, Any]:
         """The sweep file with every default written out. It can be run as it is."""

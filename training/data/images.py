@@ -121,7 +121,7 @@ class ImageLayout(BaseModel):
                 )
                 skipped = {row: why for row, why in results.items() if isinstance(why, str)}
                 kept = [row for row in results if row not in skipped]
-                x = np.array([results[row] for row in kept], dtype=self.dtype)
+                x: np.ndarray = np.array([results[row] for row in kept], dtype=self.dtype)
                 yield Chunk(x.reshape(-1, *self.sample_shape), np.array(kept, int), skipped)
 
     def _check_array(self, name: str, images: np.ndarray) -> None:

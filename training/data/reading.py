@@ -152,9 +152,10 @@ def _check_named_columns(source: Source, request: Request) -> None:
     """A misspelt name must not pass: the column meant would stay among the features."""
     options = request.options
     present = [*source.columns, *(name.partition("{")[0] for name in source.columns)]
-    named = {"id": [options.id], "ignore": options.ignore, "categories": options.categories}
+    ids = [options.id] if options.id else []
+    named = {"id": ids, "ignore": options.ignore, "categories": options.categories}
     for key, names in named.items():
-        for name in filter(None, names):
+        for name in names:
             if clean_name(name) not in present:
                 raise InputError(
                     f"data.{key}: {source.name} has no column or array '{name}'."

@@ -198,7 +198,7 @@ def _located(table: Table, path: str) -> Path:
 
 def _image_paths(table: Table, column: str) -> pa.ChunkedArray:
     """Return each image's path, or null, without holding the images."""
-    parts = []
+    parts: list[pa.Array] = []
     for chunk in table.chunks(HEAD_ROWS, [column]):
         cells = chunk[column]
         if pa.types.is_struct(cells.type) and "path" in cells.type.names:
