@@ -2,9 +2,10 @@
 
 import gc
 import io
-import math
+import os
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import ray
 import safetensors.torch
@@ -31,13 +32,18 @@ class Workplace:
     """One for each condition, in Ray's shared memory."""
 
     allocation: Allocation
-    deadline: float = math.inf
+    deadline: float
     """The time at which the budget is spent."""
+
+    folder: Path = field(default_factory=Path.cwd)
+    """The driver's working folder, to which paths in the settings are relative."""
 
 
 class Runner:
     def __init__(self, workplace: Workplace, team: Team) -> None:
         torch.set_num_threads(workplace.allocation.cpus)
+        if workplace.folder.is_dir():
+            os.chdir(workplace.folder)
         self._workplace = workplace
         self._team = team
         self._store = Store(workplace.out)

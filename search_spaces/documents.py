@@ -61,7 +61,7 @@ def parse_yaml(text: str, source: str) -> Any:
 def to_yaml(document: Document) -> str:
     writer = YAML(typ="safe", pure=True)
     writer.representer.sort_base_mapping_type_on_output = False
-    writer.width = 100
+    writer.default_flow_style = False
     text = io.StringIO()
     writer.dump(document, text)
     return text.getvalue()

@@ -51,6 +51,9 @@ class Backbone(nn.Module):
     @classmethod
     def load(cls, name: str) -> "Backbone":
         with _transformers() as transformers, reading(name, "a pretrained image model"):
+            name = str(Path(name).expanduser()) if name.startswith("~") else name
+            if name.startswith((".", "/")) and not Path(name).is_dir():
+                raise InputError(f"encoder: there is no folder '{name}'.")
             try:  # A model that is already here is loaded without asking the hub.
                 return cls._load(transformers, name, local_files_only=True)
             except OSError:
@@ -66,7 +69,8 @@ class Backbone(nn.Module):
         )
         if lacking := sorted(key for key in report["missing_keys"] if "pooler" not in key):
             raise InputError(f"{name} lacks weights that its model needs, such as {lacking[0]}.")
-        spec = BackboneSpec(name=name, pooled=not report["missing_keys"], **_input_of(processor))
+        shown = Path(name).resolve().name if Path(name).is_dir() else name
+        spec = BackboneSpec(name=shown, pooled=not report["missing_keys"], **_input_of(processor))
         return cls(getattr(network, "vision_model", network), spec)
 
     @classmethod

@@ -16,7 +16,7 @@ DEFAULT_PRETRAINED = "facebook/dinov2-small"
 
 DEFAULT_STEPS = 560
 LEAST_DEFAULT_EPOCHS = 4
-EPOCHS_FROM_SCRATCH = 100
+MOST_DEFAULT_EPOCHS = 100
 LEAST_DEFAULT_BATCH = 128
 MOST_DEFAULT_BATCH = 2048
 BATCH_ROWS_PER_CLUSTER = 8
@@ -74,10 +74,10 @@ class TrainingSettings(BaseModel):
         words = ("auto", *NEW_ENCODERS, "pretrained")
         if name in words:
             return name
-        if name.startswith("~/") or (name and exists(Path(name))):
-            return str(Path(name).expanduser().absolute())  # Workers have other working folders.
         if "/" in name:
             return name
+        if name and exists(Path(name)):
+            return f"./{name}"  # Still reads as a folder on a machine that lacks it.
         if "." in name:
             return f"timm/{name}"
         raise ValueError(
@@ -118,9 +118,10 @@ class TrainingSettings(BaseModel):
         """Small networks need a number of steps, however few epochs of large data that is."""
         if self.epochs:
             return self.epochs
+        if problem.kind is DataKind.PHOTOS and not self.finetune:
+            return MOST_DEFAULT_EPOCHS
         epochs = math.ceil(DEFAULT_STEPS / (problem.samples // self.batch_size_for(problem)))
-        from_scratch = problem.kind is DataKind.PHOTOS and not self.finetune
-        return max(epochs, EPOCHS_FROM_SCRATCH if from_scratch else LEAST_DEFAULT_EPOCHS)
+        return min(max(epochs, LEAST_DEFAULT_EPOCHS), MOST_DEFAULT_EPOCHS)
 
 
 def _suited(key: str, choice: str, defaults: dict[DataKind, str], kind: DataKind) -> str:

@@ -1,7 +1,9 @@
 """Finds the numbers, the text and the gaps in a column."""
 
+import contextlib
 import re
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -53,17 +55,26 @@ class TextCells:
     def __init__(
         self, column: pa.ChunkedArray, missing: Sequence[str], *, decimal_comma: bool
     ) -> None:
-        self.text = as_text(column, (*MISSING, *missing))
-        self.filled = len(self.text) - self.text.null_count
+        self._column = column
+        self._missing = (*MISSING, *missing)
+        self.others = np.empty(0, dtype=np.int64)
+        """The rows that hold something other than a number."""
+        if not missing:  # Else a number may stand for a gap.
+            with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+                self.numbers = as_floats(column)  # The usual case needs no cleaning.
+                return
         spelt = pc.replace_substring(self.text, ",", ".") if decimal_comma else self.text
-        try:
-            self.numbers = as_floats(spelt)
-            self.others = np.empty(0, dtype=np.int64)
-            """The rows that hold something other than a number."""
-        except pa.ArrowInvalid:
-            readable = pc.match_substring_regex(spelt, _NUMBER)
-            self.numbers = as_floats(pc.if_else(readable, spelt, None))
-            self.others = np.flatnonzero(pc.invert(readable).fill_null(False).to_numpy())
+        readable = pc.match_substring_regex(spelt, _NUMBER)
+        self.numbers = as_floats(pc.if_else(readable, spelt, None))
+        self.others = np.flatnonzero(pc.invert(readable).fill_null(False).to_numpy())
+
+    @cached_property
+    def text(self) -> pa.ChunkedArray:
+        return as_text(self._column, self._missing)
+
+    @property
+    def filled(self) -> int:
+        return len(self.text) - self.text.null_count
 
     @property
     def are_dates(self) -> bool:
@@ -72,7 +83,7 @@ class TextCells:
     @property
     def are_meant_as_numbers(self) -> bool:
         """Most cells are numbers, if perhaps with a unit sign or with separators."""
-        if len(self.others) <= self.filled / 2:
+        if len(self.others) == 0 or len(self.others) <= self.filled / 2:
             return True
         return not self.are_dates and self._count(_NUMBER_IN_ANOTHER_FORM) > self.filled / 2
 

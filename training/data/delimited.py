@@ -25,11 +25,14 @@ from training.data.options import ReadOptions
 from training.data.table import BATCH_ROWS, Table, clean_name
 from training.errors import InputError, listing, near_miss
 
+LEAST_HEAD_LINES = 10
 HEAD_LINES = 200
-HEAD_CHARACTERS = 2**20
+HEAD_CHARACTERS = 2**16
 LONGEST_LINE = 2**23
+PARSED_ONCE_BYTES = 2**26
 _EMPTY_ROW = re.compile(r'(?:[\s,;|]|"")*')
-_DIALECT = {"quote": '"', "escape": '"', "comment": ""}
+# With whole numbers as a type, a first row of 1.5 above 3 and 5 would pass for a header.
+_DIALECT = {"quote": '"', "escape": '"', "comment": "", "auto_type_candidates": ["DOUBLE"]}
 
 
 def delimited_table(path: Path, options: ReadOptions) -> Table:
@@ -130,7 +133,9 @@ def _table(path: Path, lines: Iterable[str], options: ReadOptions) -> Table:
         notes.append(f"{path.name}: the first row is data; if it is a header, set data.header.")
     is_comma = options.decimal == "comma" or (options.decimal == "auto" and shape.delimiter == ";")
     schema = pa.schema([(name, pa.string()) for name in names])
-    return Table(path.name, schema, batches, is_comma, path.parent, notes=notes)
+    table = Table(path.name, schema, batches, is_comma, path.parent, notes=notes)
+    is_small = Path(scratch.name, "rows.csv").stat().st_size < PARSED_ONCE_BYTES
+    return table.in_memory() if is_small else table
 
 
 def _copy_filled_rows(path: Path, lines: Iterable[str], copy: Path, skip: int) -> list[str]:
@@ -143,7 +148,7 @@ def _copy_filled_rows(path: Path, lines: Iterable[str], copy: Path, skip: int) -
                 continue
             if len(line) >= LONGEST_LINE:
                 raise InputError(f"{path} has a line longer than {LONGEST_LINE:,} characters.")
-            if len(head) < 3 or (len(head) < HEAD_LINES and size < HEAD_CHARACTERS):
+            if len(head) < LEAST_HEAD_LINES or (len(head) < HEAD_LINES and size < HEAD_CHARACTERS):
                 check_columns(path.name, max(map(line.count, ";\t")) or line.count(",") + 1)
                 head.append(line)
                 size += len(line)
@@ -162,7 +167,7 @@ def _sniff(path: Path, head: list[str], sample: Path, options: ReadOptions) -> _
         arguments = "".join(f", {name} = ${name}" for name in known)
         query = f"SELECT Delimiter, HasHeader FROM sniff_csv($file{arguments})"
         try:
-            with duckdb.connect() as connection:
+            with duckdb.connect(config={"threads": 1}) as connection:
                 return connection.execute(query, {"file": str(sample), **known}).fetchall()[0]
         except duckdb.Error:
             raise InputError(
@@ -198,7 +203,7 @@ def _sniff(path: Path, head: list[str], sample: Path, options: ReadOptions) -> _
 
 def _title_rows(rows: list[list[str]]) -> int:
     """Count the nearly empty rows at the top. Spreadsheets pad them to the table's width."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    filled = [sum(map(bool, map(str.strip, row))) for row in rows]
     usual = sorted(filled)[len(filled) * 3 // 4]
     for count, row in enumerate(rows):
         is_index_header = len(row) == usual == 2 and not row[0]

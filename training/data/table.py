@@ -82,6 +82,9 @@ class Table:
     def read(self, columns: Sequence[str] | None = None) -> pa.Table:
         return self._first(self.chunks(2**62, columns))
 
+    def in_memory(self) -> "Table":
+        return replace(self, batches=_batches_in_memory(self.read()))
+
     def reordered(self, order: np.ndarray) -> "Table":
         return replace(self, batches=_batches_in_memory(self.read().take(order)))
 

@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-faults test-install lint test-models
+
+demo: .venv/.installed
+	$(BIN)/consweep run digits
+
+# Without the models, the tests that need real pretrained weights are skipped.
+test: .venv/.installed-dev
+	-@$(MAKE) --no-print-directory test-models
+	$(BIN)/pytest --ignore=tests/faults --ignore=tests/install
+
+test-faults: .venv/.installed-dev
+	$(BIN)/pytest tests/faults
+
+test-install: .venv/.installed-dev
+	$(BIN)/pytest tests/install
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Fetched here, so that the tests themselves never leave the machine.
+test-models: .venv/.installed-dev
+	$(BIN)/python tests/pretrained_models.py
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml | $(BIN)/python
+	@echo "Installing consweep and its dependencies into .venv; torch makes this take minutes."
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml | $(BIN)/python
+	@echo "Installing consweep and its test tools into .venv; torch makes this take minutes."
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@ .venv/.installed

@@ -1,0 +1,23 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+# Set before any import, and inherited by every process that a test starts.
+_cache = tempfile.TemporaryDirectory(prefix="consweep-tests-")
+_users_cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+os.environ.setdefault("HF_HOME", str(_users_cache / "huggingface"))
+os.environ.update(HF_HUB_OFFLINE="1", XDG_CACHE_HOME=_cache.name)
+os.environ.pop("RAY_ADDRESS", None)
+
+pytest.register_assert_rewrite("support")
+
+
+@pytest.fixture(autouse=True)
+def _work_in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def pytest_unconfigure():
+    _cache.cleanup()

@@ -1,0 +1,16 @@
+"""The real weights that the tests use. Run this file to download them."""
+
+from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+DINO = "facebook/dinov2-small"
+RESNET = "timm/resnet18.a1_in1k"
+
+
+def is_here(model):
+    return isinstance(try_to_load_from_cache(model, "model.safetensors"), str)
+
+
+if __name__ == "__main__":
+    for model in (DINO, RESNET):
+        if not is_here(model):
+            snapshot_download(model, allow_patterns=["*.json", "model.safetensors"])

@@ -1,0 +1,119 @@
+import pickle
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import scipy.io
+import scipy.sparse
+import torch
+
+from training.errors import InputError
+
+from support import blobs, read
+
+X, Y = blobs(12, features=4)
+WIDE = blobs(12, features=20, seed=1)[0]
+BOTH = np.hstack([X, WIDE])
+
+
+def cell(*matrices):
+    cells = np.empty((1, len(matrices)), dtype=object)
+    for position, matrix in enumerate(matrices):
+        cells[0, position] = matrix
+    return cells
+
+
+def test_files_and_objects_give_the_same_vectors():
+    np.save("x.npy", X)
+    np.save("big_endian.npy", X.astype(">f8"))
+    scipy.sparse.save_npz("sparse.npz", scipy.sparse.csc_matrix(X))
+    objects = (X, X.tolist(), torch.tensor(X, requires_grad=True), scipy.sparse.csr_array(X))
+    for data in ("x.npy", "big_endian.npy", "sparse.npz", *objects):
+        np.testing.assert_array_equal(read(data).x, X)
+
+
+@pytest.mark.parametrize("name", ["y", "Y", "labels"])
+def test_an_array_named_like_labels_is_never_a_feature(name):
+    np.savez("d.npz", x=X, ids=np.arange(100, 112), **{name: Y[:, None] + 1})
+    found = read("d.npz")
+    np.testing.assert_array_equal(found.x, X)
+    assert found.labels[:4] == ["1", "2", "3", "1"]
+    assert found.ids[0] == "100"
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"X1": X, "X2": WIDE, "Y": Y[None]},
+        {"X": cell(X, WIDE), "Y": Y[:, None]},
+        {"X": cell(X.T, WIDE.T), "Y": Y[:, None]},
+        {"X": cell(X.T, WIDE.T).T},
+        {"data": cell(scipy.sparse.csc_matrix(X.astype(float)), WIDE), "gt": Y},
+    ],
+)
+def test_matlab_layouts(variables):
+    scipy.io.savemat("d.mat", variables)
+    found = read("d.mat")
+    np.testing.assert_array_equal(found.x, BOTH)
+    assert "2 views of 4, 20" in found.text
+
+
+def test_matlab_7_3():
+    with h5py.File("d.mat", "w", userblock_size=512) as file:
+
+        def store(name, values, kind="double", **options):
+            file.create_dataset(name, data=values, **options).attrs["MATLAB_class"] = np.bytes_(
+                kind
+            )
+            return file[name].ref
+
+        views = [store(f"#refs#/{i}", view.T.astype(float)) for i, view in enumerate((X, WIDE))]
+        store("X", [[view] for view in views], "cell", dtype=h5py.ref_dtype)
+        store("Y", Y[None].astype(float))
+    with Path("d.mat").open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+    found = read("d.mat")
+    np.testing.assert_array_equal(found.x, BOTH)
+    assert found.labels[:3] == ["0", "1", "2"]
+
+
+class Trap:
+    def __reduce__(self):
+        return Path.touch, (Path("sprung").absolute(),)
+
+
+@pytest.mark.parametrize("name", ["d.pkl", "d.pt", "d.npy", "d.npz", "renamed.npy"])
+def test_a_pickle_is_never_loaded(name):
+    if name in ("d.npy", "d.npz"):
+        (np.save if name == "d.npy" else np.savez)(name, np.array([Trap()]))
+    else:
+        Path(name).write_bytes(pickle.dumps(Trap()))
+    with pytest.raises(InputError, match="pickle"):
+        read(name)
+    assert not Path("sprung").exists()
+
+
+@pytest.mark.parametrize("name", ["d.npy", "d.npz", "d.mat", "d.parquet", "d.xlsx", "d.csv.gz"])
+@pytest.mark.parametrize("content", [b"", b"PK\x03\x04 and then nothing of use"])
+def test_a_damaged_file_is_named(name, content):
+    Path(name).write_bytes(content)
+    with pytest.raises(InputError, match=name):
+        read(name)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (np.zeros((0, 3)), "is empty"),
+        (np.ones((5, 3)), "are the same"),
+        (np.full((5, 3), np.nan), "cannot be used"),
+        (np.ones((5, 3), complex), "real numbers"),
+        (scipy.sparse.eye_array(5, 200_001), "limit is 200,000"),
+        (np.broadcast_to(np.float32(1), (10**9, 1000)), "of this machine's memory"),
+        ("nowhere.csv", "no file or folder"),
+    ],
+)
+def test_unusable_data_is_refused(data, message):
+    with pytest.raises(InputError, match=message):
+        read(data)

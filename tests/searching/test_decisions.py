@@ -1,0 +1,131 @@
+import numpy as np
+import pytest
+
+from orchestration.allocation import Allocation
+from orchestration.pruner import Pruner
+from orchestration.study import Study
+from search_spaces.loading import load_sweep
+from search_spaces.schema import Pruning, Resources
+from training.errors import InputError
+
+from support import tiny_sweep
+
+
+def new_study(search, **keys):
+    return Study(load_sweep(tiny_sweep(search=search, **keys)).conditions[0])
+
+
+def searched(study, outcome, trials, start=0):
+    """Return each trial's row and parameters."""
+    found = []
+    for trial in range(start, trials):
+        parameters = study.propose(trial, trial).parameters
+        row = {"trial": trial, "method": "concurl", "state": "complete", "progress": 1.0}
+        found.append((row | outcome(parameters), parameters))
+        study.learn(*found[-1])
+    return found
+
+
+LINE = {"temperature": {"uniform": [0.01, 1]}}
+
+
+def peaked(parameters):
+    return {"objective": -abs(parameters["temperature"] - 0.8)}
+
+
+def test_the_search_closes_in_on_the_best_region():
+    late = [drawn["temperature"] for _, drawn in searched(new_study(LINE), peaked, 40)[20:]]
+    assert np.median(np.abs(np.array(late) - 0.8)) < 0.12
+
+
+def test_the_search_leaves_a_region_where_trials_fail():
+    def outcome(parameters):
+        fails = parameters["temperature"] < 0.5
+        return {"state": "failed", "objective": None} if fails else {"objective": 0.5}
+
+    late = searched(new_study(LINE), outcome, 40)[20:]
+    assert sum(row["state"] == "failed" for row, _ in late) <= 5
+
+
+def test_a_rebuilt_study_goes_on_as_an_unbroken_one():
+    unbroken = searched(new_study(LINE), peaked, 16)
+    rebuilt = new_study(LINE)
+    for row, parameters in unbroken[:11]:
+        rebuilt.learn(row, parameters)
+    assert searched(rebuilt, peaked, 16, start=11) == unbroken[11:]
+    assert searched(new_study(LINE, seed=1), peaked, 1) != unbroken[:1]
+
+
+def test_a_small_space_is_used_up_before_anything_is_repeated_or_invalid():
+    search = {"w_byol": {"choice": [0, 1, 2]}, "w_cluster": {"choice": [0, 1]}}
+    study = new_study(search, settings={"w_consensus": 0})
+    found = searched(study, lambda _: {"objective": 0.5}, 7)
+    drawn = [(parameters["w_byol"], parameters["w_cluster"]) for _, parameters in found]
+    assert len(set(drawn[:5])) == 5
+    assert (0, 0) not in drawn
+
+
+def history(objective, stage="train", progress=0.25):
+    return [{"stage": stage, "stage_progress": progress, "objective": objective}]
+
+
+@pytest.fixture
+def pruner():
+    pruner = Pruner(Pruning(grace=0.25, keep=0.5))
+    for trial, objective in enumerate([0.8, 0.7, 0.6]):
+        assert pruner.admits(trial, 0, "concurl", history(objective))
+    return pruner
+
+
+def test_the_worse_half_is_stopped_once_there_are_enough_peers(pruner):
+    assert not pruner.admits(3, 0, "concurl", history(0.5))
+    assert pruner.admits(4, 0, "concurl", history(0.75))
+
+
+@pytest.mark.parametrize(
+    ("condition", "method", "rows"),
+    [
+        (1, "concurl", history(0.1)),
+        (0, "other", history(0.1)),
+        (0, "concurl", history(0.1, stage="warm-up")),
+        (0, "concurl", history(0.1, progress=0.2)),
+        (0, "concurl", history(None)),
+    ],
+)
+def test_only_like_is_compared_with_like(pruner, condition, method, rows):
+    assert pruner.admits(3, condition, method, rows)
+
+
+def test_a_restarted_trial_is_not_judged_again(pruner):
+    pruner.admits(3, 0, "concurl", history(0.9))
+    assert pruner.admits(2, 0, "concurl", history(0.6))
+
+
+@pytest.mark.parametrize(
+    ("wanted", "nodes", "expected"),
+    [
+        ({}, [{"CPU": 2}], (1, 1, 0, 2)),
+        ({}, [{"CPU": 32}], (1, 4, 0, 8)),
+        ({"concurrent": 1}, [{"CPU": 2}], (1, 2, 0, 1)),
+        ({"concurrent": 9}, [{"CPU": 2}], (1, 1, 0, 2)),
+        ({"workers": 2}, [{"CPU": 5}], (2, 1, 0, 2)),
+        ({}, [{"CPU": 2}, {"CPU": 8, "GPU": 2}], (1, 4, 1, 2)),
+        ({"gpus": 0.4}, [{"CPU": 8, "GPU": 2}], (1, 2, 0.4, 4)),
+        ({"gpus": 0}, [{"CPU": 4, "GPU": 1}], (1, 1, 0, 4)),
+    ],
+)
+def test_trials_fill_the_cluster(wanted, nodes, expected):
+    assert Allocation.of(Resources(**wanted), nodes, trials=20) == Allocation(*expected)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "node", "remedy"),
+    [
+        ({"gpus": 1}, {"CPU": 2}, "--gpus 0"),
+        ({"workers": 3}, {"CPU": 2}, "fewer --workers"),
+        ({"workers": 2}, {"CPU": 8, "GPU": 1}, "fewer --workers"),
+    ],
+)
+def test_what_can_never_be_met_is_refused(wanted, node, remedy):
+    with pytest.raises(InputError, match=remedy):
+        Allocation.of(Resources(**wanted), [node], trials=20)

@@ -1,0 +1,55 @@
+"""Stores tiny sweeps in today's format, with what their models predict.
+
+Run it once when the format changes: python tests/stored/store_sweeps.py tests/stored/format-N
+The folders of earlier formats stay as they are.
+"""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import transformers
+
+import consweep
+
+SETTINGS = {"hidden_dim": 4, "embedding_dim": 4, "encoder_width": 4, "num_transforms": 2}
+SWEEPS = {
+    "table": {"path": "table.csv", "labels": "kind"},
+    "images": {"path": "images.npy"},
+    "frozen": {"path": "images.npy"},
+}
+
+
+def write_inputs():
+    random = np.random.default_rng(0)
+    groups = np.arange(24) % 2
+    table = pd.DataFrame(random.normal(size=(24, 3)) + 5 * groups[:, None], columns=list("abc"))
+    table.loc[3, "b"] = None
+    table.insert(0, "id", [f"s{number}" for number in range(24)])
+    table = table.assign(size=random.choice(["S", "L"], 24), kind=groups)
+    table.round(2).to_csv("table.csv", index=False)
+    images = random.integers(0, 100, (24, 8, 8), dtype=np.uint8)
+    images[groups == 1, :4] += 150
+    np.save("images.npy", images)
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "mlp_ratio": 1}
+    config = transformers.Dinov2Config(image_size=8, patch_size=4, **sizes)
+    transformers.Dinov2Model(config).save_pretrained("encoder")
+    transformers.BitImageProcessor(crop_size=8).save_pretrained("encoder")
+
+
+if __name__ == "__main__":
+    Path(sys.argv[1]).mkdir()
+    os.chdir(sys.argv[1])
+    write_inputs()
+    for name, data in SWEEPS.items():
+        settings = {**SETTINGS, "epochs": 20, "learning_rate": 0.02}
+        settings["encoder"] = "encoder" if name == "frozen" else "auto"
+        method = {"settings": settings, "search": {"w_consensus": {"log": [0.5, 2]}}}
+        sweep = {"data": {**data, "clusters": 2}, "methods": {"concurl": method}}
+        result = consweep.run(sweep, trials=2, out=name)
+        np.save(f"{name}-probabilities.npy", consweep.load(result).predict_proba(data["path"]))
+        Path(name, ".lock").unlink()
+    shutil.rmtree("encoder")  # The model must not need it.

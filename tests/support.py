@@ -1,0 +1,96 @@
+"""Small data, small sweeps and the command line, for all tests."""
+
+import contextlib
+import io
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pytest
+
+from consweep.__main__ import main
+from training.data.collecting import Pass
+from training.data.description import inspect_source
+from training.data.images import ImageLayout, Survey
+from training.data.options import ReadOptions
+from training.data.reading import as_inputs, open_source
+from training.data.source import Request
+from training.data.vectors import VectorLayout
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared"
+COMMAND = str(Path(sys.executable).with_name("consweep"))
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the ../shared folder")
+
+TINY = {"hidden_dim": 16, "embedding_dim": 8, "encoder_width": 16, "num_transforms": 3}
+TIMINGS = ["seconds", "device_seconds"]
+
+
+def blobs(samples=120, clusters=3, features=6, seed=0):
+    """Well separated groups. Other seeds draw other samples of the same groups."""
+    centres = 6 * np.eye(clusters, features)
+    labels = np.arange(samples) % clusters
+    noise = np.random.default_rng(seed).normal(size=(samples, features))
+    return (centres[labels] + noise).astype(np.float32), labels
+
+
+def tiny_sweep(path="unused", *, search=None, settings=None, **keys):
+    search = {"w_consensus": {"log": [0.25, 4]}} if search is None else search
+    fixed = {**TINY, "epochs": 8, "batch_size": 32, "learning_rate": 0.01, **(settings or {})}
+    fixed = {name: value for name, value in fixed.items() if name not in search}
+    return {
+        "data": {"path": str(path), "clusters": 3},
+        "methods": {"concurl": {"settings": fixed, "search": search}},
+        "budget": {"trials": 3},
+        "resources": {"concurrent": 1},
+        **keys,
+    }
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+
+def command(*arguments):
+    """Run the `consweep` command in this process."""
+    out, err = io.StringIO(), io.StringIO()
+    with (
+        mock.patch.object(sys, "argv", ["consweep", *map(str, arguments)]),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+        pytest.raises(SystemExit) as stop,
+    ):
+        main()
+    return Outcome(stop.value.code or 0, out.getvalue(), err.getvalue())
+
+
+@dataclass
+class Read:
+    x: np.ndarray
+    ids: list
+    labels: list | None
+    features: list
+    skipped: dict
+    text: str
+
+
+def read(data, image_size=None, **options):
+    """Read data as a sweep would, short of scaling it."""
+    options = ReadOptions(**options)
+    source = open_source(as_inputs(data), Request(options))
+    if source.images:
+        layout, features = ImageLayout.fit(Survey.of(source), image_size), []
+    else:
+        layout = VectorLayout.fit(source, options)
+        features = [name for view in layout.views for name in view.feature_names]
+    reading = Pass(layout, source)
+    x = reading.to_array()
+    labels = None if source.labels is None else source.labels.take(reading.rows).to_pylist()
+    described = inspect_source(open_source(as_inputs(data), Request(options)), options, image_size)
+    ids = source.ids_at(reading.rows).to_pylist()
+    return Read(x, ids, labels, features, reading.skipped, "\n".join(described.sentences()))

@@ -1,0 +1,133 @@
+"""With real weights, which `make test` downloads beforehand."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from huggingface_hub import try_to_load_from_cache
+from PIL import Image
+from sklearn.datasets import load_sample_images
+
+import consweep
+from orchestration.inputs import InMemory, InputLoader
+from orchestration.progress import Watcher
+from search_spaces.loading import load_sweep
+from training import features
+from training.pretrained import Backbone
+
+from pretrained_models import DINO, RESNET, is_here
+from support import command, tiny_sweep
+
+pytestmark = pytest.mark.skipif(
+    not (is_here(DINO) and is_here(RESNET)), reason="needs the weights: make test-models"
+)
+
+
+def crops(count, seed=0, side=48):
+    """Parts of a temple and of a flower, in turn."""
+    random, photos = np.random.default_rng(seed), load_sample_images().images
+    corners = random.integers([20, 130], [90, 200], (count, 2))
+    parts = (
+        photos[i % 2][top : top + 300, left : left + 300] for i, (top, left) in enumerate(corners)
+    )
+    return np.stack([np.asarray(Image.fromarray(part).resize((side, side))) for part in parts])
+
+
+def folder_of(model):
+    return Path(try_to_load_from_cache(model, "model.safetensors")).parent
+
+
+class Notes(Watcher):
+    def __init__(self):
+        self.notes, self.counts = [], []
+
+    def note(self, text):
+        self.notes.append(text)
+
+    def working(self, task, done=0, total=None):
+        self.counts += [(done, total)] if "features" in task else []
+
+
+def prepared(images, watcher=None, **overrides):
+    sweep = load_sweep(tiny_sweep(), {"data.clusters": 2, **overrides})
+    loader = InputLoader(sweep, InMemory(images), watcher or Watcher(), may_pick_pretrained=True)
+    return loader.load(sweep.conditions[0])
+
+
+def test_features_are_the_librarys_own_at_the_models_input_size():
+    from transformers import AutoImageProcessor, AutoModel
+
+    images = crops(2, side=32)
+    processor = AutoImageProcessor.from_pretrained(DINO, size={"shortest_edge": 224})
+    with torch.no_grad():
+        theirs = AutoModel.from_pretrained(DINO)(**processor(list(images), return_tensors="pt"))
+        ours = Backbone.load(DINO)(torch.tensor(images).permute(0, 3, 1, 2) / 255)
+    assert torch.cosine_similarity(ours, theirs.pooler_output).min() > 0.97
+
+
+def test_features_are_computed_once_with_progress_wherever_the_model_lies(monkeypatch):
+    images, watcher = crops(6, seed=5), Notes()
+    first = prepared(images, watcher, encoder="resnet18.a1_in1k")
+    assert watcher.counts[-1] == (6, 6)
+    monkeypatch.setattr(features, "forward_in_batches", None)
+    again = prepared(images, encoder=str(shutil.copytree(folder_of(RESNET), "my model")))
+    np.testing.assert_array_equal(again.train.dataset.x, first.train.dataset.x)
+    with pytest.raises(TypeError, match="not callable"):
+        prepared(images[::-1], encoder=RESNET)
+
+
+def test_photos_train_from_scratch_with_a_note_if_the_default_cannot_be_had(monkeypatch):
+    monkeypatch.setattr("orchestration.inputs.DEFAULT_PRETRAINED", "nobody/nothing")
+    watcher = Notes()
+    found = prepared(crops(6), watcher)
+    assert (found.train.dataset.sample_shape, found.objective) == ((3, 48, 48), "agreement")
+    assert "from scratch" in watcher.notes[0]
+    with pytest.raises(consweep.InputError, match="nobody/nothing"):
+        prepared(crops(6), encoder="nobody/nothing")
+
+
+def test_pickled_weights_are_refused():
+    folder = shutil.copytree(folder_of(RESNET), "pickled")
+    Path(folder, "model.safetensors").unlink()
+    torch.save({}, Path(folder, "pytorch_model.bin"))
+    with pytest.raises(consweep.InputError, match="safetensors"):
+        Backbone.load(folder)
+
+
+@pytest.mark.usefixtures("shared_ray")
+def test_photos_get_the_frozen_default_and_the_model_carries_it():
+    sweep = tiny_sweep(settings={"epochs": 30, "neighbours": 3})
+    labels = np.arange(24) % 2
+    result = consweep.run(sweep, data=crops(24), labels=labels, clusters=2, trials=1, out="out")
+    assert result.summary.set_index("answer").loc["consensus", "acc"] == 1
+    assert DINO in Path("out/manifest.json").read_text()
+
+    new, model = crops(3, seed=1), consweep.load("out")
+    assert model.predict(new).tolist() == result.predictions["cluster"][:3].tolist()
+    assert command("export", "out", "--out", "m.onnx").status == 0
+    batch = {"input": new.transpose(0, 3, 1, 2).astype(np.float32)}
+    _, probabilities, _ = onnxruntime.InferenceSession("m.onnx").run(None, batch)
+    np.testing.assert_allclose(probabilities, model.predict_proba(new), atol=1e-3)
+
+
+@pytest.mark.usefixtures("shared_ray")
+def test_a_finetuned_encoder_moves_a_little_and_is_saved_whole():
+    source = shutil.copytree(folder_of(RESNET), "model")
+    before = Backbone.load(source).network.timm_model.conv1.weight.clone()
+    settings = {
+        "encoder": source,
+        "finetune": True,
+        "epochs": 1,
+        "batch_size": 4,
+        "readout": "codes",
+    }
+    consweep.run(tiny_sweep(settings=settings), data=crops(8), clusters=2, trials=1, out="out")
+    shutil.rmtree(source)
+
+    model = consweep.load("out")
+    after = model._parts.encoder[0].network.timm_model.conv1.weight
+    assert 0 < (after - before).abs().max() < 1e-4
+    assert model.transform(crops(2, side=100)).shape == (2, 512)

@@ -1,0 +1,51 @@
+"""Sweeps and models that were stored in a released format must open in every later release."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pandas.testing import assert_frame_equal
+
+import consweep
+from results.manifest import FORMAT_VERSION
+from results.schemas import KEYS
+
+from support import ROOT, command
+
+INPUTS = {"table": "table.csv", "images": "images.npy", "frozen": "images.npy"}
+
+
+@pytest.fixture(autouse=True, params=range(1, FORMAT_VERSION + 1))
+def _stored_format(request, _work_in_a_scratch_folder):
+    shutil.copytree(ROOT / f"tests/stored/format-{request.param}", ".", dirs_exist_ok=True)
+
+
+@pytest.mark.parametrize("name", INPUTS)
+def test_its_tables_open(name):
+    result = consweep.Result(name)
+    rows = {table: len(getattr(result, table)) for table in KEYS}
+    assert rows.pop("ensemble") >= 1
+    assert rows == {
+        "trials": 2,
+        "epochs": 40,
+        "assignments": 48,
+        "predictions": 24,
+        "summary": 4,
+        "skipped": 0,
+    }
+    assert "finished" in command("show", name).out
+
+
+@pytest.mark.parametrize("name", INPUTS)
+def test_its_model_predicts_what_it_did(name):
+    found = consweep.load(name).predict_proba(INPUTS[name])
+    np.testing.assert_allclose(found, np.load(f"{name}-probabilities.npy"), atol=1e-4)
+
+
+@pytest.mark.usefixtures("shared_ray")
+def test_it_can_be_extended():
+    before = consweep.Result("table").trials
+    extended = consweep.run(Path("table/sweep.yaml"), trials=3, out="table", progress=False)
+    assert_frame_equal(extended.trials[:2][before.columns], before)
+    assert extended.trials["state"].tolist() == ["complete"] * 3
