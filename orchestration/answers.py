@@ -150,8 +150,7 @@ class Answerer:
             **ClusterSizes(assignments, self._clusters).columns(),
         }
         if self.data.objective == "modularity":  # `agreement` needs a network and two views.
-            assert dataset.neighbours is not None
-            row["objective"] = modularity(assignments, dataset.neighbours)
+            row["objective"] = modularity(assignments, dataset, self._clusters)
         return row
 
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from orchestration.progress import Watcher
 from search_spaces.schema import DataSection
 from search_spaces.sweep import Condition, Sweep
-from training.data.dataset import DataKind, Problem
+from training.data.dataset import DataKind
 from training.data.description import Description
 from training.data.images import ImageLayout, Survey
 from training.data.options import ReadOptions
@@ -145,7 +145,7 @@ class InputLoader:
         check_enough_samples("the data", dataset.x, clusters)
         if loaded.test:
             check_enough_samples("the test data", loaded.test.dataset.x, clusters)
-        problem = Problem(len(dataset), dataset.sample_shape, clusters)
+        problem = dataset.problem(clusters)
         workers = self._sweep.file.resources.workers
         for settings in variants:
             settings.encoder_for(dataset.kind)

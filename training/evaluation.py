@@ -81,8 +81,7 @@ class Evaluator:
             first, second = np.split(self._read_out(readout, paired), 2)
             objective = agreement(first, second, self._method.problem.clusters)
         else:
-            assert dataset.neighbours is not None
-            objective = modularity(assignments, dataset.neighbours)
+            objective = modularity(assignments, dataset, self._method.problem.clusters)
         return assignments, {"objective": objective, **label_scores(assignments, dataset.labels)}
 
     def _read_out(self, name: str, outputs: Outputs) -> np.ndarray:
@@ -97,7 +96,7 @@ class Evaluator:
         Every trial is shown the same views, from the default augmentation. With its own, a trial
         could raise its agreement just by augmenting less.
         """
-        augment = build_augmentation(TrainingSettings(), self._data)
+        augment = build_augmentation(TrainingSettings(), self._method.problem)
         order = torch.randperm(len(self._data), generator=torch.Generator().manual_seed(0))
         rows = order[: max(AGREEMENT_SAMPLES, self._method.problem.clusters)]
         alone = Team(device=self._team.device)

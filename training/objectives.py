@@ -4,10 +4,9 @@ from typing import Literal
 
 import numpy as np
 
-from training.data.dataset import DataKind
+from training.data.dataset import DataKind, Dataset
 
 Objective = Literal["modularity", "agreement"]
-GRAPH_NEIGHBOURS = 10
 
 
 def default_objective(kind: DataKind) -> Objective:
@@ -15,10 +14,12 @@ def default_objective(kind: DataKind) -> Objective:
     return "agreement" if kind is DataKind.PHOTOS else "modularity"
 
 
-def modularity(assignments: np.ndarray, neighbours: np.ndarray) -> float:
+def modularity(assignments: np.ndarray, dataset: Dataset, clusters: int) -> float:
     """The share of neighbour edges that stay inside a cluster, less what chance would give."""
+    assert dataset.neighbours is not None
+    neighbours = dataset.neighbours[:, : dataset.problem(clusters).neighbours]
     shares = np.bincount(assignments) / len(assignments)
-    inside = assignments[neighbours[:, :GRAPH_NEIGHBOURS]] == assignments[:, None]
+    inside = assignments[neighbours] == assignments[:, None]
     return float(inside.mean() - shares @ shares)
 
 

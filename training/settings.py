@@ -60,7 +60,7 @@ class TrainingSettings(BaseModel):
     jitter: float = Field(default=1.0, ge=0, le=4)
     """Scales the rotation, zoom, shear and shift of `affine`."""
 
-    neighbours: int = Field(default=10, ge=1, le=MAX_NEIGHBOURS)
+    neighbours: int | None = Field(default=None, ge=1, le=MAX_NEIGHBOURS)
     feature_dropout: float = Field(default=0.2, ge=0, lt=1)
 
     eval_every: int | None = Field(default=None, ge=1)

@@ -13,7 +13,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from training.augmentation import build_augmentation
 from training.batches import Batch, BatchSource, ResidentBatches
-from training.data.dataset import Dataset, Problem
+from training.data.dataset import Dataset
 from training.device_data import DeviceData
 from training.distributed import Team
 from training.evaluation import Diverged, Evaluator
@@ -41,10 +41,9 @@ class Recipe:
 
     def build(self, dataset: Dataset) -> Method:
         """Build the networks. The same seed gives the same weights on every worker."""
-        problem = Problem(len(dataset), dataset.sample_shape, self.clusters)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(self.seed)
-            return METHODS[self.method](self.settings, problem)
+            return METHODS[self.method](self.settings, dataset.problem(self.clusters))
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ class Trial:
         self._precision = Precision(settings.precision, team.device)
         self._batches: BatchSource = ResidentBatches(
             data,
-            build_augmentation(settings, data),
+            build_augmentation(settings, self.method.problem),
             views=self.method.views,
             batch_size=settings.batch_size_for(self.method.problem),
             seed=recipe.seed,

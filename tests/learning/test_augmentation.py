@@ -24,7 +24,7 @@ DATA = {
 
 def batches(x, team=ALONE, seed=0, batch_size=11, **settings):
     data = on_cpu(x)
-    augment = build_augmentation(TrainingSettings(**settings), data)
+    augment = build_augmentation(TrainingSettings(**settings), data.dataset.problem(3))
     return ResidentBatches(data, augment, views=2, batch_size=batch_size, seed=seed, team=team)
 
 

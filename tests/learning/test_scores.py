@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import normalized_mutual_info_score
 
 from training.consensus import vote
+from training.data.dataset import Dataset
 from training.data.neighbours import nearest_neighbours
 from training.metrics import ClusterSizes, label_scores, pairwise_nmi
 from training.objectives import agreement, modularity
@@ -41,12 +42,12 @@ def test_pairwise_nmi_matches_scikit_learn():
 
 def test_objectives_give_collapse_and_chance_nothing():
     x, labels = blobs(300)
-    graph, one = nearest_neighbours(x), np.zeros(300, int)
+    data, one = Dataset(x, neighbours=nearest_neighbours(x)), np.zeros(300, int)
     shuffled = np.random.default_rng(0).permutation(labels)
-    assert modularity(labels, graph) == pytest.approx(2 / 3, abs=0.01)
+    assert modularity(labels, data, 3) == pytest.approx(2 / 3, abs=0.01)
     assert agreement(labels, labels, 3) == pytest.approx(1)
-    assert modularity(one, graph) == agreement(one, one, 3) == 0
-    assert abs(modularity(shuffled, graph)) < 0.05
+    assert modularity(one, data, 3) == agreement(one, one, 3) == 0
+    assert abs(modularity(shuffled, data, 3)) < 0.05
     assert abs(agreement(labels, shuffled, 3)) < 0.15
 
 

@@ -99,7 +99,7 @@ def test_pickled_weights_are_refused():
 
 @pytest.mark.usefixtures("shared_ray")
 def test_photos_get_the_frozen_default_and_the_model_carries_it():
-    sweep = tiny_sweep(settings={"epochs": 30, "neighbours": 3})
+    sweep = tiny_sweep(settings={"epochs": 30})
     labels = np.arange(24) % 2
     result = consweep.run(sweep, data=crops(24), labels=labels, clusters=2, trials=1, out="out")
     assert result.summary.set_index("answer").loc["consensus", "acc"] == 1

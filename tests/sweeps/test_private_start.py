@@ -2,6 +2,7 @@
 
 import contextlib
 import ipaddress
+import re
 from pathlib import Path
 
 import grpc
@@ -114,5 +115,4 @@ def test_three_trials_share_two_warm_workers_and_101_samples_give_101_prediction
 def test_it_prints_the_answer_and_none_of_rays_logs(watched):
     for part in ("101 samples", "Best trials", "ensemble of", "k-means", "runs/sweep-"):
         assert part in watched.output
-    for noise in ("INFO", "WARNING", "Warning", "pid=", "Traceback"):
-        assert noise not in watched.output
+    assert not re.findall(r"INFO|WARNING|\w+Warning|pid=|Traceback|╭", watched.output)

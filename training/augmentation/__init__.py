@@ -8,6 +8,7 @@ from torch import Tensor
 from training.augmentation.draws import Draws
 from training.augmentation.geometry import affine_jitter
 from training.augmentation.photo import photo_view
+from training.data.dataset import Problem
 from training.device_data import DeviceData
 from training.settings import TrainingSettings
 
@@ -15,15 +16,16 @@ Augmentation = Callable[[DeviceData, Tensor, int, Draws], Tensor]
 """Takes the data, the rows of a batch, the number of the view and the draws; returns the view."""
 
 
-def build_augmentation(settings: TrainingSettings, data: DeviceData) -> Augmentation:
-    name = settings.augmentation_for(data.dataset.kind)
+def build_augmentation(settings: TrainingSettings, problem: Problem) -> Augmentation:
+    name = settings.augmentation_for(problem.kind)
     if name == "photo":
         return lambda data, rows, view, draws: photo_view(data.samples(rows), view, draws)
     if name == "affine":
         return lambda data, rows, _, draws: affine_jitter(
             data.samples(rows), settings.jitter, draws
         )
-    return partial(_neighbour_view, settings.neighbours, settings.feature_dropout)
+    reach = settings.neighbours or problem.neighbours
+    return partial(_neighbour_view, reach, settings.feature_dropout)
 
 
 def _neighbour_view(

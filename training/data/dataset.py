@@ -6,6 +6,7 @@ from enum import StrEnum
 import numpy as np
 
 UNLABELLED = -1
+USUAL_NEIGHBOURS = 10
 
 
 class DataKind(StrEnum):
@@ -32,6 +33,11 @@ class Problem:
     clusters: int
 
     @property
+    def neighbours(self) -> int:
+        """How many samples count as near. In small clusters, more would reach into the next."""
+        return max(1, min(USUAL_NEIGHBOURS, self.samples // (2 * self.clusters)))
+
+    @property
     def kind(self) -> DataKind:
         return DataKind.of(self.sample_shape)
 
@@ -51,6 +57,9 @@ class Dataset:
 
     def __len__(self) -> int:
         return len(self.x)
+
+    def problem(self, clusters: int) -> Problem:
+        return Problem(len(self), self.sample_shape, clusters)
 
     @property
     def sample_shape(self) -> tuple[int, ...]:

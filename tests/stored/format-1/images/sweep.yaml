@@ -1,0 +1,42 @@
+data:
+  labels: null
+  id: null
+  ignore: []
+  categories: []
+  missing: []
+  views: {}
+  kind: auto
+  channels: auto
+  samples: auto
+  delimiter: null
+  decimal: auto
+  skip_rows: null
+  header: null
+  encoding: utf-8
+  sheet: null
+  path: [images.npy]
+  clusters: 2
+  test: []
+  test_labels: null
+  image_size: null
+methods:
+  concurl:
+    settings: {encoder: auto, encoder_width: 4, finetune: false, finetune_rate: 
+        1e-05, epochs: 20, batch_size: null, learning_rate: 0.02, weight_decay: 
+        0.0, precision: auto, augmentation: auto, jitter: 1.0, neighbours: null, 
+        feature_dropout: 0.2, eval_every: null, checkpoint_seconds: 60.0, w_byol: 
+        1.0, w_cluster: 1.0, transform: projection, num_transforms: 2, 
+        projection_dim: 64, consensus_trains_prototypes: false, hidden_dim: 4, 
+        embedding_dim: 4, temperature: 0.1, epsilon: 0.05, sinkhorn_iterations: 
+        3, target_momentum: 0.99, readout: auto}
+    search:
+      w_consensus:
+        log: [0.5, 2.0]
+grid: {}
+objective: auto
+seed: 0
+budget: {trials: 2, minutes: null, gpu_hours: null}
+pruning: {grace: 0.25, keep: 0.5}
+ensemble: {members: 8}
+repeats: 0
+resources: {workers: 1, gpus: null, concurrent: null}
