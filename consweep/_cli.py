@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs, so that the light ones start at once."""
 
+import io
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -207,8 +208,10 @@ def export(
 
 
 def run_command() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A pipe may not take the data's own letters.
     try:
         app(with_lists_spelt_out(sys.argv[1:]), prog_name="consweep")
-    except (InputError, SweepFailed) as error:
+    except (InputError, SweepFailed, OSError) as error:
         say(f"Error: {error}", "red", stderr=True)
         sys.exit(BAD_INPUT if isinstance(error, InputError) else 1)

@@ -121,8 +121,9 @@ class _Run:
             tables.replace(table, answers)
         tables.merge("trials")
         tables.merge("epochs")
-        store.delete_folder(layout.RUNNING)
-        store.delete_folder(layout.CHECKPOINTS)
+        for folder in (layout.RUNNING, layout.CHECKPOINTS):
+            if store.exists(folder):
+                store.delete_folder(folder)
         seconds = Status.read(store).seconds
         Status(state="failed" if failures else "finished", seconds=seconds).write(store)
         if failures:

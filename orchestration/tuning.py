@@ -4,7 +4,7 @@ import contextlib
 import tempfile
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import ray
@@ -50,6 +50,7 @@ def run_on_tune(search: Search, workplace: Workplace, tick: Callable[[], None]) 
     with contextlib.ExitStack() as stack:
         stack.enter_context(variables(**_TUNE_SETTINGS))
         stack.enter_context(warnings.catch_warnings(action="ignore"))
+        stack.enter_context(_own_errors())
         is_alone = allocation.workers == 1
         bundle = allocation.per_worker if is_alone else _LEADERS_BUNDLE
         tune.run(
@@ -69,6 +70,17 @@ def run_on_tune(search: Search, workplace: Workplace, tick: Callable[[], None]) 
             trial_dirname_creator=lambda trial: trial.trial_id,
             verbose=0,
         )
+
+
+@contextlib.contextmanager
+def _own_errors() -> Iterator[None]:
+    """Tune wraps what a scheduler raises, such as the error from a full disk."""
+    try:
+        yield
+    except tune.TuneError as error:
+        if isinstance(error.__context__, OSError):
+            raise error.__context__ from None
+        raise
 
 
 def _job_of(trial: Trial) -> Job:

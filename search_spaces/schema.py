@@ -25,9 +25,17 @@ class DataSection(ReadOptions):
         return ReadOptions.model_validate(self.model_dump(include=set(ReadOptions.model_fields)))
 
 
+def _empty_if_bare(value: Any) -> Any:
+    """A key with nothing under it, as is left when its lines are commented out."""
+    return {} if value is None else value
+
+
+_MayBeBare = BeforeValidator(_empty_if_bare)
+
+
 class MethodSection(Section):
-    settings: dict[str, Any] = Field(default_factory=dict)
-    search: dict[str, Distribution] = Field(default_factory=dict)
+    settings: Annotated[dict[str, Any], _MayBeBare] = Field(default_factory=dict)
+    search: Annotated[dict[str, Distribution], _MayBeBare] = Field(default_factory=dict)
 
 
 class Budget(Section):
@@ -78,23 +86,19 @@ def _switch(value: Any) -> Any:
     return {True: {}, False: None}[value] if isinstance(value, bool) else value
 
 
-def _empty_if_bare(value: Any) -> Any:
-    return {} if value is None else value
-
-
 class SweepFile(Section):
     data: DataSection
-    methods: dict[str, Annotated[MethodSection, BeforeValidator(_empty_if_bare)]] = Field(
-        min_length=1
+    methods: dict[str, Annotated[MethodSection, _MayBeBare]] = Field(min_length=1)
+    grid: Annotated[dict[str, Annotated[list[Any], Field(min_length=1)]], _MayBeBare] = Field(
+        default_factory=dict
     )
-    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
     objective: Literal["auto", "modularity", "agreement"] = "auto"
     seed: int = Field(default=0, ge=0, lt=2**63)
-    budget: Budget = Budget()
+    budget: Annotated[Budget, _MayBeBare] = Budget()
     pruning: Annotated[Pruning | None, BeforeValidator(_switch)] = Pruning()
-    ensemble: Ensemble = Ensemble()
+    ensemble: Annotated[Ensemble, _MayBeBare] = Ensemble()
     repeats: int = Field(default=0, ge=0)
-    resources: Resources = Resources()
+    resources: Annotated[Resources, _MayBeBare] = Resources()
 
     @field_serializer("pruning")
     def _pruning_or_false(self, pruning: Pruning | None) -> dict[str, float] | bool:

@@ -154,9 +154,19 @@ def test_nan_and_lack_of_memory_fail_that_trial_alone(workers):
 def test_an_exception_in_one_worker_of_a_group_does_not_hang_the_other():
     with start("--workers", 2, "--trials", 1) as driver:
         driver.until(lambda: "Starting Ray" in driver.output, "the folder was set up")
-        Path("out/checkpoints").touch()  # Only the leader writes there.
+        Path("out/checkpoints").symlink_to("nowhere")  # Only the leader writes there.
         assert driver.status() == 1
     assert "checkpoints" in read("trials")["error"][0]
+    assert "No trial of the sweep gave a usable clustering" in driver.output
+
+
+def test_a_storage_error_in_the_driver_ends_the_run_with_its_cause():
+    with start() as driver:
+        driver.until(lambda: "Starting Ray" in driver.output, "the folder was set up")
+        Path("out/epochs/trial-000000.parquet/in the way").mkdir(parents=True)
+        assert driver.status() == 1
+        check_nothing_is_left(driver)
+    assert "trial-000000.parquet" in driver.output
     assert "Traceback" not in driver.output
 
 

@@ -43,6 +43,7 @@ def check_is_the_clean_table(found):
         CLEAN.replace(",", ", "),
         CLEAN.replace(",", ";"),
         CLEAN.rstrip(),
+        CLEAN.replace("-", "−"),
         CLEAN.replace("\n", "\n\n"),
         CLEAN.replace("\n", "\n,,,\n"),
         CLEAN.replace("ö", "o\u0308"),
@@ -119,6 +120,12 @@ def test_what_cannot_be_settled_names_the_cause(content, message):
 
 def test_a_table_with_no_header_loses_no_row():
     assert read(saved("1.5,2\n3,4\n5,6\n")).x.tolist() == [[1.5, 2], [3, 4], [5, 6]]
+
+
+def test_a_row_of_totals_and_a_row_of_units_are_pointed_out():
+    assert "the row 'Total' is a sample too" in read(saved(CLEAN + "Total,11.5,60.5,\n")).text
+    with pytest.raises(InputError, match=r"row 1 has 'cm'.*header"):
+        read(saved(CLEAN.replace("kind\n", "kind\n,cm,kg,\n")))
 
 
 def test_row_and_column_numbers_that_pandas_writes_are_not_data():

@@ -122,6 +122,15 @@ def test_a_file_from_windows_with_data_beside_it():
     assert sweep.spaces["concurl"].fixed == {"learning_rate": 5e-5}
 
 
+def test_keys_whose_lines_are_commented_out_keep_their_defaults():
+    bare = {
+        "methods": {"concurl": {"settings": None, "search": None}},
+        "grid": None,
+        "budget": None,
+    }
+    assert load_sweep({**tiny_sweep(), **bare}).file.budget.trials == 20
+
+
 def test_a_bare_setting_is_fixed_in_place_of_its_search():
     sweep = load_sweep("digits", {"transform": "diagonal", "budget.minutes": 5})
     assert all(not {"transform", "projection_dim"} & set(drawn) for drawn in draws(sweep))

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -6,7 +7,7 @@ import pytest
 
 from consweep._arguments import parsed_overrides, with_lists_spelt_out
 
-from support import ROOT, command
+from support import COMMAND, ROOT, command
 
 STORED = ROOT / "tests/stored/format-1"
 
@@ -60,6 +61,12 @@ def test_values_are_read_as_in_the_file():
 def test_text_from_data_stays_text_on_the_screen():
     Path("t.csv").write_text("[bold]a[/x],\x1b[2Jb\n1,2\n3,5\n")
     assert "[bold]a[/x], \ufffd[2Jb" in command("inspect", "t.csv").out
+
+
+def test_a_pipe_that_takes_only_ascii_does_not_crash_a_command():
+    Path("t.csv").write_text("größe,b\n1,2\n3,5\n", encoding="utf-8")
+    environment = {**os.environ, "PYTHONIOENCODING": "ascii"}
+    assert b"gr??e" in subprocess.check_output([COMMAND, "inspect", "t.csv"], env=environment)
 
 
 @pytest.mark.parametrize(

@@ -64,6 +64,7 @@ class TextCells:
                 self.numbers = as_floats(column)  # The usual case needs no cleaning.
                 return
         spelt = pc.replace_substring(self.text, ",", ".") if decimal_comma else self.text
+        spelt = pc.replace_substring(spelt, "−", "-")
         readable = pc.match_substring_regex(spelt, _NUMBER)
         self.numbers = as_floats(pc.if_else(readable, spelt, None))
         self.others = np.flatnonzero(pc.invert(readable).fill_null(False).to_numpy())

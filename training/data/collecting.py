@@ -19,10 +19,12 @@ Layout = VectorLayout | ImageLayout
 def describe_skipped(source: Source, skipped: dict[int, str], most: int = 5) -> str:
     rows = list(skipped)[:most]
     names = source.ids_at(np.array(rows)).to_pylist()
-    prefix = "row " if source.ids is None else ""
-    named = "; ".join(
-        f"{prefix}{name}: {skipped[row]}" for name, row in zip(names, rows, strict=True)
-    )
+    # By position from 0, as in the `row` column of the tables.
+    names = [
+        name if name and source.ids is not None else f"row {row}"
+        for name, row in zip(names, rows, strict=True)
+    ]
+    named = "; ".join(f"{name}: {skipped[row]}" for name, row in zip(names, rows, strict=True))
     return named + (f"; and {len(skipped) - most:,} more" if len(skipped) > most else "")
 
 

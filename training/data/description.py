@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from training.data.collecting import Pass, describe_skipped
-from training.data.images import ImageLayout, Survey
+from training.data.images import DEFAULT_MOST_SIDE, ImageLayout, Survey
 from training.data.options import ReadOptions
 from training.data.scaling import Scaling
 from training.data.source import Source
@@ -34,6 +34,8 @@ def inspect_source(source: Source, options: ReadOptions, image_size: int | None)
         survey = Survey.of(source)
         layout = ImageLayout.fit(survey, image_size)
         description = describe_images(source, survey, layout, survey.unreadable)
+        if not image_size and max(layout.height, layout.width) == DEFAULT_MOST_SIDE:
+            description.treatments.append(("Note", "a pretrained encoder may get larger images."))
         if (opened := len(survey.sizes) + len(survey.unreadable)) < source.count:
             description.facts.append(("Checked", f"{opened} of the images; a run reads them all"))
         return description

@@ -1,4 +1,4 @@
-"""Names that mark a column or an array as something other than a feature."""
+"""Names that mark a column, an array or a row as something other than data."""
 
 import re
 
@@ -22,6 +22,17 @@ def is_named_like_id(name: str, *, loosely: bool = False) -> bool:
 def is_label_column(name: str) -> bool:
     """`y` is not among these: in a table it is as often a coordinate."""
     return bool(_LABEL_COLUMN.fullmatch(name))
+
+
+def is_total(row_name: str) -> bool:
+    return row_name.lower().rstrip(":") in (
+        "total",
+        "totals",
+        "grand total",
+        "sum",
+        "mean",
+        "average",
+    )
 
 
 def is_label_array(name: str) -> bool:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from training.data.cells import TextCells, as_text, is_number_list, is_text
 from training.data.delimited import delimited_table, sheet_table
 from training.data.files import DELIMITED_SUFFIXES, IMAGE_SUFFIXES, exists, suffix_of
-from training.data.names import is_label_column, is_named_like_id
+from training.data.names import is_label_column, is_named_like_id, is_total
 from training.data.options import ReadOptions
 from training.data.source import ImageItem, Request, Source, TableView, View
 from training.data.table import Table, clean_name, parquet_table
@@ -53,6 +53,10 @@ def table_source(table: Table, request: Request) -> Source:
         if source.ids is None and paths.null_count == 0:
             source.ids = paths
         return source
+    if source.ids is not None and is_total(last := source.ids[-1].as_py() or ""):
+        source.notes.append(
+            f"{table.name}: the row '{last}' is a sample too. If it is not, remove it."
+        )
     features = _features(table, source, options, label_column)
     source.views = _views(table, source, features, request)
     return source
