@@ -49,7 +49,7 @@ def predict_to_file(
     file: Path,
     on_progress: Callable[[str, int, int], None],
 ) -> str:
-    """Return a sentence on what was written."""
+    """Return a few sentences on what was read and written."""
     source = open_for(parts, list(data), options)
     if any(file.exists() and file.samefile(path) for path in source.files):
         raise InputError(f"--out {file} would replace the data. Choose another name.")
@@ -69,7 +69,8 @@ def predict_to_file(
 
     write_predictions(file, chunks())
     gaps = f" These have no cluster: {describe_skipped(source, skipped)}." if skipped else ""
-    return f"Wrote {source.count:,} row(s) to {file}.{gaps}"
+    remarks = [*(f"Note: {n}" for n in source.notes), *(f"Warning: {w}" for w in source.warnings)]
+    return "\n".join([*remarks, f"Wrote {source.count:,} row(s) to {file}.{gaps}"])
 
 
 def export_to_file(parts: Parts, file: Path) -> None:

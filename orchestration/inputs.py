@@ -14,7 +14,6 @@ from search_spaces.sweep import Condition, Sweep
 from training.data.dataset import DataKind
 from training.data.description import Description
 from training.data.images import ImageLayout, Survey
-from training.data.options import ReadOptions
 from training.data.reading import as_inputs, open_source
 from training.data.source import Request, Source
 from training.errors import InputError, listing
@@ -84,10 +83,7 @@ class InputLoader:
     def _read(self, data: DataSection, encoders: "_Encoders") -> ConditionInput:
         self._watcher.working("Reading the data")
         options = data.read_options
-        source = _open(data.path, self._given.data, options, self._given.labels)
-        held_out = None
-        if data.test:
-            held_out = _open_test(data, options, source, self._given)
+        source = _open(data.path, self._given.data, Request(options), self._given.labels)
         if source.images:
             survey = Survey.of(source)
             frozen, pretrained = self._backbones(encoders, ImageLayout.fit(survey, data.image_size))
@@ -102,7 +98,11 @@ class InputLoader:
         if preprocessing.frozen:
             how = f"{preprocessing.frozen.spec.name}, frozen; trials train on its features"
             description.treatments.append(("Encoder", how))
-        test = self._preparer.held_out(held_out, preprocessing) if held_out else None
+        test = None
+        if data.test:
+            held_out = _open_test(data, preprocessing, source, self._given)
+            test = self._preparer.held_out(held_out, preprocessing)
+            description.treatments += [("Test data", warning) for warning in held_out.warnings]
         return ConditionInput(preprocessing, description, train, test, pretrained)
 
     def _backbones(
@@ -118,11 +118,10 @@ class InputLoader:
         if names:
             backbones = [self._backbone(name) for name in names]
             return backbones[0] if encoders.frozen else None, backbones
-        are_photos = DataKind.of(layout.sample_shape) is DataKind.PHOTOS and layout.channels in (
-            1,
-            3,
+        suits_one = (
+            layout.channels in (1, 3) and DataKind.of(layout.sample_shape) is DataKind.PHOTOS
         )
-        if encoders.are_ours_to_pick and are_photos and self._may_pick_pretrained:
+        if encoders.are_ours_to_pick and suits_one and self._may_pick_pretrained:
             try:
                 backbone = self._backbone(DEFAULT_PRETRAINED)
             except InputError as error:
@@ -192,13 +191,16 @@ def _variants(condition: Condition) -> list[TrainingSettings]:
     return variants
 
 
-def _open(paths: list[str], given: Any, options: ReadOptions, labels: Any) -> Source:
-    return open_source(paths if given is None else as_inputs(given), Request(options), labels)
+def _open(paths: list[str], given: Any, request: Request, labels: Any) -> Source:
+    return open_source(paths if given is None else as_inputs(given), request, labels)
 
 
-def _open_test(data: DataSection, options: ReadOptions, train: Source, given: InMemory) -> Source:
+def _open_test(
+    data: DataSection, preprocessing: Preprocessing, train: Source, given: InMemory
+) -> Source:
     """The test data's labels are found as the training data's were, unless those were a file."""
+    options = preprocessing.options
     is_inside = options.labels == "folders" or options.labels in train.columns
     labels = data.test_labels or (options.labels if is_inside else None)
-    options = options.model_copy(update={"labels": labels})
-    return _open(data.test, given.test, options, given.test_labels)
+    request = preprocessing.request(options.model_copy(update={"labels": labels}), split="test")
+    return _open(data.test, given.test, request, given.test_labels)

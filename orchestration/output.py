@@ -65,6 +65,7 @@ def establish(
                 objective=item.objective,
                 clusters=condition.data.clusters,
                 samples=len(item.train.dataset),
+                repeats=sweep.file.repeats,
                 data=item.description.sentences(),
             )
             for grid, condition, item in zip(grids, sweep.conditions, inputs, strict=True)

@@ -38,6 +38,10 @@ class Planner:
                     self._pruner.admits(row["trial"], row["condition"], row["method"], history)
         for job in self._interrupted:
             self._studies[job.condition].note_tried(job.method, job.parameters)
+            if self._pruner and job.role == "search":
+                # Its last report may have been written down but not yet judged.
+                passed = histories[job.trial][:-1]
+                self._pruner.admits(job.trial, job.condition, job.method, passed)
 
     def trials_to_start(self, *, has_time: bool) -> int:
         """Counts repeats too, which may have to wait for the search to end."""
@@ -103,12 +107,14 @@ class Planner:
         if is_searching or self._searches_left(condition, has_time):
             return self._sweep.file.repeats
         best = candidates(self._ledger.rows_of(number))
-        return self._sweep.file.repeats - self._repeats_begun(best[0]) if best else 0
+        return len(self._unused_repeat_seeds(best[0])) if best else 0
 
-    def _repeats_begun(self, winner: Row) -> int:
-        repeated = [row["repeat_of"] for row in self._ledger.rows]
-        repeated += [job.repeat_of for job in self._ledger.unfinished.values()]
-        return repeated.count(winner["trial"])
+    def _unused_repeat_seeds(self, winner: Row) -> list[int]:
+        """A repeat that the time budget cut short is run again once there is time."""
+        begun = [(r["repeat_of"], r["seed"]) for r in self._ledger.rows if not r["out_of_time"]]
+        begun += [(job.repeat_of, job.seed) for job in self._ledger.unfinished.values()]
+        seeds = (derive_seed(winner["seed"], "repeat", n) for n in range(self._sweep.file.repeats))
+        return [seed for seed in seeds if (winner["trial"], seed) not in begun]
 
     def _search_job(self, condition: Condition) -> Job:
         trial, position = self._ledger.next_trial, self._searches_begun(condition)
@@ -135,7 +141,7 @@ class Planner:
             role="repeat",
             repeat_of=winner["trial"],
             method=winner["method"],
-            seed=derive_seed(winner["seed"], "repeat", self._repeats_begun(winner)),
+            seed=self._unused_repeat_seeds(winner)[0],
             parameters=self._parameters_of(winner),
             settings=json.loads(winner["settings"]),
             clusters=condition.data.clusters,

@@ -15,6 +15,7 @@ class ConditionInfo(BaseModel):
     objective: str
     clusters: int
     samples: int
+    repeats: int = 0
     data: list[str]
     """How the data was read, in sentences."""
 

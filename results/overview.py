@@ -51,7 +51,14 @@ class ConditionOverview:
         for row in self.summary:
             if row["answer"] == "consensus":
                 found += self._doubts_about(row)
+            if row["answer"] == "winner" and row["split"] == "train":
+                found += self._missing_repeats_of(row["trial"])
         return found
+
+    def _missing_repeats_of(self, winner: int) -> list[str]:
+        done = sum(row["repeat_of"] == winner and row["state"] == "complete" for row in self.trials)
+        missing = f"Only {done} of the winner's {self.info.repeats} repeats are complete."
+        return [missing] if done < self.info.repeats else []
 
     def _doubts_about(self, consensus: Row) -> list[str]:
         doubts = []

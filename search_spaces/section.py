@@ -1,5 +1,6 @@
 """The base of every part of the sweep file, and plain messages for what it rejects."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
@@ -46,7 +47,7 @@ def explain(problem: ErrorDetails, model: type[BaseModel], where: str) -> str:
         return unknown(key, "value", value, _literals(field.annotation))
     if problem["type"] == "value_error":
         return f"{key}: {problem['ctx']['error']}"
-    expected = problem["msg"].removeprefix("Input ").replace("a valid ", "a ")
+    expected = re.sub(r"^\w+ (?=should)", "", problem["msg"]).replace("a valid ", "a ")
     if problem["type"] in ("model_type", "dict_type"):
         expected = "should be a mapping of keys to values"
     expected = expected.replace("a integer", "a whole number")

@@ -71,3 +71,13 @@ class Share:
         parts = [torch.empty_like(padded) for _ in sizes]
         dist.all_gather(parts, padded)
         return torch.cat([part[:size] for part, size in zip(parts, sizes, strict=True)])
+
+
+def synchronise_batch_norm(module: nn.Module) -> None:
+    """Make BatchNorm use the global batch. It works on GPUs only."""
+    if any(type(layer).__module__.startswith("timm.") for layer in module.modules()):
+        from timm.layers import convert_sync_batchnorm
+
+        convert_sync_batchnorm(module)  # torch's own would drop the activation in timm's layers.
+    else:
+        nn.SyncBatchNorm.convert_sync_batchnorm(module)

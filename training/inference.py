@@ -34,6 +34,7 @@ def forward_in_batches(
     rows = chunk_rows(network, x.shape[1:])
     for start in range(0, len(x), rows):
         samples = as_float(torch.tensor(x[start : start + rows], device=device))
-        with torch.no_grad():
+        # TF32 convolutions would let a sample's result vary with its batch.
+        with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             outputs = network(samples)
         yield outputs.cpu().numpy()

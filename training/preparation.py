@@ -69,7 +69,7 @@ class Preparer:
         scaling = Scaling.fit(x, layout)
         description = describe_vectors(source, layout, scaling, x, reading.skipped)
         return (
-            Preprocessing(options, layout, scaling=scaling),
+            Preprocessing(options, layout, None, scaling, tuple(source.id_columns)),
             _split(reading, x, scaling),
             description,
         )
@@ -86,7 +86,7 @@ class Preparer:
         scaling = Scaling.fit(x) if frozen else None
         description = describe_images(source, survey, layout, reading.skipped)
         return (
-            Preprocessing(options, layout, frozen, scaling),
+            Preprocessing(options, layout, frozen, scaling, tuple(source.id_columns)),
             _split(reading, x, scaling),
             description,
         )

@@ -1,6 +1,7 @@
 """All that happens to a sample before a trial sees it. It travels with the saved model."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +9,8 @@ from torch import Tensor, nn
 from training.data.collecting import Layout
 from training.data.options import ReadOptions
 from training.data.scaling import Scaling
+from training.data.source import Request
+from training.data.vectors import VectorLayout
 from training.pretrained import Backbone
 
 
@@ -25,7 +28,7 @@ class Standardise(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         scaled = (x.index_select(1, self.kept) - self.centre) * self.factor
-        return torch.where(scaled.isnan(), 0, scaled)
+        return torch.where(scaled.isfinite(), scaled, 0)
 
 
 @dataclass(frozen=True)
@@ -36,10 +39,18 @@ class Preprocessing:
     scaling: Scaling | None = None
     """For vectors, be they the data's own or the frozen encoder's features."""
 
+    id_columns: tuple[str, ...] = ()
+
     @property
     def sample_shape(self) -> tuple[int, ...]:
         """The shape of what comes out."""
         return (len(self.scaling.kept),) if self.scaling else self.layout.sample_shape
+
+    def request(self, options: ReadOptions, **purpose: Any) -> Request:
+        """Ask for more data like the training data."""
+        views = self.layout.views if isinstance(self.layout, VectorLayout) else []
+        widths = tuple(view.width for view in views)
+        return Request(options, id_columns=self.id_columns, widths=widths, **purpose)
 
     def layers(self) -> list[nn.Module]:
         frozen: list[nn.Module] = [self.frozen] if self.frozen else []

@@ -15,7 +15,7 @@ from training.augmentation import build_augmentation
 from training.batches import Batch, BatchSource, ResidentBatches
 from training.data.dataset import Dataset
 from training.device_data import DeviceData
-from training.distributed import Team
+from training.distributed import Team, synchronise_batch_norm
 from training.evaluation import Diverged, Evaluator
 from training.methods import METHODS
 from training.methods.base import Method, Moment, Stage
@@ -65,7 +65,7 @@ class Trial:
         settings = recipe.settings
         self.method = recipe.build(data.dataset).to(team.device)
         if team.size > 1 and team.device.type == "cuda":
-            nn.SyncBatchNorm.convert_sync_batchnorm(self.method)
+            synchronise_batch_norm(self.method)
         self._network = self._synchronised(self.method)
         self._optimiser = torch.optim.Adam(
             _parameter_groups(self.method, settings),

@@ -5,7 +5,10 @@ import sys
 
 import pytest
 import torch
+from timm.layers import BatchNormAct2d
 from torch.testing import assert_close
+
+from training.distributed import synchronise_batch_norm
 
 import two_workers
 from trials import ALONE
@@ -40,3 +43,12 @@ def test_101_samples_give_exactly_101_assignments(workers):
 
 def test_the_workers_end_with_the_same_weights(workers):
     assert_close(workers[0]["weights"], workers[1]["weights"], atol=0, rtol=0)
+
+
+def test_synchronising_batch_norm_keeps_the_activations_in_timms_layers():
+    network = torch.nn.Sequential(BatchNormAct2d(2), torch.nn.BatchNorm2d(2)).eval()
+    x = torch.randn(4, 2, 3, 3)
+    before = network(x)
+    synchronise_batch_norm(network)
+    assert all(isinstance(layer, torch.nn.SyncBatchNorm) for layer in network)
+    assert_close(network.eval()(x), before)

@@ -8,6 +8,9 @@ import scipy.io
 import scipy.sparse
 import torch
 
+from training.data.options import ReadOptions
+from training.data.reading import open_source
+from training.data.source import Request
 from training.errors import InputError
 
 from support import blobs, read
@@ -111,9 +114,44 @@ def test_a_damaged_file_is_named(name, content):
         (np.ones((5, 3), complex), "real numbers"),
         (scipy.sparse.eye_array(5, 200_001), "limit is 200,000"),
         (np.broadcast_to(np.float32(1), (10**9, 1000)), "of this machine's memory"),
+        (np.ones((8, 8, 3)), "one colour image"),
+        (list(np.ones((100, 8, 8))), "stack them into one array"),
         ("nowhere.csv", "no file or folder"),
     ],
 )
 def test_unusable_data_is_refused(data, message):
     with pytest.raises(InputError, match=message):
         read(data)
+
+
+def test_masked_values_are_missing():
+    assert np.isnan(read(np.ma.masked_equal([[1, -9], [2, 3], [4, 5]], -9)).x[0, 1])
+
+
+@pytest.mark.parametrize("with_labels", [True, False])
+def test_matlab_images_with_the_samples_last(with_labels):
+    images = np.random.default_rng(0).integers(0, 256, (12, 3, 8, 8), dtype=np.uint8)
+    labels = {"y": Y[:, None]} if with_labels else {}
+    scipy.io.savemat("d.mat", {"X": images.transpose(2, 3, 1, 0), **labels})
+    np.testing.assert_array_equal(read("d.mat").x, images)
+
+
+def test_splits_labels_and_ids_are_not_views():
+    arrays = {
+        "x_train": X,
+        "y_train": Y,
+        "x_test": X[::-1],
+        "y_test": Y[::-1],
+        "ids": 50 + np.arange(12),
+    }
+    np.savez("d.npz", **arrays)
+    Path("set").mkdir()
+    for name, array in arrays.items():
+        np.save(f"set/{name}.npy", array)
+    for data in ("d.npz", "set", ["set/x_train.npy", "set/y_train.npy", "set/ids.npy"]):
+        found = read(data)
+        np.testing.assert_array_equal(found.x, X)
+        assert (found.labels[0], found.ids[0]) == ("0", "50")
+    for data in ("d.npz", "set"):
+        held_out = open_source([data], Request(ReadOptions(), split="test"))
+        assert held_out.labels.to_pylist() == list(map(str, Y[::-1]))

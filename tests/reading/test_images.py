@@ -144,3 +144,10 @@ def test_an_ambiguous_array_must_be_told_where_its_channels_are():
 def test_an_arrays_unit_does_not_matter(scale, shift):
     images = np.random.default_rng(0).random((5, 8, 8))
     np.testing.assert_allclose(read(images * scale + shift).x, read(images).x, atol=1e-6)
+
+
+def test_pillow_images_read_like_their_files():
+    found = read([PICTURE, PICTURE.convert("RGBA"), PICTURE.convert("CMYK")])
+    assert len(found.x) == 3
+    for image in found.x:
+        check_shows_the_picture(image)

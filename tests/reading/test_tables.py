@@ -176,3 +176,45 @@ def test_scaling_undoes_units_and_drops_constants():
     plain, scaled = Scaling.fit(x), Scaling.fit(x * [1000, 0.001, 1] + 5)
     assert plain.kept == scaled.kept == [0, 1]
     assert np.multiply(scaled.factor, [1000, 0.001]) == pytest.approx(plain.factor)
+
+
+@pytest.mark.parametrize("mark", [",", "\t"])
+def test_semicolons_inside_text_are_not_the_delimiter(mark):
+    rows = ["size,tags", "1,a;b", "2,a;c", "3,a;b", "4,a;c"]
+    found = read(saved("\n".join(rows).replace(",", mark)))
+    assert found.features == ["size", "tags=a;b", "tags=a;c"]
+
+
+def test_a_tab_can_be_named_as_the_delimiter():
+    file = saved(CLEAN.replace(",", "\t"))
+    check_is_the_clean_table(read(file, delimiter="tab", labels="kind"))
+
+
+def test_points_are_refused_where_commas_are_said_to_mark_decimals():
+    with pytest.raises(InputError, match=r"'1\.200'.*thousands"):
+        read(saved("a;b\n1.200;1\n900;2\n"), decimal="comma")
+
+
+def test_ids_are_not_mistaken_for_a_header_nor_years_for_data():
+    assert read(saved("id_0,1.5,2\nid_1,3,4\nid_2,5,6\n")).ids == ["id_0", "id_1", "id_2"]
+    assert read(saved("country,2019,2020\nPeru,1,2\nChad,3,5\n")).features == ["2019", "2020"]
+
+
+def test_truth_values_and_codes_read_alike_in_a_file_and_a_dataframe():
+    frame = pd.DataFrame({"member": [True, False, True, True], "code": [1, 2, None, 1]})
+    frame.to_csv("t.csv", index=False)
+    from_file, from_frame = (read(data, categories=["code"]) for data in ("t.csv", frame))
+    assert from_file.features == from_frame.features == ["member", "code=1", "code=2"]
+    np.testing.assert_array_equal(from_file.x, from_frame.x)
+
+
+def test_none_is_a_category_among_words_and_a_gap_among_numbers():
+    found = read(saved("pain,dose\nNone,1\nMild,None\nNone,3\n"))
+    assert found.features == ["pain=Mild", "pain=None", "dose"]
+
+
+def test_bins_and_a_named_range_index():
+    frame = pd.DataFrame({"age": pd.cut([1, 7, 2], [0, 5, 10])}).rename_axis("person")
+    found = read(frame)
+    assert found.features == ["age=(0, 5]", "age=(5, 10]"]
+    assert "'person', such as 0" in found.text

@@ -28,6 +28,7 @@ def test_views_with_ids_are_joined_by_id():
         ([FIRST, SECOND[:2]], "lacks 1 id.*: b"),
         ([FIRST, SECOND.assign(id=["c", "a", "a"])], "lacks 1 id|more than once"),
         ([FIRST[["p"]], SECOND[["q"]][:2]], "view 1 has 3, view 2 has 2"),
+        ([FIRST[["p"]].assign(ward_id=ids) for ids in ([1, 1, 2], [2, 1, 1])], "different order"),
         ([FIRST, np.ones((3, 4, 4))], "holds images"),
     ],
 )
@@ -79,6 +80,14 @@ def test_a_narrow_view_counts_as_much_as_a_wide_one():
 def test_labels_in_their_own_file(content):
     Path("truth.csv").write_text(content)
     assert read(FIRST, labels="truth.csv").labels == ["cat", "dog", "cat"]
+
+
+def test_labels_by_id_need_ids_or_row_numbers_to_match():
+    Path("truth.csv").write_text("id,label\n2,c\n0,a\n1,b\n")
+    assert read(FIRST[["p"]], labels="truth.csv").labels == ["a", "b", "c"]
+    Path("truth.csv").write_text("id,label\nz,c\nx,a\ny,b\n")
+    with pytest.raises(InputError, match="the data has no ids"):
+        read(FIRST[["p"]], labels="truth.csv")
 
 
 def test_wrong_labels_are_refused():

@@ -93,7 +93,8 @@ def test_columns_are_matched_by_name(table_sweep):
 def test_a_result_does_not_depend_on_its_batch(table_sweep):
     model = consweep.load(table_sweep)
     rows = NEW.assign(colour=["mauve", *NEW["colour"][1:]])
-    alone = np.concatenate([model.predict_proba(rows[i : i + 1]) for i in range(5)])
+    with pytest.warns(UserWarning, match="mauve"):
+        alone = np.concatenate([model.predict_proba(rows[i : i + 1]) for i in range(5)])
     np.testing.assert_allclose(alone, model.predict_proba(rows)[:5], atol=1e-5)
 
 
@@ -125,7 +126,8 @@ def test_the_command_refuses_a_bad_destination(table_sweep, out, message):
 def test_onnx_agrees_on_a_table(table_sweep):
     encoded = pd.get_dummies(NEW, columns=["colour"], prefix_sep="=")
     names = [*"abcdef", "colour=blue", "colour=green", "colour=red"]
-    (clusters, probabilities, embedding), meta = by_onnx(table_sweep, encoded[names].to_numpy())
+    x = encoded[names].fillna(np.inf).to_numpy()
+    (clusters, probabilities, embedding), meta = by_onnx(table_sweep, x)
     model = consweep.load(table_sweep)
     assert json.loads(meta.custom_metadata_map["features"]) == names
     np.testing.assert_array_equal(clusters, model.predict(NEW))

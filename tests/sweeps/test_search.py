@@ -193,7 +193,9 @@ def test_a_grid_has_a_study_a_winner_repeats_and_a_model_for_each_cell():
 
 def test_a_spent_time_budget_still_ends_with_an_answer():
     sweep = tiny_sweep(settings={"epochs": 100_000}, budget={"trials": 50, "minutes": 0.01})
+    sweep["repeats"] = 2
     result = run("out", sweep)
+    assert "Only 0 of the winner's 2 repeats" in command("show", "out").out
     assert result.trials[["state", "out_of_time"]].to_numpy().tolist() == [["pruned", True]]
     assert len(result.predictions) == len(X)
     assert_frame_equal(result.trials, run("out", sweep).trials)

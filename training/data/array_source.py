@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from training.data.array_files import Arrays
+from training.data.axes import has_channels_first, with_samples_first
 from training.data.cells import as_text
 from training.data.limits import check_features
-from training.data.names import is_label_array, is_named_like_id
+from training.data.names import is_label_array, is_named_like_id, of_other_splits
 from training.data.options import ReadOptions
 from training.data.source import ArrayView, ImageItem, Request, Source
 from training.errors import InputError, listing
@@ -21,10 +22,13 @@ IMAGE_CHUNK = 256
 def array_source(name: str, arrays: Arrays, request: Request, *, matlab: bool = False) -> Source:
     options = request.options
     source = Source(name, 0, columns=list(arrays))
+    for key in (passed_over := of_other_splits(name, arrays, request.split)):
+        source.leave_out(key, f"not of the {request.split} split")
+    arrays = {key: array for key, array in arrays.items() if key not in passed_over}
     label_key, id_key, data = _sort_arrays(source, arrays, options)
     if options.samples == "columns" or (matlab and options.samples == "auto"):
         label_count = arrays[label_key].size if label_key else None
-        data = _with_samples_as_rows(source, data, label_count, options)
+        data = with_samples_first(source, data, label_count, request)
     source.count = max(data.values(), key=lambda array: array.ndim).shape[0]
     for key in [key for key in data if data[key].ndim == 1 and len(data) > 1]:
         source.leave_out(key, "one value per row or fewer, so neither a view nor named like labels")
@@ -35,7 +39,7 @@ def array_source(name: str, arrays: Arrays, request: Request, *, matlab: bool = 
             "Leave some out with --set data.ignore=[NAME,NAME]."
         )
     if id_key and _is_per_sample(arrays[id_key], source.count):
-        source.ids, source.id_column = text_column(arrays[id_key]), id_key
+        source.ids, source.id_columns = text_column(arrays[id_key]), [id_key]
     if label_key:
         _add_labels(source, label_key, arrays[label_key], asked=label_key == options.labels)
     _add_samples(source, data, options)
@@ -98,32 +102,6 @@ def _is_per_sample(array: Any, count: int) -> bool:
     return isinstance(array, np.ndarray) and array.size == count and count in array.shape
 
 
-def _with_samples_as_rows(
-    source: Source, data: Arrays, label_count: int | None, options: ReadOptions
-) -> Arrays:
-    """MATLAB users store samples either way. The labels' length, or the shared side, tells."""
-    matrices = {key: array for key, array in data.items() if array.ndim == 2}
-    if not matrices:
-        return data
-    if options.samples == "columns":
-        turned = list(matrices)
-    else:
-        shared = set.intersection(*(set(array.shape) for array in matrices.values()))
-        count = label_count if label_count in shared else next(iter(matrices.values())).shape[0]
-        if len(shared) == 1:
-            count = shared.pop()
-        elif shared and label_count not in shared:
-            source.notes.append(
-                f"{source.name}: rows are taken as samples; if columns are, set data.samples."
-            )
-        turned = [
-            key for key, array in matrices.items() if array.shape[0] != count == array.shape[1]
-        ]
-    if turned:
-        source.notes.append(f"{source.name}: samples are the columns of {listing(turned)}.")
-    return {key: array.T if key in turned else array for key, array in data.items()}
-
-
 def _add_labels(source: Source, key: str, array: Any, *, asked: bool) -> None:
     fits = _is_per_sample(array, source.count)
     if asked and not fits:
@@ -147,7 +125,7 @@ def _add_samples(source: Source, data: Arrays, options: ReadOptions) -> None:
                 f"{_shapes(data)}. Leave some out with data.ignore, or flatten them all with "
                 "--set data.kind=vectors."
             )
-        channels_first = first.ndim == 4 and _has_channels_first(source.name, first.shape, options)
+        channels_first = has_channels_first(source.name, first.shape, options)
         source.images = lambda: _images(first, channels_first)
     elif options.kind == "images":
         raise InputError(f"data.kind: {source.name} holds {_shapes(data)}, which are not images.")
@@ -155,21 +133,6 @@ def _add_samples(source: Source, data: Arrays, options: ReadOptions) -> None:
         source.views = [
             _view(key if len(data) > 1 else source.name, array) for key, array in data.items()
         ]
-
-
-def _has_channels_first(name: str, shape: tuple[int, ...], options: ReadOptions) -> bool:
-    _, first, middle, last = shape
-    if options.channels != "auto":
-        return options.channels == "first"
-    if first == last:
-        raise InputError(
-            f"{name}: in the shape {shape} the channels could be first or last. "
-            "Say which with --set data.channels=first or last."
-        )
-    is_colour = [side in (1, 3) for side in (first, last)]
-    if is_colour[0] != is_colour[1]:
-        return is_colour[0]
-    return middle == last or (middle != first and first < last)
 
 
 def _images(array: np.ndarray, channels_first: bool) -> Iterator[ImageItem]:

@@ -9,10 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
+MISSING_TEXT = ("", "na", "n/a", "#n/a", "nan", "null", "?")
+MISSING = (*MISSING_TEXT, "none", "-")
+"""Among numbers. Among words, the last two may well be categories."""
 
 _NUMBER = r"(?i)^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
-_NUMBER_IN_ANOTHER_FORM = r"^[^\pL\d]{0,3}\d[\d.,'’\pZ]*([eE][+-]?\d+)?[^\pL\d]{0,3}$"  # noqa: RUF001
+_TRUTH = r"(?i)^(true|false)$"
+_SIGNS = r"[^\pL\d\[\]]{0,3}"  # not square brackets: "(0, 5]" is a bin
+_NUMBER_IN_ANOTHER_FORM = rf"^{_SIGNS}\d[\d.,'’\pZ]*([eE][+-]?\d+)?{_SIGNS}$"  # noqa: RUF001
 _DATE_OR_TIME = r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}:\d{2}|\d{1,2} \pL{3,9} \d{4})"
 
 
@@ -45,6 +49,12 @@ def as_text(column: pa.ChunkedArray, missing: Sequence[str] = ("",)) -> pa.Chunk
     return pc.if_else(pc.is_in(pc.utf8_lower(text), gaps), None, text)
 
 
+def one_spelling(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Files and DataFrames write one code as 1, 1.0 or 01, and as True or TRUE."""
+    text = pc.replace_substring_regex(text, r"^(-?)0*(\d+)([.,]0+)?$", r"\1\2")
+    return pc.if_else(pc.match_substring_regex(text, _TRUTH), pc.utf8_lower(text), text)
+
+
 def as_floats(column: pa.ChunkedArray) -> np.ndarray:
     return column.cast(pa.float64(), safe=False).to_numpy()
 
@@ -63,6 +73,9 @@ class TextCells:
             with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
                 self.numbers = as_floats(column)  # The usual case needs no cleaning.
                 return
+        if self._count(_TRUTH) == self.filled:
+            self.numbers = as_floats(pc.equal(pc.utf8_lower(self.text), "true"))
+            return
         spelt = pc.replace_substring(self.text, ",", ".") if decimal_comma else self.text
         spelt = pc.replace_substring(spelt, "−", "-")
         readable = pc.match_substring_regex(spelt, _NUMBER)

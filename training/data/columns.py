@@ -9,13 +9,14 @@ import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from training.data.cells import (
-    MISSING,
+    MISSING_TEXT,
     TextCells,
     as_floats,
     as_text,
     is_number_list,
     is_numeric,
     is_text,
+    one_spelling,
 )
 from training.data.limits import MOST_CATEGORIES
 from training.data.options import ReadOptions
@@ -48,13 +49,13 @@ def plan_column(
     if not is_numeric(cells.type) and not is_text(cells.type) and not _is_coded(cells):
         return "dates or times" if pa.types.is_temporal(cells.type) else f"of type {cells.type}"
     if name in map(clean_name, options.categories) or _is_coded(cells):
-        return _category(name, as_text(cells, (*MISSING, *options.missing)))
+        return _category(name, cells, options.missing)
     if is_text(cells.type):
         text = TextCells(cells, options.missing, decimal_comma=table.decimal_comma)
         if text.are_dates:
             return "dates or times"
         if not text.are_meant_as_numbers:
-            return _category(name, text.text)
+            return _category(name, cells, options.missing)
     numbers = _numbers(table, name, cells, options.missing, first_row=0)
     known = numbers[np.isfinite(numbers)]
     if len(known) == 0 or known.min() == known.max():
@@ -70,8 +71,13 @@ def encode_column(
         return _numbers(table, column.name, cells, missing, first_row)[:, None]
     if column.kind == "list":
         return _lists(table, column, cells, first_row)
-    codes = as_floats(pc.index_in(as_text(cells), pa.array(column.categories)))[:, None]
+    values = category_text(cells, missing)
+    codes = as_floats(pc.index_in(values, pa.array(column.categories)))[:, None]
     return np.where(np.isnan(codes), np.nan, codes == np.arange(column.width))
+
+
+def category_text(cells: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray:
+    return one_spelling(as_text(cells, (*MISSING_TEXT, *missing)))
 
 
 def check_one_decimal_mark(table: Table, content: pa.Table, columns: Sequence[Column]) -> None:
@@ -84,6 +90,11 @@ def check_one_decimal_mark(table: Table, content: pa.Table, columns: Sequence[Co
             if len(marked):
                 found[mark] = f"'{marked[0]}' in the column '{name}'"
                 break
+    if "." in found and not table.decimal_point:
+        raise InputError(
+            f"{table.name} has {found['.']}, but data.decimal says that commas mark decimals. "
+            "Save it with no thousands separator, or set data.decimal=auto."
+        )
     if len(found) == 2:
         raise InputError(
             f"{table.name} has both {found[',']} and {found['.']}, so a point could mark decimals "
@@ -96,7 +107,8 @@ def _is_coded(cells: pa.ChunkedArray) -> bool:
     return pa.types.is_dictionary(cells.type) and not is_text(cells.type)
 
 
-def _category(name: str, text: pa.ChunkedArray) -> Column | str:
+def _category(name: str, cells: pa.ChunkedArray, missing: Sequence[str]) -> Column | str:
+    text = category_text(cells, missing)
     values = sorted(pc.unique(text).drop_null().to_pylist())
     if len(values) <= 1:
         return "constant" if values else "empty"

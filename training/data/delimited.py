@@ -9,7 +9,8 @@ import re
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -31,12 +32,14 @@ HEAD_CHARACTERS = 2**16
 LONGEST_LINE = 2**23
 PARSED_ONCE_BYTES = 2**26
 _EMPTY_ROW = re.compile(r'(?:[\s,;|]|"")*')
+_YEAR = re.compile(r"(19|20)\d\d")
 # With whole numbers as a type, a first row of 1.5 above 3 and 5 would pass for a header.
 _DIALECT = {"quote": '"', "escape": '"', "comment": "", "auto_type_candidates": ["DOUBLE"]}
 
 
 def delimited_table(path: Path, options: ReadOptions) -> Table:
-    return _table(path, _text_lines(path, options), options)
+    table = _table(path, _text_lines(path, options), options)
+    return replace(table, decimal_point=options.decimal != "comma")
 
 
 def sheet_table(path: Path, options: ReadOptions) -> Table:
@@ -176,9 +179,7 @@ def _sniff(path: Path, head: list[str], sample: Path, options: ReadOptions) -> _
                 "data.skip_rows for text above the header."
             ) from None
 
-    # A header has no decimal commas, so the sniffer must not split at them.
-    has_semicolons = all(";" in line for line in head[len(head) // 2 :]) and '"' not in head[-1]
-    delimiter = options.delimiter or (";" if has_semicolons else None)
+    delimiter = options.delimiter or _delimiter_beside_semicolons(head)
     delimiter = delimiter or sniffed(head, ignore_errors=True)[0]
     with reading(path, "a table"):
         rows = list(csv.reader(head, delimiter=delimiter))
@@ -188,7 +189,8 @@ def _sniff(path: Path, head: list[str], sample: Path, options: ReadOptions) -> _
     if has_header is None:
         commas = delimiter != "," and any("," in cell for cell in rows[-1])
         has_header = (
-            _looks_like_names(first_row)
+            (_looks_like_names(first_row)
+            and not any(map(_looks_like_names, rows[title_rows + 1 :][:1])))
             or sniffed(
                 head[title_rows:],
                 delim=delimiter,
@@ -199,6 +201,28 @@ def _sniff(path: Path, head: list[str], sample: Path, options: ReadOptions) -> _
             )[1]
         )
     return _Shape(delimiter, title_rows, has_header, first_row)
+
+
+def _delimiter_beside_semicolons(head: list[str]) -> str | None:
+    """Keep the sniffer from splitting at decimal commas.
+
+    Semicolons in every row are the delimiter, unless the header has another and lacks them.
+    """
+
+    def last_lines_with(mark: str) -> list[str]:
+        return list(takewhile(lambda line: mark in line, reversed(head)))
+
+    with_semicolons = len(last_lines_with(";"))
+    if with_semicolons < len(head) / 2 or '"' in head[-1]:
+        return None
+    for mark, least in (("\t", with_semicolons), (",", with_semicolons + 1)):
+        lines = last_lines_with(mark)
+        if (
+            len(lines) >= least
+            and len({line.count(mark) for line in lines if '"' not in line}) == 1
+        ):
+            return mark
+    return ";"
 
 
 def _title_rows(rows: list[list[str]]) -> int:
@@ -217,7 +241,9 @@ def _looks_like_names(row: list[str]) -> bool:
     numbered = row[1:] if not row[0] else row
     counts_up = any(numbered == [str(start + i) for i in range(len(numbered))] for start in (0, 1))
     is_named = bool(row[0]) and is_named_like_id(row[0].strip(), loosely=True)
-    return (counts_up and len(numbered) > 1) or is_named
+    years = row[1:]
+    are_years = all(map(_YEAR.fullmatch, years)) and years == sorted(set(years)) and len(years) > 1
+    return (counts_up and len(numbered) > 1) or is_named or (are_years and not is_number(row[0]))
 
 
 def _column_names(shape: _Shape) -> list[str]:

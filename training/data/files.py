@@ -2,10 +2,10 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from training.data.names import is_label_array, is_named_like_id
 from training.errors import InputError
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif")
@@ -14,8 +14,6 @@ TABLE_SUFFIXES = (*DELIMITED_SUFFIXES, ".parquet", ".pq", ".xlsx", ".xlsm")
 ARRAY_SUFFIXES = (".npy", ".npz", ".mat")
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "xz", ".zip": "zip", ".zst": "zstd"}
 PICKLE_SUFFIXES = (".pkl", ".pickle", ".pt", ".pth", ".joblib")
-
-_LABELS_STEM = re.compile(r"labels?|y", re.IGNORECASE)
 
 
 def exists(path: Path) -> bool:
@@ -42,7 +40,11 @@ def is_hidden(name: str) -> bool:
 
 def is_labels_file(path: Path) -> bool:
     is_data = suffix_of(path) in (*TABLE_SUFFIXES, *ARRAY_SUFFIXES)
-    return is_data and bool(_LABELS_STEM.fullmatch(stem_of(path)))
+    return is_data and is_label_array(stem_of(path))
+
+
+def is_ids_file(path: Path) -> bool:
+    return suffix_of(path) == ".npy" and is_named_like_id(stem_of(path))
 
 
 def unsupported(path: Path) -> InputError:

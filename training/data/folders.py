@@ -13,10 +13,11 @@ from training.data.files import (
     IMAGE_SUFFIXES,
     TABLE_SUFFIXES,
     is_hidden,
+    is_ids_file,
     is_labels_file,
-    stem_of,
     suffix_of,
 )
+from training.data.names import of_other_splits
 from training.data.source import Source
 from training.errors import InputError, listing
 
@@ -34,35 +35,36 @@ class Folder:
     """Tables and arrays directly in the folder."""
 
     labels_file: Path | None
+    ids_file: Path | None
     others: list[Path]
 
     @classmethod
-    def scan(cls, path: Path) -> "Folder":
+    def scan(cls, path: Path, split: str) -> "Folder":
         files = _visible_files(path)
         images = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
-        top = [file for file in files if file.parent == path]
-        labels_file = next(filter(is_labels_file, top), None)
         # Text files in a folder are mostly notes and licences.
         suffixes = {*TABLE_SUFFIXES, *ARRAY_SUFFIXES} - {".txt"}
-        data_files = [f for f in top if suffix_of(f) in suffixes and not is_labels_file(f)]
-        used = {*images, *data_files, labels_file}
-        folder = cls(path, images, data_files, labels_file, [f for f in files if f not in used])
+        top = [
+            file
+            for file in files
+            if file.parent == path and (suffix_of(file) in suffixes or is_labels_file(file))
+        ]
+        passed_over = of_other_splits(str(path), (file.name for file in top), split)
+        top = [file for file in top if file.name not in passed_over]
+        labels_file = next(filter(is_labels_file, top), None)
+        ids_file = next(filter(is_ids_file, top), None)
+        data_files = [file for file in top if not is_labels_file(file) and file != ids_file]
+        used = {*images, *data_files, labels_file, ids_file}
+        others = [file for file in files if file not in used]
         if not images and not data_files:
             held = f"only {_by_suffix(files)}" if files else "nothing"
             raise InputError(f"The folder {path} has no images, tables or arrays; it holds {held}.")
-        return folder
+        return cls(path, images, data_files, labels_file, ids_file, others)
 
     @property
     def holds_images(self) -> bool:
         """A plot among tables, or a table among photos, does not decide it."""
         return len(self.images) > len(self.data_files)
-
-    def training_files(self) -> list[Path]:
-        """Files named after splits are not views of each other; only `train` is read."""
-        splits = [_SPLIT.fullmatch(stem_of(file)) for file in self.data_files]
-        pairs = zip(self.data_files, splits, strict=True)
-        train = [file for file, split in pairs if split and split[1].lower() == "train"]
-        return train if train and all(splits) else self.data_files
 
     def note_on_unused(self, used: list[Path]) -> list[str]:
         kept = set(used)

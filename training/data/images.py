@@ -18,7 +18,7 @@ SURVEYED_FILES = 256
 DEFAULT_MOST_SIDE = 128
 CHUNK_VALUES = 2**23
 MOST_CHUNK_ROWS = 1024
-SUSPECT_SCALE = 50
+SUSPECT_SCALE = 4
 _LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
 
 
@@ -114,8 +114,8 @@ class ImageLayout(BaseModel):
                 if not batch:
                     return
                 is_array = isinstance(batch[0], np.ndarray)
-                if is_array and start == 0:
-                    self._check_array(source.name, np.array(batch))
+                if is_array and start == 0 and source.is_new:
+                    self._check_array(source, np.array(batch))
                 results = dict(
                     enumerate((map if is_array else pool.map)(self._converted, batch), start)
                 )
@@ -124,18 +124,23 @@ class ImageLayout(BaseModel):
                 x: np.ndarray = np.array([results[row] for row in kept], dtype=self.dtype)
                 yield Chunk(x.reshape(-1, *self.sample_shape), np.array(kept, int), skipped)
 
-    def _check_array(self, name: str, images: np.ndarray) -> None:
-        channels = images.shape[3]
+    def _check_array(self, source: Source, images: np.ndarray) -> None:
+        name, channels = source.name, images.shape[3]
         if channels != self.channels and {channels, self.channels} != {1, 3}:
             raise InputError(f"{name} has {channels} channels; the model needs {self.channels}.")
-        largest = float(np.abs(images[np.isfinite(images)].astype(np.float32)).max(initial=0))
+        peaks = np.abs(np.nan_to_num(images.astype(np.float32), posinf=0, neginf=0)).max((1, 2, 3))
         expected = max(map(abs, [*self.low, *self.high]))
-        is_unit_range = images.dtype.kind == "f" and 0 < largest <= 1 and self.dtype == np.uint8
-        if is_unit_range or largest > SUSPECT_SCALE * expected:
-            raise InputError(
-                f"The values in {name} reach {largest:g}, but the model was trained on values "
-                f"from {min(self.low):g} to {max(self.high):g}. Scale them to match."
-            )
+        mismatch = (
+            f"The values in {name} reach {peaks.max():g}, but the model was trained on values "
+            f"from {min(self.low):g} to {max(self.high):g}."
+        )
+        is_unit_range = (
+            images.dtype.kind == "f" and 0 < peaks.max() <= 1 <= expected / SUSPECT_SCALE
+        )
+        if is_unit_range or np.median(peaks) > SUSPECT_SCALE * expected:
+            raise InputError(f"{mismatch} Scale them to match.")
+        if peaks.max() < expected / (2 * SUSPECT_SCALE):  # They may just be dark.
+            source.warnings.append(mismatch)
 
     def _converted(self, item: ImageItem) -> np.ndarray | str:
         """Return the image, or why it cannot be used."""

@@ -18,11 +18,10 @@ def join_views(sources: list[Source]) -> Source:
     if pictures := [source.name for source in sources if source.images]:
         raise InputError(
             f"Several paths are views of the same samples, but {pictures[0]} holds images, which "
-            "cannot be one of several views. Give one folder or file of images."
+            "cannot be one of several views. Give one folder, file or array of images."
         )
     anchor = next((source for source in sources if source.ids is not None), sources[0])
     joined = Source(listing(s.name for s in sources), anchor.count, ids=anchor.ids)
-    joined.id_column = anchor.id_column
     names = Counter(view.name for source in sources for view in source.views)
     for position, source in enumerate(sources, start=1):
         order = _order_to_match(anchor, source, sources)
@@ -34,6 +33,7 @@ def join_views(sources: list[Source]) -> Source:
         if joined.labels is None and source.labels is not None:
             joined.labels = source.labels if order is None else source.labels.take(order)
             joined.labels_from = f"{source.labels_from} of {source.name}"
+        joined.id_columns += source.id_columns
         joined.columns += source.columns
         joined.notes += source.notes
         joined.left_out += source.left_out
@@ -60,6 +60,7 @@ def _order_to_match(anchor: Source, source: Source, sources: list[Source]) -> np
                 f"Views without ids must have the same number of rows, but {counts}. "
                 "Give each an id column to match them by."
             )
+        _check_repeating_ids_agree(source, sources)
         return None
     if source.ids.equals(anchor.ids):
         return None
@@ -73,6 +74,17 @@ def _order_to_match(anchor: Source, source: Source, sources: list[Source]) -> np
                 f"{one.name}: {listing(absent[:5].to_pylist())}. Add or remove those rows."
             )
     return pc.index_in(anchor.ids, source.ids).to_numpy()
+
+
+def _check_repeating_ids_agree(source: Source, sources: list[Source]) -> None:
+    for other in sources:
+        for name, values in source.repeating_ids.items():
+            if not values.equals(other.repeating_ids.get(name, values)):
+                raise InputError(
+                    f"{source.name} and {other.name} cannot be lined up: '{name}' is in a "
+                    "different order in each, and its values repeat, so it is no id. Sort them "
+                    "alike, or give each a column of all-different ids."
+                )
 
 
 def _reordered(view: View, order: np.ndarray | None) -> View:

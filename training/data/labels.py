@@ -67,7 +67,7 @@ def _labels_beside_ids(table: Table, source: Source) -> pa.ChunkedArray:
     keyed = [n for n in others if n == source.id_column or is_named_like_id(n, loosely=True)]
     keys = as_text(content[(keyed or others)[0]])
     if source.ids is None:
-        return _checked_count(table.name, labels, source)
+        return _in_order_of_rows(table.name, keys, _checked_count(table.name, labels, source))
     check_ids_differ(table.name, keys)
     # Lists of images often give file names without their folder or their ending.
     file_names = pc.replace_substring_regex(source.ids, r"^.*/", "")
@@ -79,6 +79,18 @@ def _labels_beside_ids(table: Table, source: Source) -> pa.ChunkedArray:
     raise InputError(
         f"{table.name}: none of its ids, such as '{keys[0]}', is an id of the data, "
         f"such as '{source.ids[0]}'."
+    )
+
+
+def _in_order_of_rows(name: str, keys: pa.ChunkedArray, labels: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Data without ids can be matched only by row numbers, from 0 or from 1."""
+    for first in (0, 1):
+        numbers = pa.array(np.arange(first, first + len(keys))).cast(pa.string())
+        if (positions := pc.index_in(numbers, keys)).null_count == 0:
+            return labels.take(positions)
+    raise InputError(
+        f"{name} gives labels by id, such as '{keys[0]}', but the data has no ids. If both are in "
+        "the same order, give a file with the labels alone."
     )
 
 

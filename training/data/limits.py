@@ -6,6 +6,7 @@ from training.errors import InputError
 
 MOST_TABLE_COLUMNS = 30_000
 MOST_FEATURES = 200_000
+MOST_VIEWS = 64
 MOST_CATEGORIES = 100
 MOST_SKIPPED_SHARE = 0.1
 SHARE_OF_MEMORY = 0.4
@@ -16,6 +17,14 @@ def check_columns(name: str, count: int) -> None:
         raise InputError(
             f"{name} has {count:,} columns; the limit for a table is {MOST_TABLE_COLUMNS:,}. "
             f"An array or a Parquet list column may have {MOST_FEATURES:,} features."
+        )
+
+
+def check_views(count: int) -> None:
+    if count > MOST_VIEWS:
+        raise InputError(
+            f"A list of {count:,} files or arrays is taken as views of the same samples, and the "
+            f"limit is {MOST_VIEWS}. If each is a sample, stack them into one array."
         )
 
 

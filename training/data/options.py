@@ -42,12 +42,20 @@ class ReadOptions(BaseModel):
     channels: Literal["auto", "first", "last"] = "auto"
     samples: Literal["auto", "rows", "columns"] = "auto"
 
-    delimiter: str | None = Field(default=None, min_length=1, max_length=1)
+    delimiter: str | None = None
     decimal: Literal["auto", "point", "comma"] = "auto"
     skip_rows: int | None = Field(default=None, ge=0)
     header: bool | None = None
     encoding: str = "utf-8"
     sheet: Name | None = None
+
+    @field_validator("delimiter")
+    @classmethod
+    def _is_one_character(cls, delimiter: str | None) -> str | None:
+        delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
+        if delimiter is not None and len(delimiter) != 1:
+            raise ValueError(f"'{delimiter}' is not a delimiter. Give one character, or `tab`.")
+        return delimiter
 
     @field_validator("encoding")
     @classmethod

@@ -1,5 +1,6 @@
 """The one way into data, for running a sweep, inspecting and predicting."""
 
+import io
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,14 +8,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image, ImageOps
 
 from training.data import files
 from training.data.array_files import read_arrays
-from training.data.array_source import array_source
+from training.data.array_source import array_source, text_column
 from training.data.builtin import BUILTIN_NAMES, builtin_name, builtin_source
 from training.data.folders import Folder, are_shards, image_files_source
 from training.data.joining import join_views
 from training.data.labels import labels_from_file, labels_from_object
+from training.data.limits import check_views
+from training.data.options import ReadOptions
 from training.data.source import Request, Source, TableView
 from training.data.table import clean_name, frame_table, parquet_table
 from training.data.table_source import open_table, table_source
@@ -47,6 +51,7 @@ class _Opened:
     sources: list[Source] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
     labels_file: Path | None = None
+    ids_file: Path | None = None
     notes: list[str] = field(default_factory=list)
 
 
@@ -58,6 +63,7 @@ def open_source(inputs: Sequence[Any], request: Request, labels: Any = None) -> 
     if all(is_path(item) and _is_image(Path(item)) for item in inputs):
         opened.sources.append(_loose_images([Path(item) for item in inputs], request))
     else:
+        check_views(len(inputs))
         for position, item in enumerate(inputs, start=1):
             if is_path(item):
                 _open_path(os.fspath(item), request, opened, alone=len(inputs) == 1)
@@ -68,9 +74,13 @@ def open_source(inputs: Sequence[Any], request: Request, labels: Any = None) -> 
         raise InputError(f"{listing(inputs)}: these are all named like labels. Give the data too.")
     source = join_views(opened.sources)
     source.notes += opened.notes
-    source.files = [*opened.files, *filter(None, [opened.labels_file])]
+    source.is_new = request.for_prediction or request.split != "train"
+    source.missing = request.options.missing
+    source.files = [*opened.files, *filter(None, [opened.labels_file, opened.ids_file])]
+    if opened.ids_file and source.ids is None:
+        _add_ids(source, opened.ids_file)
     if not request.for_prediction:
-        _check_named_columns(source, request)
+        check_named_columns(source, request.options)
         _add_labels(source, request, labels, opened.labels_file)
     return source
 
@@ -92,9 +102,11 @@ def _open_path(given: str, request: Request, opened: _Opened, *, alone: bool) ->
             raise _not_found(given, path)
         opened.sources.append(builtin_source(name, request))
     elif path.is_dir():
-        _open_folder(Folder.scan(path), request, opened)
+        _open_folder(Folder.scan(path, request.split), request, opened)
     elif files.is_labels_file(path) and not alone:
         opened.labels_file = path
+    elif files.is_ids_file(path) and not alone:
+        opened.ids_file = path
     else:
         opened.sources.append(_file_source(path, request))
         opened.files.append(path)
@@ -110,6 +122,7 @@ def _not_found(given: str, path: Path) -> InputError:
 
 def _open_folder(folder: Folder, request: Request, opened: _Opened) -> None:
     opened.labels_file = opened.labels_file or folder.labels_file
+    opened.ids_file = opened.ids_file or folder.ids_file
     options = request.options
     if folder.images and (folder.holds_images or options.kind == "images"):
         used = folder.images
@@ -117,7 +130,7 @@ def _open_folder(folder: Folder, request: Request, opened: _Opened) -> None:
         opened.sources.append(image_files_source(folder.path, used, label_by_folder=by_folder))
     else:
         labels = Path(options.labels).resolve() if options.labels else None
-        used = [file for file in folder.training_files() if file.resolve() != labels]
+        used = [file for file in folder.data_files if file.resolve() != labels]
         if used and are_shards(used):
             opened.sources.append(table_source(parquet_table(used), request))
         else:
@@ -138,7 +151,14 @@ def _file_source(path: Path, request: Request) -> Source:
 def _object_source(name: str, data: Any, request: Request) -> Source:
     if hasattr(data, "columns"):
         return table_source(frame_table(name, data), request)
+    pictures = data if isinstance(data, list | tuple) else [data]
+    if pictures and isinstance(pictures[0], Image.Image):
+        with files.reading(name, "images"):
+            encoded = [_as_file(picture) for picture in pictures]
+        return Source(name, len(encoded), images=lambda: iter(encoded))
     with files.reading(name, "an array"):
+        if np.ma.is_masked(data):
+            data = data.astype(np.float64).filled(np.nan)
         if hasattr(data, "detach"):
             tensor = data.detach().cpu().to_dense()
             data = tensor.float() if tensor.is_floating_point() else tensor
@@ -148,9 +168,22 @@ def _object_source(name: str, data: Any, request: Request) -> Source:
     return array_source(name, {name: array}, request)
 
 
-def _check_named_columns(source: Source, request: Request) -> None:
+def _as_file(picture: Image.Image) -> bytes:
+    """So that it gets the treatment of an image file, whatever its mode."""
+    upright, file = ImageOps.exif_transpose(picture), io.BytesIO()
+    (upright.convert("RGBA") if upright.has_transparency_data else upright).save(file, "TIFF")
+    return file.getvalue()
+
+
+def _add_ids(source: Source, path: Path) -> None:
+    ((name, ids),) = read_arrays(path).items()
+    if ids.size != source.count:
+        raise InputError(f"{path} has {ids.size:,} ids for {source.count:,} samples.")
+    source.ids, source.id_columns = text_column(ids), [name]
+
+
+def check_named_columns(source: Source, options: ReadOptions) -> None:
     """A misspelt name must not pass: the column meant would stay among the features."""
-    options = request.options
     present = [*source.columns, *(name.partition("{")[0] for name in source.columns)]
     ids = [options.id] if options.id else []
     named = {"id": ids, "ignore": options.ignore, "categories": options.categories}
@@ -173,6 +206,9 @@ def _add_labels(source: Source, request: Request, given: Any, found: Path | None
     is_read = wanted is None or wanted == "folders" or clean_name(wanted) in source.columns
     path = _expanded(wanted) if wanted else found
     if path is None or (is_read and source.labels is not None):
+        return
+    if request.split == "test" and wanted and not files.exists(path) and wanted != "folders":
+        source.notes.append(f"{source.name} has no '{wanted}', so it is taken as unlabelled.")
         return
     if not files.exists(path) or path.is_dir():
         raise _no_such_labels(source, str(wanted))

@@ -22,6 +22,15 @@ class Request:
     for_prediction: bool = False
     """The options come from a model, so columns that they name may be absent."""
 
+    split: str = "train"
+    """Which to read, where files or arrays are named after several splits."""
+
+    id_columns: tuple[str, ...] = ()
+    """Those of the training data."""
+
+    widths: tuple[int, ...] = ()
+    """Of the training data's views. They tell which way round a matrix is."""
+
 
 @dataclass(frozen=True)
 class ArrayView:
@@ -78,15 +87,33 @@ class Source:
     """The tables and arrays that it was read from."""
 
     ids: pa.ChunkedArray | None = None
-    id_column: str | None = None
+    id_columns: list[str] = field(default_factory=list)
+    """One for each view that has ids. `ids` come from the first."""
+
+    repeating_ids: dict[str, pa.ChunkedArray] = field(default_factory=dict)
+    """Columns that are named like an id, but cannot be one."""
+
     labels: pa.ChunkedArray | None = None
     """As text; null where a sample has none."""
 
     labels_from: str | None = None
     """Where the labels were found, in words."""
 
+    is_new: bool = False
+    """Whether it is to be read as other data was, for a model or as a held-out split."""
+
+    missing: list[str] = field(default_factory=list)
+    """More ways in which it writes a missing value."""
+
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    """Signs, found while reading the samples, that they are unlike the training data."""
+
     left_out: list[LeftOut] = field(default_factory=list)
+
+    @property
+    def id_column(self) -> str | None:
+        return next(iter(self.id_columns), None)
 
     def leave_out(self, name: str, reason: str) -> None:
         self.left_out.append(LeftOut(self.name, name, reason))

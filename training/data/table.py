@@ -39,6 +39,7 @@ class Table:
     """The column that was a DataFrame's named index."""
 
     notes: list[str] = field(default_factory=list)
+    decimal_point: bool = True
 
     def __post_init__(self) -> None:
         check_columns(self.name, len(self.schema))
@@ -124,20 +125,24 @@ def frame_table(name: str, frame: Any) -> Table:
         if hasattr(frame, "select_dtypes"):
             check_columns(name, frame.shape[1])
             frame = frame.rename(columns=str)
-            mixed = {column: "string" for column in frame if _is_mixed(frame[column])}
-            content = pa.Table.from_pandas(frame.astype(mixed))
+            texts = {column: "string" for column in frame if _needs_to_be_text(frame[column])}
+            is_named = frame.index.name is not None
+            content = pa.Table.from_pandas(frame.astype(texts), preserve_index=is_named or None)
         else:
             content = pa.table(frame)
     schema = content.schema
     return Table(name, schema, _batches_in_memory(content), index=_named_index(schema))
 
 
-def _is_mixed(column: Any) -> bool:
+def _needs_to_be_text(column: Any) -> bool:
+    """Words among numbers, or the bins that `pandas.cut` makes."""
     from pandas.api.types import infer_dtype
 
-    if column.ndim > 1 or not infer_dtype(column).startswith("mixed"):
+    if column.ndim > 1:
         return False
-    return any(isinstance(value, str) for value in column)
+    kind = infer_dtype(getattr(column.dtype, "categories", column))
+    has_words = kind.startswith("mixed") and any(isinstance(value, str) for value in column)
+    return has_words or kind == "interval"
 
 
 def _named_index(schema: pa.Schema) -> str | None:

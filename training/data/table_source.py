@@ -42,8 +42,10 @@ def table_source(table: Table, request: Request) -> Source:
 
     source = Source(table.name, len(counted), columns=table.columns, notes=list(table.notes))
     if known is not None:
-        source.id_column = _chosen_id(table, known, candidates, options)
-        source.ids = as_text(known[source.id_column]) if source.id_column else None
+        if id_column := _chosen_id(table, known, candidates, request):
+            source.ids, source.id_columns = as_text(known[id_column]), [id_column]
+        else:
+            source.repeating_ids = {n: as_text(known[n]) for n in candidates if is_named_like_id(n)}
         if label_column:
             source.labels = labels_in(table, known[label_column], label_column)
             source.labels_from = f"the column '{label_column}'"
@@ -76,8 +78,8 @@ def _id_candidates(
 ) -> list[str]:
     """List the columns that could be the id, the likeliest first."""
     options = request.options
-    if options.id and clean_name(options.id) in table.columns:
-        return [clean_name(options.id)]
+    if given := _given_id(table, request):
+        return [given]
     taken = {*besides, *map(clean_name, [*options.ignore, *options.categories])}
     free = [
         name
@@ -94,6 +96,11 @@ def _id_candidates(
     return list(dict.fromkeys(found))
 
 
+def _given_id(table: Table, request: Request) -> str | None:
+    names = map(clean_name, filter(None, [request.options.id, *request.id_columns]))
+    return next((name for name in names if name in table.columns), None)
+
+
 def _is_words(table: Table, column: pa.ChunkedArray) -> bool:
     if not is_text(column.type):
         return False
@@ -107,22 +114,19 @@ def _can_name(table: Table, column: pa.ChunkedArray) -> bool:
 
 
 def _chosen_id(
-    table: Table, known: pa.Table, candidates: list[str], options: ReadOptions
+    table: Table, known: pa.Table, candidates: list[str], request: Request
 ) -> str | None:
     distinct = [n for n in candidates if pc.count_distinct(as_text(known[n])).as_py() == len(known)]
-    named = [
-        name for name in candidates if name.lower() == "id" or name in (options.id, table.index)
-    ]
+    given = (_given_id(table, request), table.index)
+    named = [name for name in candidates if name.lower() == "id" or name in given]
     return next(iter(named or distinct), None)
 
 
 def _features(
     table: Table, source: Source, options: ReadOptions, label_column: str | None
 ) -> list[str]:
-    ignored, asked_for = (
-        set(map(clean_name, options.ignore)),
-        set(map(clean_name, options.categories)),
-    )
+    ignored = set(map(clean_name, options.ignore))
+    asked_for = set(map(clean_name, options.categories))
     asked_for |= {clean_name(name) for group in options.views.values() for name in group}
     features = []
     for position, name in enumerate(table.columns):

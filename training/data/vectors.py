@@ -7,7 +7,13 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
-from training.data.columns import Column, check_one_decimal_mark, encode_column, plan_column
+from training.data.columns import (
+    Column,
+    category_text,
+    check_one_decimal_mark,
+    encode_column,
+    plan_column,
+)
 from training.data.limits import check_features
 from training.data.options import ReadOptions
 from training.data.source import ArrayView, Chunk, LeftOut, Source, TableView, View
@@ -35,13 +41,12 @@ class VectorLayout(BaseModel):
 
     kind: Literal["vectors"] = "vectors"
     views: list[ViewLayout]
-    missing: list[str] = []
 
     @classmethod
     def fit(cls, source: Source, options: ReadOptions) -> "VectorLayout":
         """Look at all of the data. Columns that cannot be used are added to `source.left_out`."""
         views = [_fit_view(view, source, options) for view in source.views]
-        layout = cls(views=views, missing=options.missing)
+        layout = cls(views=views)
         check_features(source.name, layout.width)
         return layout
 
@@ -57,7 +62,7 @@ class VectorLayout(BaseModel):
         """Yield samples in their own units, with NaN for a missing or infinite value."""
         pairs = list(zip(self.views, self._matched_views(source), strict=True))
         rows = max(1, min(MOST_CHUNK_ROWS, CHUNK_VALUES // self.width))
-        streams = [self._encoded(layout, view, rows) for layout, view in pairs]
+        streams = [_encoded(layout, view, rows, source) for layout, view in pairs]
         for number, parts in enumerate(zip(*streams, strict=True)):
             with np.errstate(over="ignore"):
                 x = np.concatenate(parts, axis=1, dtype=np.float32)
@@ -83,21 +88,29 @@ class VectorLayout(BaseModel):
             return [by_name[view.name] for view in self.views]
         return source.views
 
-    def _encoded(self, layout: ViewLayout, view: View, rows: int) -> Iterator[np.ndarray]:
-        if isinstance(view, ArrayView):
-            _check_width(layout, view.name, view.width)
-            yield from view.chunks(rows)
-            return
-        columns = _columns_to_read(layout, view)
-        for number, chunk in enumerate(view.table.chunks(rows, [c.name for c in columns])):
-            check_one_decimal_mark(view.table, chunk, columns)
-            yield np.concatenate(
-                [
-                    encode_column(view.table, column, cells, self.missing, number * rows)
-                    for column, cells in zip(columns, chunk.columns, strict=True)
-                ],
-                axis=1,
-            )
+
+def _encoded(layout: ViewLayout, view: View, rows: int, source: Source) -> Iterator[np.ndarray]:
+    if isinstance(view, ArrayView):
+        _check_width(layout, view.name, view.width)
+        yield from view.chunks(rows)
+        return
+    columns = _columns_to_read(layout, view)
+    for number, chunk in enumerate(view.table.chunks(rows, [c.name for c in columns])):
+        check_one_decimal_mark(view.table, chunk, columns)
+        parts = []
+        for column, cells in zip(columns, chunk.columns, strict=True):
+            parts.append(encode_column(view.table, column, cells, source.missing, number * rows))
+            if number == 0 and column.kind == "category" and np.isnan(parts[-1]).all():
+                _warn_of_new_categories(source, column, cells)
+        yield np.concatenate(parts, axis=1)
+
+
+def _warn_of_new_categories(source: Source, column: Column, cells: pa.ChunkedArray) -> None:
+    if len(values := category_text(cells, source.missing).drop_null()):
+        source.warnings.append(
+            f"The column '{column.name}' has only new values, such as '{values[0]}', which count "
+            f"as missing. The model knows {listing(column.categories, 5)}."
+        )
 
 
 def _fit_view(view: View, source: Source, options: ReadOptions) -> ViewLayout:

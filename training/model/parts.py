@@ -31,6 +31,7 @@ class _Description(BaseModel):
     scaling: Scaling | None
     encoder: Architecture | None
     clusters: int
+    id_columns: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Parts:
             scaling=self.preprocessing.scaling,
             encoder=self.encoder.architecture,
             clusters=self.head.out_features,
+            id_columns=self.preprocessing.id_columns,
         )
         groups = {
             "backbone": backbone_weights,
@@ -73,7 +75,7 @@ class Parts:
                 backbone = Backbone.restore(described.backbone, _group("backbone", tensors))
             frozen = backbone if described.encoder else None
             preprocessing = Preprocessing(
-                described.options, described.layout, frozen, described.scaling
+                described.options, described.layout, frozen, described.scaling, described.id_columns
             )
             if described.encoder:
                 encoder = described.encoder.build(preprocessing.sample_shape)

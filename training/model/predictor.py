@@ -10,9 +10,9 @@ from scipy.special import softmax
 from torch import nn
 
 from training.data.collecting import describe_skipped
-from training.data.options import FILE_FORMAT_KEYS, ReadOptions
-from training.data.reading import as_inputs, open_source
-from training.data.source import Request, Source
+from training.data.options import ReadOptions
+from training.data.reading import as_inputs, check_named_columns, is_path, open_source
+from training.data.source import Source
 from training.errors import InputError
 from training.inference import best_device, forward_in_batches
 from training.model.parts import Parts
@@ -36,12 +36,20 @@ class Predictions:
 
 
 def open_for(parts: Parts, data: Any, changes: Mapping[str, Any]) -> Source:
-    """Open data as the training data was opened, though its files may be saved another way."""
-    kept = parts.preprocessing.options.model_dump(exclude=FILE_FORMAT_KEYS)
-    kept["kind"] = "vectors" if parts.preprocessing.layout.kind == "vectors" else "auto"
+    """Open data with the settings that the training data needed, and these changes to them."""
+    preprocessing = parts.preprocessing
+    takes_images = preprocessing.layout.kind == "images"
+    kept = preprocessing.options.model_dump()
+    kept["kind"] = kept["kind"] if takes_images else "vectors"
     kept["labels"] = None if kept["labels"] == "folders" else kept["labels"]
-    request = Request(ReadOptions.model_validate({**kept, **changes}), for_prediction=True)
-    return open_source(as_inputs(data), request)
+    missing = [*kept["missing"], *changes.get("missing", [])]
+    options = ReadOptions.model_validate({**kept, **changes, "missing": missing})
+    inputs = as_inputs(data)
+    if takes_images and not any(map(is_path, inputs)):
+        inputs = [data]  # Images have no views, so a list of arrays is a list of images.
+    source = open_source(inputs, preprocessing.request(options, for_prediction=True))
+    check_named_columns(source, ReadOptions.model_validate(changes))
+    return source
 
 
 def stream(parts: Parts, source: Source) -> Iterator[Predictions]:
@@ -100,5 +108,6 @@ class Model:
         for part in stream(self._parts, source):
             skipped |= part.skipped
             yield part
-        if skipped:
-            warnings.warn(f"Skipped {describe_skipped(source, skipped)}.", stacklevel=4)
+        gaps = [f"Skipped {describe_skipped(source, skipped)}."] if skipped else []
+        for warning in (*source.warnings, *gaps):
+            warnings.warn(warning, stacklevel=4)
