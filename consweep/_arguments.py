@@ -44,4 +44,4 @@ def data_section(paths: Sequence[str], assignments: Iterable[str] | None) -> Dat
     for key, value in parsed_overrides(assignments).items():
         name, _, group = key.removeprefix("data.").partition(".")
         values[name] = {**values.get(name, {}), group: value} if group else value
-    return validated(DataSection, {"clusters": 2, **values, "path": list(paths)}, "data")
+    return validated(DataSection, {**values, "path": list(paths)}, "data")

@@ -27,7 +27,7 @@ Source = Annotated[str, typer.Argument(metavar="PRESET|FILE", help="A preset or 
 Stored = Annotated[str, typer.Argument(metavar="OUT", help="A sweep's folder or URI.")]
 Data = Annotated[list[str], typer.Argument(metavar="DATA...", help="Several paths are views.")]
 Labels = Annotated[
-    str | None, typer.Option(metavar="COLUMN|FILE|folders", help="Labels. They only add scores.")
+    str | None, typer.Option(metavar="COLUMN|FILE|folders", help="Where the labels are.")
 ]
 Sets = Annotated[
     list[str] | None,
@@ -134,11 +134,11 @@ def check(source: Source, sets: Sets = None) -> None:
     from training.data.reading import is_available
 
     sweep = load_sweep(source, parsed_overrides(sets))
-    count, trials = len(sweep.conditions), sweep.file.budget.trials
-    say(f"{source} is valid: {count} condition(s) of {trials} trial(s).")
+    count, trials = len(sweep.conditions), sum(cell.trials for cell in sweep.conditions)
+    say(f"{source} is valid: {count} condition(s), {trials} trial(s) in all.")
     searched = {name: listing(space.search) or "nothing" for name, space in sweep.spaces.items()}
     console().print(topics((name, f"searches {keys}") for name, keys in searched.items()))
-    paths = {path: 0 for cell in sweep.conditions for path in (*cell.data.path, *cell.data.test)}
+    paths = {path: 0 for cell in sweep.conditions for path in cell.data.all_paths}
     if absent := [path for path in paths if not is_available(path)]:
         say(f"Warning: this data is not on this machine: {listing(absent)}", "yellow")
 
@@ -146,13 +146,14 @@ def check(source: Source, sets: Sets = None) -> None:
 @app.command()
 def inspect(data: Data, labels: Labels = None, sets: ReadSets = None) -> None:
     """Show how data is read: samples, views, and columns used and left out."""
-    from training.data.description import inspect_source
-    from training.data.reading import open_source
+    from training.data.description import inspect_selection
+    from training.data.selection import Selection
     from training.data.source import Request
 
     section = data_section(data, sets)
     options = section.model_copy(update={"labels": labels or section.labels}).read_options
-    description = inspect_source(open_source(data, Request(options)), options, section.image_size)
+    selection = Selection.open(data, section, Request(options))
+    description = inspect_selection(selection, options, section.image_size)
     say(description.headline, "bold")
     console().print(topics([*description.facts, *description.treatments]))
 
@@ -177,7 +178,7 @@ def predict(
     condition: Condition = None,
     sets: ReadSets = None,
 ) -> None:
-    """Write the id, cluster and confidence of each sample."""
+    """Write the id, the cluster or label, and the confidence of each sample."""
     options = data_section(data, sets).model_dump(
         exclude_unset=True, include=set(ReadOptions.model_fields)
     )

@@ -10,7 +10,7 @@ import pyarrow as pa
 from consweep._errors import one_input_error
 from results import layout
 from results.manifest import Manifest
-from results.prediction_file import SCHEMA, replacing, write_predictions
+from results.prediction_file import CLUSTERS, LABELS, replacing, write_predictions
 from results.store import Store
 from training.data.collecting import describe_skipped
 from training.errors import InputError
@@ -18,6 +18,7 @@ from training.model import Model
 from training.model.export import to_onnx
 from training.model.parts import Parts
 from training.model.predictor import NO_CLUSTER, open_for, stream
+from training.plugins import PluginNotFound
 
 ConditionChoice = int | str | None
 
@@ -39,7 +40,14 @@ def load_parts(out: str | os.PathLike[str], condition: ConditionChoice) -> Parts
                 f"{store.path(file)} is missing. A model is saved when its sweep ends with a "
                 "usable trial; `consweep show` gives the state, and `consweep run` resumes."
             )
-        return Parts.from_bytes(store.read(file), store.path(file))
+        try:
+            return Parts.from_bytes(store.read(file), store.path(file))
+        except PluginNotFound as error:
+            # Opening a model must never run code that came with it.
+            copy = (
+                f" If you trust the copy in {store.path(layout.PLUGINS)}, add that to PYTHONPATH."
+            )
+            raise InputError(f"{error}{copy if store.exists(layout.PLUGINS) else ''}") from None
 
 
 def predict_to_file(
@@ -54,21 +62,23 @@ def predict_to_file(
     if any(file.exists() and file.samefile(path) for path in source.files):
         raise InputError(f"--out {file} would replace the data. Choose another name.")
     skipped: dict[int, str] = {}
+    schema = LABELS if parts.classes else CLUSTERS
 
     def chunks() -> Iterator[pa.Table]:
         for part in stream(parts, source):
             skipped.update(part.skipped)
             on_progress("Predicting", part.rows[-1] + 1, source.count)
             is_skipped = part.clusters == NO_CLUSTER
+            numbers = pa.array(part.clusters, mask=is_skipped)
             columns = [
                 source.ids_at(part.rows),
-                pa.array(part.clusters, mask=is_skipped),
+                pa.array(parts.classes).take(numbers) if parts.classes else numbers,
                 pa.array(part.probabilities.max(axis=1), mask=is_skipped),
             ]
-            yield pa.table(columns, schema=SCHEMA)
+            yield pa.table(columns, schema=schema)
 
-    write_predictions(file, chunks())
-    gaps = f" These have no cluster: {describe_skipped(source, skipped)}." if skipped else ""
+    write_predictions(file, schema, chunks())
+    gaps = f" These have no answer: {describe_skipped(source, skipped)}." if skipped else ""
     remarks = [*(f"Note: {n}" for n in source.notes), *(f"Warning: {w}" for w in source.warnings)]
     return "\n".join([*remarks, f"Wrote {source.count:,} row(s) to {file}.{gaps}"])
 

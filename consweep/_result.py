@@ -50,6 +50,10 @@ class Result:
         return self._table("summary")
 
     @property
+    def classes(self) -> "DataFrame":
+        return self._table("classes")
+
+    @property
     def skipped(self) -> "DataFrame":
         return self._table("skipped")
 

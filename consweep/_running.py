@@ -34,7 +34,8 @@ def run(
     Args:
         sweep: A preset's name, the path of a sweep file, or a mapping with the file's keys.
         data: A path, an array, a tensor or a DataFrame; a list of them is several views.
-        labels: A column's name, a file, "folders", or one label per sample. They only add scores.
+        labels: A column's name, a file, "folders", or one label per sample. SCoRe trains on them,
+            and they rank ACT's trials. For the clustering methods they only add scores.
         test: Held-out data, scored once the winner is chosen.
         test_labels: Like `labels`, for `test`.
         clusters: How many clusters to find.
@@ -64,7 +65,7 @@ def run(
     # Only now, so that a mistake in the sweep is reported without waiting for Ray's import.
     from consweep._progress import watching
     from orchestration.driver import run_sweep
-    from orchestration.inputs import InMemory
+    from orchestration.held_out import InMemory
 
     with one_input_error(), watching(progress) as watcher:
         return Result(run_sweep(checked, InMemory(**objects), out, address, watcher).location)

@@ -1,170 +1,191 @@
 """The ensemble stage: from a condition's trials to its consensus, its model and their scores."""
 
-import json
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import safetensors.torch
-import torch
+from scipy.special import softmax
 from torch import nn
 
-from orchestration.inputs import ConditionInput
-from orchestration.ledger import Ledger
+from orchestration.ensembles import Ensemble, averaged
+from orchestration.finished_trials import FinishedTrials
 from results import layout
-from results.ranking import candidates
 from results.schemas import SCORES
 from results.tables import Row
-from search_spaces.sweep import Condition
-from training.consensus import Consensus, vote
+from training.consensus import Consensus, average
 from training.data.dataset import Dataset
-from training.device_data import DeviceData
-from training.distributed import Team
-from training.evaluation import Evaluator
 from training.inference import forward_in_batches
-from training.kmeans import kmeans_assignments
-from training.methods import METHODS
-from training.methods.base import Method
+from training.kmeans import fit_kmeans
 from training.metrics import ClusterSizes, label_scores
 from training.model.head import fit_head
 from training.model.parts import Parts
 from training.objectives import modularity
-from training.precision import Precision
+from training.preparation import Split
 from training.seeds import derive_seed
-from training.trial import Recipe
-
-MEMBERS_MARGIN = 0.2
-"""A trial whose objective is lower than the winner's by more than this share does not vote."""
-
-LEAST_WEIGHT = 1e-6
 
 
-@dataclass(frozen=True)
 class Answerer:
-    condition: Condition
-    data: ConditionInput
-    ledger: Ledger
-    device: torch.device
+    def __init__(self, trials: FinishedTrials, most_members: int) -> None:
+        self._trials = trials
+        self._data = data = trials.data
+        self._classifies = trials.condition.judging.classifies
+        self._ensemble = Ensemble.of(trials, most_members)
+        self._winner = self._ensemble.members[0]
+        self._repeats = trials.repeats_of(self._winner)
+        encoder, x = trials.method(self._winner).encoder, data.train.dataset.x
+        head = fit_head(encoder, x, self._ensemble.consensus, data.clusters, trials.device)
+        classes = data.train.classes if self._classifies else None
+        self._model = Parts(data.preprocessing, encoder, head, classes)
 
-    def answer(self, most_members: int) -> dict[str, pa.Table]:
+    def answer(self) -> dict[str, pa.Table]:
         """Save the model, and return the condition's rows of the final tables."""
-        members = _members(self.ledger.rows_of(self.condition.number), most_members)
-        weights = np.array([max(row["objective"], LEAST_WEIGHT) for row in members])
-        assignments = np.stack([self._assignments_of(row) for row in members])
-        consensus = vote(assignments, weights, self._clusters)
-        parts = self._model(members[0], consensus)
-        self.ledger.store.write(layout.model_file(self.condition.number), parts.to_bytes())
-        train, tables = self.data.train, self.ledger.tables
-        shared = self.ledger.shared_columns(self.condition.number)
-        predictions = {
-            "row": train.rows,
-            "id": train.ids,
-            "cluster": consensus.assignments,
-            "confidence": consensus.confidence,
-            "truth": train.truth,
+        ledger, number = self._trials.ledger, self._trials.condition.number
+        ledger.store.write(layout.model_file(number), self._model.to_bytes())
+        tables, shared, ensemble = ledger.tables, ledger.shared_columns(number), self._ensemble
+        predictions = [tables.from_columns("predictions", p, shared) for p in self._predictions()]
+        members = {
+            "trial": [row["trial"] for row in ensemble.members],
+            "weight": ensemble.weights,
+            "objective": [row["objective"] for row in ensemble.members],
+            "agreement": ensemble.consensus.agreement,
         }
-        ensemble = {
-            "trial": [row["trial"] for row in members],
-            "weight": weights / weights.sum(),
-            "objective": [row["objective"] for row in members],
-            "agreement": consensus.agreement,
-        }
-        summary = self._training_summary(members[0], consensus, parts)
-        if self.data.test:
-            summary += self._test_summary(members[0], parts, self.data.test.dataset)
+        summary = self._summary()
+        classes = [row for answer in summary for row in self._class_rows(answer)]
         return {
-            "predictions": tables.from_columns("predictions", predictions, shared),
-            "ensemble": tables.from_columns("ensemble", ensemble, shared),
+            "predictions": pa.concat_tables(predictions).sort_by("row"),
+            "ensemble": tables.from_columns("ensemble", members, shared),
             "summary": tables.from_rows("summary", [row | shared for row in summary]),
+            "classes": tables.from_rows("classes", [row | shared for row in classes]),
         }
 
-    @property
-    def _clusters(self) -> int:
-        return self.condition.data.clusters
+    def _predictions(self) -> list[Row]:
+        """Rows that were held out of the input get an answer too, from what can be run on them."""
+        answers = [("train", self._data.train, self._ensemble.consensus)]
+        if self._data.is_carved:
+            held = self._data.held_out["validation"]
+            answer = self._by_ensemble if self._classifies else self._by_model
+            answers.append(("validation", held, answer(held.dataset)))
+        classes = self._model.classes
+        return [
+            {
+                "row": split.rows,
+                "id": split.ids,
+                "cluster": answer.assignments,
+                "label": classes and pa.array(classes).take(answer.assignments),
+                "confidence": answer.confidence,
+                "truth": split.truth,
+                "split": [name] * len(split.rows),
+            }
+            for name, split, answer in answers
+        ]
 
-    def _assignments_of(self, row: Row) -> np.ndarray:
-        return self.ledger.tables.read_trial("assignments", row["trial"])["cluster"].to_numpy()
+    def _summary(self) -> list[Row]:
+        held_out = self._data.held_out
+        rows = {"train": self._training_summary()}
+        if validation := held_out.get("validation"):
+            rows["validation"] = self._held_out_summary(validation, lambda row: row)
+        if test := held_out.get("test"):
+            rows["test"] = self._held_out_summary(
+                test, lambda row: self._trials.test_scores(row, test.dataset)
+            )
+        if transfer := held_out.get("transfer"):
+            datasets = (held_out["transfer_train"].dataset, transfer.dataset)
+            rows["transfer"] = self._of_trials(
+                lambda row: self._trials.transfer_scores(row, *datasets)
+            )
+        return [row | {"split": split} for split, each in rows.items() for row in each]
 
-    def _trained(self, row: Row) -> tuple[Recipe, Method]:
-        settings = METHODS[row["method"]].Settings.model_validate(json.loads(row["settings"]))
-        recipe = Recipe(row["method"], settings, self._clusters, self.data.objective, row["seed"])
-        method = recipe.build(self.data.train.dataset)
-        stored = self.ledger.store.read(layout.weights_file(row["trial"]))
-        method.load_state_dict(safetensors.torch.load(stored))
-        return recipe, method.to(self.device)
+    def _training_summary(self) -> list[Row]:
+        dataset, consensus = self._data.train.dataset, self._ensemble.consensus
+        by_model = self._by_model(dataset).assignments
 
-    def _model(self, winner: Row, consensus: Consensus) -> Parts:
-        encoder = self._trained(winner)[1].encoder
-        head = fit_head(encoder, self.data.train.dataset.x, consensus, self._clusters, self.device)
-        return Parts(self.data.preprocessing, encoder, head)
+        def scores_of(row: Row) -> Row:
+            if dataset.validation is None:  # Else the trial's row holds its validation scores.
+                return row
+            return self._scored("winner", self._trials.assignments(row), dataset)
 
-    def _training_summary(self, winner: Row, consensus: Consensus, parts: Parts) -> list[Row]:
-        dataset = self.data.train.dataset
-        by_model = self._predicted(parts, dataset)
-        rows = [
-            {**winner, "answer": "winner", "agreement": consensus.agreement[0]},
+        winner, *repeats = self._of_trials(scores_of)
+        return [
+            winner | {"agreement": consensus.agreement[0]},
             self._scored("consensus", consensus.assignments, dataset)
             | {"agreement": consensus.agreement.mean()},
             self._scored("model", by_model, dataset)
             | {"agreement": (by_model == consensus.assignments).mean()},
-            *_spread(self._repeats_of(winner)),
-            self._scored("kmeans", self._baseline(dataset), dataset),
+            *repeats,
+            *self._baseline(dataset),
         ]
-        return [row | {"split": "train"} for row in rows]
 
-    def _test_summary(self, winner: Row, parts: Parts, dataset: Dataset) -> list[Row]:
-        data = DeviceData(dataset, self.device)
-        rows = [
-            {**self._evaluated(winner, data), "answer": "winner", "trial": winner["trial"]},
-            self._scored("model", self._predicted(parts, dataset), dataset),
-            *_spread([self._evaluated(row, data) for row in self._repeats_of(winner)]),
-            self._scored("kmeans", self._baseline(dataset), dataset),
-        ]
-        return [row | {"split": "test"} for row in rows]
+    def _held_out_summary(self, split: Split, scores_of: Callable[[Row], Row]) -> list[Row]:
+        dataset = split.dataset
+        rows = self._of_trials(scores_of)
+        if self._classifies:  # A vote of clusterings exists only for the training rows.
+            rows.append(self._scored("consensus", self._by_ensemble(dataset).assignments, dataset))
+        by_model = self._scored("model", self._by_model(dataset).assignments, dataset)
+        return [*rows, by_model, *self._baseline(dataset)]
 
-    def _repeats_of(self, winner: Row) -> list[Row]:
-        repeats = (row for row in self.ledger.rows if row["repeat_of"] == winner["trial"])
-        return [row for row in repeats if row["state"] == "complete"]
+    def _of_trials(self, scores_of: Callable[[Row], Row]) -> list[Row]:
+        winner = {**scores_of(self._winner), "answer": "winner", "trial": self._winner["trial"]}
+        return [winner, *_spread([scores_of(row) for row in self._repeats])]
 
-    def _evaluated(self, row: Row, data: DeviceData) -> Row:
-        recipe, method = self._trained(row)
-        precision = Precision(recipe.settings.precision, self.device)
-        evaluator = Evaluator(method, data, precision, Team(device=self.device), recipe.seed)
-        evaluation = evaluator.evaluate(recipe.objective, every_readout=False)
-        assert evaluation is not None
-        return evaluation.metrics
+    def _by_ensemble(self, dataset: Dataset) -> Consensus:
+        return averaged(self._trials, self._ensemble.members, dataset)
 
-    def _predicted(self, parts: Parts, dataset: Dataset) -> np.ndarray:
-        network = nn.Sequential(parts.encoder, parts.head).to(self.device)
-        scores = forward_in_batches(network, dataset.x, self.device)
-        return np.concatenate([part.argmax(axis=1) for part in scores])
+    def _by_model(self, dataset: Dataset) -> Consensus:
+        device = self._trials.device
+        network = nn.Sequential(self._model.encoder, self._model.head).to(device)
+        scores = np.concatenate(list(forward_in_batches(network, dataset.x, device)))
+        return average([softmax(scores, axis=1)])
 
-    def _baseline(self, dataset: Dataset) -> np.ndarray:
-        seed = derive_seed(self.condition.seed, "kmeans")
-        return kmeans_assignments(dataset.x, self._clusters, seed)
+    def _baseline(self, dataset: Dataset) -> list[Row]:
+        return (
+            [] if self._classifies else [self._scored("kmeans", self._kmeans(dataset.x), dataset)]
+        )
+
+    @cached_property
+    def _kmeans(self) -> Callable[[np.ndarray], np.ndarray]:
+        seed = derive_seed(self._trials.condition.seed, "kmeans")
+        return fit_kmeans(self._data.train.dataset.x, self._data.clusters, seed)
 
     def _scored(self, answer: str, assignments: np.ndarray, dataset: Dataset) -> Row:
+        clusters, classes = self._data.clusters, self._classifies
         row = {
             "answer": answer,
-            **label_scores(assignments, dataset.labels),
-            **ClusterSizes(assignments, self._clusters).columns(),
+            **label_scores(assignments, dataset.labels, dataset.class_sizes, classes=classes),
+            **ClusterSizes(assignments, clusters, classes=classes).columns(),
         }
-        if self.data.objective == "modularity":  # `agreement` needs a network and two views.
-            row["objective"] = modularity(assignments, dataset, self._clusters)
-        return row
+        if self._data.objective == "modularity":
+            return row | {"objective": modularity(assignments, dataset, clusters)}
+        # The other objectives need a network, unless they are among these scores.
+        return row | {"objective": row.get(self._data.objective)}
 
-
-def _members(rows: list[Row], most: int) -> list[Row]:
-    best = candidates(rows)[:most]
-    bar = best[0]["objective"] - MEMBERS_MARGIN * abs(best[0]["objective"])
-    return [row for row in best if row["objective"] >= bar]
+    def _class_rows(self, answer: Row) -> list[Row]:
+        split = self._data.held_out.get(answer["split"], self._data.train)
+        if not answer.get("class_recall") or split.dataset.class_sizes is None:
+            return []
+        classes = zip(split.classes, split.dataset.class_sizes, answer["class_recall"], strict=True)
+        return [
+            {
+                "answer": answer["answer"],
+                "split": answer["split"],
+                "position": position,
+                "label": label,
+                "training_samples": size,
+                "recall": recall,
+            }
+            for position, (label, size, recall) in enumerate(classes)
+        ]
 
 
 def _spread(repeats: list[Row]) -> list[Row]:
     """One row with the mean and the standard deviation of each score, if there are repeats."""
+    if not repeats:
+        return []
     row: Row = {"answer": "repeats"}
     for score in SCORES:
         if values := [repeat[score] for repeat in repeats if repeat.get(score) is not None]:
             row[score] = np.mean(values)
             row[f"{score}_std"] = np.std(values, ddof=1) if len(values) > 1 else None
-    return [row] if repeats else []
+    by_class = zip(*(repeat.get("class_recall") or [] for repeat in repeats), strict=True)
+    row["class_recall"] = [None if None in each else np.mean(each) for each in by_class] or None
+    return [row]

@@ -11,8 +11,10 @@ import torch
 from orchestration.allocation import Allocation
 from orchestration.answers import Answerer
 from orchestration.environment import Interruptions, silenced
+from orchestration.finished_trials import FinishedTrials
+from orchestration.held_out import InMemory
 from orchestration.identity import PRETRAINED, identity_of, short_hash
-from orchestration.inputs import ConditionInput, InMemory, InputLoader
+from orchestration.inputs import ConditionInput, InputLoader
 from orchestration.ledger import Ledger
 from orchestration.output import establish, leased, stored_manifest
 from orchestration.planner import Planner
@@ -52,7 +54,9 @@ def run_sweep(
         identity = identity_of(sweep, inputs)
         store = store or Store(f"runs/{sweep.name}-{short_hash(identity)}")
         lease = lease or stack.enter_context(leased(store))
-        ledger = Ledger(store, establish(store, sweep, inputs, identity))
+        ledger = Ledger(
+            store, establish(store, sweep, inputs, identity), sweep.file.ensemble.members
+        )
         run = _Run(sweep, inputs, ledger, lease, watcher)
         run.search(address)
         run.conclude(loader.device)
@@ -98,7 +102,9 @@ class _Run:
                 self.watcher.searching(search.progress())
 
             try:
-                workplace = Workplace(store.location, datasets, allocation, search.deadline)
+                workplace = Workplace(
+                    store.location, datasets, allocation, search.deadline, self.sweep.plugins
+                )
                 run_on_tune(search, workplace, tick)
             finally:
                 search.note_time(always=True)
@@ -113,8 +119,8 @@ class _Run:
             if not candidates(self.ledger.rows_of(condition.number)):
                 failures.append(self._why_unanswered(condition))
                 continue
-            answerer = Answerer(condition, data, self.ledger, device)
-            for table, rows in answerer.answer(self.sweep.file.ensemble.members).items():
+            trials = FinishedTrials(condition, data, self.ledger, device)
+            for table, rows in Answerer(trials, self.sweep.file.ensemble.members).answer().items():
                 parts[table].append(rows)
         self.lease.check()
         for table, answers in parts.items():
@@ -138,20 +144,20 @@ class _Run:
                 "skipped", split.skipped, {**self.ledger.shared_columns(number), "split": name}
             )
             for number, item in enumerate(self.inputs)
-            for name, split in (("train", item.train), ("test", item.test))
-            if split
+            for name, split in {"train": item.train, **item.held_out}.items()
         ]
         tables.replace("skipped", parts)
 
     def _why_unanswered(self, condition: Condition) -> str:
         rows = self.ledger.rows_of(condition.number)
         reasons = failure_reasons(rows)
-        if collapsed := sum(bool(row["collapsed"]) for row in rows):
+        collapsed = sum(bool(row["collapsed"]) for row in rows)
+        if collapsed and condition.judging.classifies:
+            reasons.append(f"{collapsed} gave all samples one class; try another learning_rate")
+        elif collapsed:
             reasons.append(
                 f"{collapsed} collapsed into too few clusters; try a lower learning_rate, a lower "
                 "epsilon or fewer clusters"
             )
         name = condition_name(condition.number, condition.grid)
-        return "\n  ".join(
-            [f"No trial of {name} gave a usable clustering. Of {len(rows)}:", *reasons]
-        )
+        return "\n  ".join([f"No trial of {name} gave a usable answer. Of {len(rows)}:", *reasons])

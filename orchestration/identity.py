@@ -7,6 +7,7 @@ from typing import Any
 
 from orchestration.inputs import ConditionInput
 from results.store import OutputError
+from search_spaces.schema import PATH_KEYS
 from search_spaces.section import defaults_of
 from search_spaces.sweep import Sweep
 from training.data.options import FILE_FORMAT_KEYS
@@ -14,7 +15,7 @@ from training.data.options import FILE_FORMAT_KEYS
 PRETRAINED = "the pretrained encoder"
 _MAY_CHANGE = {"budget", "resources", "ensemble"}
 # The data is known by its values, wherever it lies and however it is saved.
-_WHEREABOUTS = {"path", "labels", "test", "test_labels", *FILE_FORMAT_KEYS}
+_WHEREABOUTS = {*PATH_KEYS, *FILE_FORMAT_KEYS}
 
 Identity = dict[str, Any]
 
@@ -27,16 +28,20 @@ def identity_of(sweep: Sweep, inputs: Sequence[ConditionInput]) -> Identity:
         defaults = defaults_of(space.settings_class)
         fixed = {key: value for key, value in space.fixed.items() if value != defaults[key]}
         document["methods"][name]["settings"] = fixed
+        document["methods"][name].pop("trials", None)
     grid = document.pop("grid", {})
     if "data" in grid:
         grid["data"] = [_without_whereabouts(cell) for cell in grid["data"]]
     fingerprints: dict[str, list[Any]] = {
         "the data": [item.train.fingerprint for item in inputs],
         "the labels": [item.train.labels_fingerprint for item in inputs],
-        "the test data": [item.test and item.test.fingerprint for item in inputs],
-        "the test labels": [item.test and item.test.labels_fingerprint for item in inputs],
         PRETRAINED: [backbone.fingerprint for item in inputs for backbone in item.pretrained],
+        "the plug-in code": [sweep.plugins.fingerprint],
     }
+    for name in ("validation", "test", "transfer_train", "transfer"):
+        splits, shown = [item.held_out.get(name) for item in inputs], name.replace("_", " ")
+        fingerprints[f"the {shown} data"] = [split and split.fingerprint for split in splits]
+        fingerprints[f"the {shown} labels"] = [s and s.labels_fingerprint for s in splits]
     return {
         "methods": sorted(sweep.spaces),
         **dict(_flattened(document)),

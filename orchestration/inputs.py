@@ -1,40 +1,34 @@
 """Prepares each condition's data, and refuses what cannot be trained, before Ray starts."""
 
-import contextlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
-from typing import Any
 
 import torch
-from pydantic import ValidationError
 
+from orchestration.held_out import HeldOutReader, InMemory, inputs_of
 from orchestration.progress import Watcher
+from orchestration.wanted_encoders import WantedEncoders
+from search_spaces.judging import ASK_FOR_CLUSTERS, Judging
 from search_spaces.schema import DataSection
+from search_spaces.space import Space
 from search_spaces.sweep import Condition, Sweep
-from training.data.dataset import DataKind
+from training.data.dataset import DataKind, Problem
 from training.data.description import Description
 from training.data.images import ImageLayout, Survey
-from training.data.reading import as_inputs, open_source
-from training.data.source import Request, Source
-from training.errors import InputError, listing
+from training.data.selection import Selection
+from training.data.source import Request
+from training.encoders import Architecture
+from training.errors import InputError
 from training.inference import best_device
-from training.objectives import Objective, default_objective
+from training.objectives import Objective, label_free_objective
+from training.plugins import is_reference
 from training.preparation import Preparer, Split, check_enough_samples
 from training.preprocessing import Preprocessing
 from training.pretrained import Backbone
-from training.settings import DEFAULT_PRETRAINED, TrainingSettings
+from training.settings import TrainingSettings
 
+DEFAULT_VALIDATION = 0.2
 _DECIDING_SETTINGS = ("encoder", "finetune", "augmentation", "batch_size")
-
-
-@dataclass(frozen=True)
-class InMemory:
-    """Python objects that stand in for the sweep file's paths."""
-
-    data: Any = None
-    labels: Any = None
-    test: Any = None
-    test_labels: Any = None
 
 
 @dataclass(frozen=True)
@@ -42,9 +36,23 @@ class ConditionInput:
     preprocessing: Preprocessing
     description: Description
     train: Split
-    test: Split | None
-    pretrained: list[Backbone]
+    held_out: dict[str, Split] = field(default_factory=dict)
+    """Any of `validation`, `test`, `transfer_train` and `transfer`."""
+
+    is_carved: bool = False
+    """Whether the validation rows come from the same input as the training rows."""
+
+    pretrained: list[Backbone] = field(default_factory=list)
     objective: Objective = "modularity"
+    clusters: int = 2
+
+    def problem_for(self, space: Space) -> Problem:
+        labelled_only = space.method_class.classifies
+        return self.train.dataset.problem(self.clusters, labelled_only=labelled_only)
+
+    def with_graphs(self) -> "ConditionInput":
+        test = {name: split.with_graph() for name, split in self.held_out.items() if name == "test"}
+        return replace(self, train=self.train.with_graph(), held_out=self.held_out | test)
 
 
 class InputLoader:
@@ -62,145 +70,150 @@ class InputLoader:
         self._loaded: dict[object, ConditionInput] = {}
 
     def load(self, condition: Condition) -> ConditionInput:
-        variants = _variants(condition)
-        encoders = _Encoders.of(variants)
-        key = (condition.data.model_dump_json(exclude={"clusters"}), encoders)
+        variants, judging = _variants(condition), condition.judging
+        encoders = WantedEncoders.of([settings for _, settings in variants])
+        purpose = (judging.with_labels is None, judging.needs_labels)
+        key = (condition.data.model_dump_json(exclude={"clusters"}), encoders, purpose)
         if key not in self._loaded:
-            self._loaded[key] = self._read(condition.data, encoders)
+            self._loaded[key] = self._read(condition.data, encoders, judging)
             self._watcher.read(self._loaded[key].description)
         loaded = self._loaded[key]
-        self._check(condition, variants, loaded)
-        kind, objective = loaded.train.dataset.kind, self._sweep.file.objective
-        objective = default_objective(kind) if objective == "auto" else objective
-        # `agreement` compares views from the default augmentation.
-        views = {settings.augmentation_for(kind) for settings in [*variants, TrainingSettings()]}
-        if objective == "modularity" or "neighbours" in views:
+        loaded = replace(
+            loaded,
+            objective=self._objective(judging, loaded),
+            clusters=_clusters(condition, loaded),
+        )
+        check_enough_samples("the data", loaded.train.dataset.x, loaded.clusters)
+        if "test" in loaded.held_out and "validation" not in loaded.held_out:
+            check_enough_samples(
+                "the test data", loaded.held_out["test"].dataset.x, loaded.clusters
+            )
+        for space, _ in variants:
+            self._check_trains(space, loaded.problem_for(space))
+        if _needs_graph(loaded, variants):
             self._watcher.working("Finding each sample's neighbours")
-            test = loaded.test.with_graph() if loaded.test else None
-            self._loaded[key] = loaded = replace(loaded, train=loaded.train.with_graph(), test=test)
-        return replace(loaded, objective=objective)
+            self._loaded[key] = loaded = loaded.with_graphs()
+        return loaded
 
-    def _read(self, data: DataSection, encoders: "_Encoders") -> ConditionInput:
+    def _objective(self, judging: Judging, loaded: ConditionInput) -> Objective:
+        if judging.with_labels and "validation" in loaded.held_out:
+            return judging.with_labels
+        asked = self._sweep.file.objective
+        return label_free_objective(loaded.train.dataset.kind) if asked == "auto" else asked
+
+    def _read(
+        self, data: DataSection, encoders: WantedEncoders, judging: Judging
+    ) -> ConditionInput:
         self._watcher.working("Reading the data")
-        options = data.read_options
-        source = _open(data.path, self._given.data, Request(options), self._given.labels)
-        if source.images:
-            survey = Survey.of(source)
-            frozen, pretrained = self._backbones(encoders, ImageLayout.fit(survey, data.image_size))
-            most_side = max((backbone.spec.side for backbone in pretrained), default=None)
-            layout = ImageLayout.fit(survey, data.image_size, most_side)
-            prepared = self._preparer.images(source, options, survey, layout, frozen)
-        elif asked := encoders.frozen or next(iter(encoders.finetuned), None):
-            raise InputError(f"encoder: '{asked}' needs images, but {source.name} holds vectors.")
-        else:
-            pretrained, prepared = [], self._preparer.vectors(source, options)
-        preprocessing, train, description = prepared
-        if preprocessing.frozen:
-            how = f"{preprocessing.frozen.spec.name}, frozen; trials train on its features"
+        split = "train" if data.test or data.validation_paths else None
+        inputs, request = (
+            inputs_of(data.path, self._given.data),
+            Request(data.read_options, split=split),
+        )
+        selection = Selection.open(inputs, data, request, self._given.labels)
+        is_validated = _is_validated(selection, data, judging)
+        if is_validated and not data.validation_paths:
+            share = data.validation if isinstance(data.validation, float) else DEFAULT_VALIDATION
+            selection = selection.holding_out(share)
+        loaded = self._prepared(selection, data, encoders)
+        reader = HeldOutReader(self._preparer, loaded.preprocessing, loaded.description)
+        held_out = reader.read(
+            data, selection, loaded.train, self._given, is_validated=is_validated
+        )
+        train = loaded.train.validated_on(held_out["validation"]) if is_validated else loaded.train
+        is_carved = selection.validation is not None
+        return replace(loaded, train=train, held_out=held_out, is_carved=is_carved)
+
+    def _prepared(
+        self, selection: Selection, data: DataSection, encoders: WantedEncoders
+    ) -> ConditionInput:
+        source, options = selection.training, data.read_options
+        if not source.images:
+            encoders.check_take_vectors(source.name)
+            preprocessing, train, description = self._preparer.vectors(selection, options)
+            return ConditionInput(preprocessing, description, train)
+        survey = Survey.of(source)
+        frozen, pretrained = encoders.load(
+            ImageLayout.fit(survey, data.image_size), self._watcher, self._may_pick_pretrained
+        )
+        most_side = max((backbone.spec.side for backbone in pretrained), default=None)
+        layout = ImageLayout.fit(survey, data.image_size, most_side)
+        preprocessing, train, description = self._preparer.images(
+            source, options, survey, layout, frozen
+        )
+        if frozen:
+            how = f"{frozen.spec.name}, frozen; trials train on its features"
             description.treatments.append(("Encoder", how))
-        test = None
-        if data.test:
-            held_out = _open_test(data, preprocessing, source, self._given)
-            test = self._preparer.held_out(held_out, preprocessing)
-            description.treatments += [("Test data", warning) for warning in held_out.warnings]
-        return ConditionInput(preprocessing, description, train, test, pretrained)
+        return ConditionInput(preprocessing, description, train, pretrained=pretrained)
 
-    def _backbones(
-        self, encoders: "_Encoders", layout: ImageLayout
-    ) -> tuple[Backbone | None, list[Backbone]]:
-        """Return the frozen encoder, if there is one, and all pretrained ones."""
-        names = [encoders.frozen] if encoders.frozen else list(encoders.finetuned)
-        if names and layout.channels not in (1, 3):
-            raise InputError(
-                f"encoder: '{names[0]}' takes grey or colour images, not {layout.channels} "
-                "channels. Use resnet18 or small_cnn."
-            )
-        if names:
-            backbones = [self._backbone(name) for name in names]
-            return backbones[0] if encoders.frozen else None, backbones
-        suits_one = (
-            layout.channels in (1, 3) and DataKind.of(layout.sample_shape) is DataKind.PHOTOS
-        )
-        if encoders.are_ours_to_pick and suits_one and self._may_pick_pretrained:
-            try:
-                backbone = self._backbone(DEFAULT_PRETRAINED)
-            except InputError as error:
-                self._watcher.note(
-                    f"Training ResNet-18 from scratch, which needs far more time and data than a "
-                    f"pretrained encoder. {error}"
-                )
-            else:
-                return backbone, [backbone]
-        return None, []
-
-    def _backbone(self, name: str) -> Backbone:
-        self._watcher.working(f"Loading {name}")
-        return Backbone.load(name)
-
-    def _check(
-        self, condition: Condition, variants: list[TrainingSettings], loaded: ConditionInput
-    ) -> None:
-        dataset, clusters = loaded.train.dataset, condition.data.clusters
-        check_enough_samples("the data", dataset.x, clusters)
-        if loaded.test:
-            check_enough_samples("the test data", loaded.test.dataset.x, clusters)
-        problem = dataset.problem(clusters)
+    def _check_trains(self, space: Space, problem: Problem) -> None:
+        """Some settings of the space must suit the data. The search passes over the others."""
+        settings = _first_that_suits(space, problem)
+        if is_reference(settings.encoder):
+            Architecture(settings.encoder).build(problem.sample_shape)
         workers = self._sweep.file.resources.workers
-        for settings in variants:
-            settings.encoder_for(dataset.kind)
-            if (batch := settings.batch_size_for(problem)) < 2 * workers:
-                raise InputError(
-                    f"batch_size: a batch of {batch} cannot give each of {workers} workers the two "
-                    "samples that BatchNorm needs. Use fewer --workers."
-                )
-
-
-@dataclass(frozen=True)
-class _Encoders:
-    """What a condition's trials need in the way of pretrained encoders."""
-
-    frozen: str | None
-    finetuned: tuple[str, ...]
-    are_ours_to_pick: bool
-
-    @classmethod
-    def of(cls, variants: list[TrainingSettings]) -> "_Encoders":
-        frozen = {None if settings.finetune else settings.pretrained for settings in variants}
-        if len(frozen) > 1:
+        if (batch := settings.batch_size_for(problem)) < 2 * workers:
             raise InputError(
-                f"encoder: trials that compete must get the same input, but some would get the "
-                f"frozen features of {listing(sorted(filter(None, frozen)))} and some would not. "
-                "Compare them under `grid`, and not under `search`."
+                f"batch_size: a batch of {batch} cannot give each of {workers} workers the two "
+                "samples that BatchNorm needs. Use fewer --workers."
             )
-        finetuned = {s.pretrained for s in variants if s.finetune and s.pretrained}
-        are_open = all(
-            s.encoder == "auto" and s.augmentation in ("auto", "neighbours") for s in variants
-        )
-        return cls(frozen.pop(), tuple(sorted(finetuned)), are_open)
 
 
-def _variants(condition: Condition) -> list[TrainingSettings]:
-    """Each valid combination of the settings that bear on the data."""
+def _variants(condition: Condition) -> list[tuple[Space, TrainingSettings]]:
+    """Each valid combination of the settings that bear on the data, with an example of it."""
     variants = []
-    for space in condition.spaces.values():
-        for values in product(*map(space.values_of, _DECIDING_SETTINGS)):
-            with contextlib.suppress(ValidationError):
-                variants.append(
-                    TrainingSettings(**dict(zip(_DECIDING_SETTINGS, values, strict=True)))
-                )
+    for whole in condition.spaces.values():
+        for values in product(*map(whole.values_of, _DECIDING_SETTINGS)):
+            space = whole.fixing(dict(zip(_DECIDING_SETTINGS, values, strict=True)))
+            if settings := next(space.valid_corners(), None):
+                variants.append((space, settings))
     return variants
 
 
-def _open(paths: list[str], given: Any, request: Request, labels: Any) -> Source:
-    return open_source(paths if given is None else as_inputs(given), request, labels)
+def _first_that_suits(space: Space, problem: Problem) -> TrainingSettings:
+    errors = []
+    for settings in space.valid_corners():
+        try:
+            settings.check_suits(problem)
+        except InputError as error:
+            errors.append(error)
+        else:
+            return settings
+    raise errors[0]
 
 
-def _open_test(
-    data: DataSection, preprocessing: Preprocessing, train: Source, given: InMemory
-) -> Source:
-    """The test data's labels are found as the training data's were, unless those were a file."""
-    options = preprocessing.options
-    is_inside = options.labels == "folders" or options.labels in train.columns
-    labels = data.test_labels or (options.labels if is_inside else None)
-    request = preprocessing.request(options.model_copy(update={"labels": labels}), split="test")
-    return _open(data.test, given.test, request, given.test_labels)
+def _is_validated(selection: Selection, data: DataSection, judging: Judging) -> bool:
+    source = selection.training
+    if judging.needs_labels and not source.has_labels:
+        user = "The method trains on" if judging.classifies else f"{judging.with_labels} needs"
+        raise InputError(f"{user} labels, but {source.name} has none. Give --labels.")
+    if judging.with_labels and source.has_labels:
+        return True
+    if data.clusters is None:
+        raise InputError(ASK_FOR_CLUSTERS)
+    if source.has_labels:
+        source.labels_from = f"{source.labels_from}; they do not choose the winner"
+    if data.validation:
+        source.notes.append("data.validation is not used: a label-free run trains on every row.")
+    return False
+
+
+def _clusters(condition: Condition, loaded: ConditionInput) -> int:
+    asked, classes = condition.data.clusters, len(loaded.train.classes)
+    if "validation" in loaded.held_out and classes < 2:
+        raise InputError("labels: the training data has only one class, so they can judge nothing.")
+    if condition.judging.classifies and asked not in (None, classes):
+        raise InputError(
+            f"clusters: a classifier has one output for each of the {classes} classes, not "
+            f"{asked}. Leave `clusters` out."
+        )
+    return asked or classes
+
+
+def _needs_graph(loaded: ConditionInput, variants: list[tuple[Space, TrainingSettings]]) -> bool:
+    # `agreement` compares views from the default augmentation.
+    is_vectors = loaded.train.dataset.kind is DataKind.VECTORS
+    if loaded.objective == "modularity" or (loaded.objective == "agreement" and is_vectors):
+        return True
+    views = {settings.augmentation_for(loaded.problem_for(space)) for space, settings in variants}
+    return "neighbours" in views

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from results.tables import Row
-from training.methods import METHODS
+from training.methods import method_class
 from training.objectives import Objective
 from training.trial import Recipe
 
@@ -22,6 +22,9 @@ class Job(BaseModel):
     role: Literal["search", "repeat"]
     repeat_of: int | None = None
     method: str
+    """The entry's name under `methods`."""
+
+    implementation: str
     seed: int
     parameters: dict[str, Any]
     """The searched settings."""
@@ -33,9 +36,9 @@ class Job(BaseModel):
 
     @property
     def recipe(self) -> Recipe:
-        settings = METHODS[self.method].Settings.model_validate(self.settings)
+        settings = method_class(self.implementation).Settings.model_validate(self.settings)
         return Recipe(
-            self.method, settings, self.clusters, self.objective, self.seed, self.milestones
+            self.implementation, settings, self.clusters, self.objective, self.seed, self.milestones
         )
 
 

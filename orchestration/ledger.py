@@ -21,10 +21,11 @@ KEPT_WEIGHTS = 3
 
 
 class Ledger:
-    def __init__(self, store: Store, manifest: Manifest) -> None:
+    def __init__(self, store: Store, manifest: Manifest, members: int = 1) -> None:
         self.store = store
         self.tables = Tables(store)
         self._manifest = manifest
+        self._members = members
         self.rows: list[Row] = self.tables.read("trials").to_pylist()
         self.unfinished: dict[int, Job] = {}
         finished = {row["trial"] for row in self.rows}
@@ -83,7 +84,9 @@ class Ledger:
     def _clear_away(self, job: Job) -> None:
         self.store.delete(layout.checkpoint_file(job.trial))
         rows = self.rows_of(job.condition)
-        best = [row["trial"] for row in candidates(rows)[:KEPT_WEIGHTS]]
+        # Clusterings vote with their stored assignments. Classifiers have to be run again.
+        members = self._members if self._manifest.conditions[job.condition].classifies else 0
+        best = [row["trial"] for row in candidates(rows)[: max(KEPT_WEIGHTS, members)]]
         stored = {f"{layout.WEIGHTS}/{name}" for name in self.store.names(layout.WEIGHTS)}
         for row in rows:
             is_needed = row["trial"] in best or row["repeat_of"] in best[:1]

@@ -16,7 +16,7 @@ from results.tables import Tables
 from search_spaces.documents import to_yaml
 from search_spaces.sweep import Sweep
 from training.evaluation import readout_columns
-from training.methods import METHODS
+from training.objectives import uses_labels
 
 _RECORDED_PACKAGES = ("consweep", "torch", "ray", "optuna", "pyarrow", "scikit-learn")
 
@@ -47,6 +47,9 @@ def establish(
     store: Store, sweep: Sweep, inputs: Sequence[ConditionInput], identity: Identity
 ) -> Manifest:
     """Write what describes the sweep. The caller holds the lease."""
+    methods = [space.method_class for space in sweep.spaces.values()]
+    logged = [name for method in methods for name in (*method.logged, *readout_columns(method))]
+    schemas = table_schemas(sweep.grid_types, sweep.parameter_types, logged)
     stored = stored_manifest(store)
     if stored:
         check_unchanged(store.location, stored.identity, identity)
@@ -63,7 +66,9 @@ def establish(
             ConditionInfo(
                 grid=grid,
                 objective=item.objective,
-                clusters=condition.data.clusters,
+                clusters=item.clusters,
+                labels_choose=uses_labels(item.objective),
+                classifies=condition.judging.classifies,
                 samples=len(item.train.dataset),
                 repeats=sweep.file.repeats,
                 data=item.description.sentences(),
@@ -75,7 +80,7 @@ def establish(
     store.delete_partial_files()
     manifest.write(store)
     store.write(layout.SWEEP_FILE, to_yaml(sweep.resolved_document()).encode())
-    methods = [METHODS[name] for name in sweep.spaces]
-    logged = [name for method in methods for name in (*method.logged, *readout_columns(method))]
-    Tables(store).create(table_schemas(sweep.grid_types, sweep.parameter_types, logged))
+    for name, text in sweep.plugins.files.items():
+        store.write(f"{layout.PLUGINS}/{name}", text)
+    Tables(store).create(schemas)
     return manifest

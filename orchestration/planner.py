@@ -21,7 +21,7 @@ class Planner:
         self._sweep = sweep
         self._inputs = inputs
         self._ledger = ledger
-        self._studies = [Study(condition) for condition in sweep.conditions]
+        self._studies = [Study(*pair) for pair in zip(sweep.conditions, inputs, strict=True)]
         self._pruner = Pruner(sweep.file.pruning) if sweep.file.pruning else None
         self._interrupted = sorted(ledger.unfinished.values(), key=lambda job: job.trial)
         self._failures_now: Counter[int] = Counter()
@@ -96,7 +96,7 @@ class Planner:
         if all_failed and self._failures_now[condition.number] >= FAILURES_TO_GIVE_UP:
             return 0
         # However short the time, each condition gets one trial, and so an answer.
-        budget = self._sweep.file.budget.trials if has_time else 1
+        budget = condition.trials if has_time else 1
         return max(0, budget - self._searches_begun(condition))
 
     def _repeats_left(self, condition: Condition, has_time: bool) -> int:
@@ -125,10 +125,11 @@ class Planner:
             condition=condition.number,
             role="search",
             method=proposal.method,
+            implementation=condition.spaces[proposal.method].implementation,
             seed=derive_seed(condition.seed, "trial", position),
             parameters=proposal.parameters,
             settings=proposal.settings.model_dump(),
-            clusters=condition.data.clusters,
+            clusters=self._inputs[condition.number].clusters,
             objective=self._inputs[condition.number].objective,
             milestones=pruning.rungs if pruning else (),
         )
@@ -141,9 +142,10 @@ class Planner:
             role="repeat",
             repeat_of=winner["trial"],
             method=winner["method"],
+            implementation=condition.spaces[winner["method"]].implementation,
             seed=self._unused_repeat_seeds(winner)[0],
             parameters=self._parameters_of(winner),
             settings=json.loads(winner["settings"]),
-            clusters=condition.data.clusters,
+            clusters=self._inputs[condition.number].clusters,
             objective=self._inputs[condition.number].objective,
         )

@@ -17,7 +17,8 @@ from results import layout
 from results.store import Store
 from training.device_data import DeviceData
 from training.distributed import Team
-from training.evaluation import Diverged
+from training.observation import Diverged
+from training.plugins import Plugins
 from training.trial import Trial
 
 REPORT_SECONDS = 5.0
@@ -35,6 +36,7 @@ class Workplace:
     deadline: float
     """The time at which the budget is spent."""
 
+    plugins: Plugins
     folder: Path = field(default_factory=Path.cwd)
     """The driver's working folder, to which paths in the settings are relative."""
 
@@ -44,6 +46,7 @@ class Runner:
         torch.set_num_threads(workplace.allocation.cpus)
         if workplace.folder.is_dir():
             os.chdir(workplace.folder)
+        workplace.plugins.install()
         self._workplace = workplace
         self._team = team
         self._store = Store(workplace.out)

@@ -9,6 +9,7 @@ import optuna
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.trial import FixedTrial, TrialState, create_trial
 
+from orchestration.inputs import ConditionInput
 from results.tables import Row
 from search_spaces.distributions import Sampler
 from search_spaces.sweep import Condition
@@ -29,8 +30,9 @@ class Proposal:
 
 
 class Study:
-    def __init__(self, condition: Condition) -> None:
+    def __init__(self, condition: Condition, data: ConditionInput) -> None:
         self._condition = condition
+        self._data = data
         self._study = optuna.create_study(direction="maximize")
         self._running: dict[int, optuna.Trial] = {}
         self._tried: set[tuple[str, frozenset[tuple[str, Any]]]] = set()
@@ -46,8 +48,10 @@ class Study:
             self._study.sampler = self._sampler(position, attempt)
             asked = self._study.ask()
             method, parameters = self._draw(asked)
+            space = self._condition.spaces[method]
             try:
-                settings = self._condition.spaces[method].settings(parameters)
+                settings = space.settings(parameters)
+                settings.check_suits(self._data.problem_for(space))
             except InputError as error:
                 repeated = repeated or error
             else:

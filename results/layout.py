@@ -9,6 +9,7 @@ LOCK = ".lock"
 RUNNING = "running"
 CHECKPOINTS = "checkpoints"
 WEIGHTS = "weights"
+PLUGINS = "plugins"
 
 
 def running_file(trial: int) -> str:

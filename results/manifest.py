@@ -13,6 +13,10 @@ FORMAT_VERSION = 1
 class ConditionInfo(BaseModel):
     grid: dict[str, Any]
     objective: str
+    labels_choose: bool = False
+    """Whether the objective is a score against the labels of a validation split."""
+
+    classifies: bool = False
     clusters: int
     samples: int
     repeats: int = 0

@@ -12,6 +12,7 @@ from results.store import Store
 from results.tables import Row, Tables
 
 LOW_AGREEMENT = 0.7
+UNEQUAL = 1.5
 
 
 def condition_name(number: int, grid: dict[str, Any]) -> str:
@@ -32,6 +33,7 @@ class ConditionOverview:
     trials: list[Row]
     members: list[Row]
     summary: list[Row]
+    classes: list[Row]
 
     @property
     def name(self) -> str:
@@ -42,6 +44,17 @@ class ConditionOverview:
         return ranked(self.trials)
 
     @property
+    def telling_split(self) -> str:
+        """The split whose scores say most about new data."""
+        present = {row["split"] for row in self.summary if row["acc"] is not None}
+        return next((split for split in ("test", "validation") if split in present), "train")
+
+    @property
+    def has_unequal_classes(self) -> bool:
+        sizes = [row["training_samples"] for row in self.classes if row["split"] == "train"]
+        return bool(sizes) and max(sizes) > UNEQUAL * min(sizes)
+
+    @property
     def warnings(self) -> list[str]:
         found = [f"Of the trials, {reason}" for reason in failure_reasons(self.trials)]
         if collapsed := sum(bool(row["collapsed"]) for row in self.trials):
@@ -49,7 +62,7 @@ class ConditionOverview:
         if cut := sum(row["out_of_time"] for row in self.trials):
             found.append(f"The time budget cut {cut} of the trials short.")
         for row in self.summary:
-            if row["answer"] == "consensus":
+            if row["answer"] == "consensus" and row["split"] == "train":
                 found += self._doubts_about(row)
             if row["answer"] == "winner" and row["split"] == "train":
                 found += self._missing_repeats_of(row["trial"])
@@ -61,6 +74,9 @@ class ConditionOverview:
         return [missing] if done < self.info.repeats else []
 
     def _doubts_about(self, consensus: Row) -> list[str]:
+        if self.info.classifies:
+            never = f"{consensus['empty_clusters']} of the classes are never predicted."
+            return [never] if consensus["empty_clusters"] else []
         doubts = []
         if empty := consensus["empty_clusters"]:
             doubts.append(f"The consensus leaves {empty} of {self.info.clusters} clusters empty.")
@@ -92,7 +108,8 @@ class Overview:
         if state == "unfinished":
             state = "running" if holder and holder.seems_alive else "interrupted"
         tables = Tables(store)
-        contents = [tables.read(name).to_pylist() for name in ("trials", "ensemble", "summary")]
+        names = ("trials", "ensemble", "summary", "classes")
+        contents = [tables.read(name).to_pylist() for name in names]
         conditions = [
             ConditionOverview(
                 number,

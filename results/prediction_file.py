@@ -12,7 +12,8 @@ import pyarrow.parquet
 
 from results.store import OutputError
 
-SCHEMA = pa.schema({"id": pa.string(), "cluster": pa.int64(), "confidence": pa.float64()})
+CLUSTERS = pa.schema({"id": pa.string(), "cluster": pa.int64(), "confidence": pa.float64()})
+LABELS = pa.schema({"id": pa.string(), "label": pa.string(), "confidence": pa.float64()})
 
 _FORMULA = r"^\s*[=+\-@＝＋－＠]|^[\t\r\n]"  # noqa: RUF001 (spreadsheets take the wide forms too)
 _NUMBER = r"^[+-]?\d+(\.\d+)?$"
@@ -25,15 +26,20 @@ def spreadsheet_safe(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(is_risky, pc.binary_join_element_wise("'", text, ""), text)
 
 
-def write_predictions(file: Path, chunks: Iterable[pa.Table]) -> None:
+def write_predictions(file: Path, schema: pa.Schema, chunks: Iterable[pa.Table]) -> None:
     kind = file.suffix.lower()
     if kind not in (".csv", ".parquet"):
         raise OutputError(f"--out {file}: the name must end in .parquet or .csv.")
     writer_class = pyarrow.csv.CSVWriter if kind == ".csv" else pyarrow.parquet.ParquetWriter
-    with replacing(file) as partial, writer_class(partial, SCHEMA) as writer:
+    with replacing(file) as partial, writer_class(partial, schema) as writer:
         for chunk in chunks:
-            ids = spreadsheet_safe(chunk["id"]) if kind == ".csv" else chunk["id"]
-            writer.write_table(chunk.set_column(0, "id", ids))
+            columns = [
+                spreadsheet_safe(column)
+                if kind == ".csv" and column.type == pa.string()
+                else column
+                for column in chunk.columns
+            ]
+            writer.write_table(pa.table(columns, schema=schema))
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""The order of trials, from best to worst. Labels play no part in it."""
+"""The order of trials, from best to worst, by their objective alone."""
 
 from collections.abc import Iterable
 

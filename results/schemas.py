@@ -9,10 +9,16 @@ Columns = Mapping[str, pa.DataType]
 _INT, _FLOAT, _TEXT = pa.int64(), pa.float64(), pa.string()
 _ARROW_TYPES = {bool: pa.bool_(), int: _INT, float: _FLOAT, str: _TEXT}
 
-SCORES = ("objective", "acc", "balanced_acc", "nmi", "ari")
+SCORES = (
+    "objective",
+    *("acc", "balanced_acc", "nmi", "ari", "purity", "head_acc", "medium_acc", "tail_acc"),
+    *("knn_acc", "knn_balanced_acc", "linear_acc", "linear_balanced_acc", "linear_top5"),
+    "recovered_ratio",
+)
 
 _MEASURES: Columns = {
     **dict.fromkeys(SCORES, _FLOAT),
+    "class_recall": pa.list_(_FLOAT),
     "empty_clusters": _INT,
     "size_entropy": _FLOAT,
     "collapsed": pa.bool_(),
@@ -25,6 +31,7 @@ KEYS = {
     "predictions": ("condition", "row"),
     "ensemble": ("condition", "trial"),
     "summary": ("condition", "answer", "split"),
+    "classes": ("condition", "answer", "split", "position"),
     "skipped": ("condition", "split", "row"),
 }
 """The tables, and the columns that identify a row of each."""
@@ -66,8 +73,10 @@ def table_schemas(
             "row": _INT,
             "id": _TEXT,
             "cluster": _INT,
+            "label": _TEXT,
             "confidence": _FLOAT,
             "truth": _TEXT,
+            "split": _TEXT,
         },
         "ensemble": {"trial": _INT, "weight": _FLOAT, "objective": _FLOAT, "agreement": _FLOAT},
         "summary": {
@@ -77,6 +86,14 @@ def table_schemas(
             **_MEASURES,
             "agreement": _FLOAT,
             **{f"{score}_std": _FLOAT for score in SCORES},
+        },
+        "classes": {
+            "answer": _TEXT,
+            "split": _TEXT,
+            "position": _INT,
+            "label": _TEXT,
+            "training_samples": _INT,
+            "recall": _FLOAT,
         },
         "skipped": {"split": _TEXT, "row": _INT, "id": _TEXT, "reason": _TEXT},
     }

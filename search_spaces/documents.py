@@ -12,13 +12,21 @@ from training.errors import InputError, listing, near_miss
 MOST_BYTES = 256 * 1024
 MOST_VALUES = 100_000
 DEEPEST = 20
+PAPERS = "paper/"
 
 Document = dict[str, Any]
 
 
 def preset_names() -> list[str]:
-    presets = (files("search_spaces") / "presets").iterdir()
-    return sorted(file.name.removesuffix(".yaml") for file in presets)
+    return [
+        folder + name.removesuffix(".yaml")
+        for folder in ("", PAPERS)
+        for name in sorted(
+            (file.name for file in (files("search_spaces") / "presets" / folder).iterdir()),
+            key=lambda name: Path(name).stem,
+        )
+        if name.endswith(".yaml")
+    ]
 
 
 def preset_text(name: str) -> str:

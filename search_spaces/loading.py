@@ -5,40 +5,46 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from search_spaces.documents import Document, is_preset, plain, read_document
+from search_spaces.documents import PAPERS, Document, is_preset, plain, read_document
 from search_spaces.overrides import apply_override
+from search_spaces.schema import PATH_KEYS
 from search_spaces.sweep import Sweep
 from training.data.files import exists
-from training.errors import InputError
+from training.plugins import looking_in
 
 SweepSource = str | os.PathLike[str] | Mapping[str, Any]
 
 
 def load_sweep(source: SweepSource, overrides: Mapping[str, Any] | None = None) -> Sweep:
-    overrides = plain(dict(overrides or {}))
+    overrides, folder = plain(dict(overrides or {})), Path()
     if isinstance(source, Mapping):
         name, document = "sweep", plain(dict(source))
+    elif is_preset(source := os.fspath(source)):
+        name, document = source.replace("/", "-"), read_document(source)
+        if "data.path" in overrides:
+            _replace_example_data(source, document, overrides)
     else:
-        source = os.fspath(source)
         name, document = Path(source).stem, read_document(source)
-        if not is_preset(source):
-            _anchor_paths(document, Path(source).expanduser().parent)
-        elif "data.path" in overrides:
-            _drop_example_data(document, overrides)
-    for key, value in overrides.items():
-        apply_override(document, key, value)
-    return Sweep.checked(name, document)
+        folder = Path(source).expanduser().parent
+        _anchor_paths(document, folder)
+    with looking_in(folder):
+        for key, value in overrides.items():
+            apply_override(document, key, value)
+        return Sweep.checked(name, document)
 
 
-def _drop_example_data(preset: Document, overrides: Mapping[str, Any]) -> None:
-    """A preset's number of clusters belongs to its example data, not to the user's."""
-    example = preset.pop("data")
-    if overrides["data.path"] in (example["path"], [example["path"]]):
-        preset["data"] = example
-    elif "grid.clusters" in overrides:
-        preset["data"] = {"clusters": example["clusters"]}  # Each cell replaces it.
-    elif "data.clusters" not in overrides:
-        raise InputError("Say how many clusters to find in your data, with --clusters K.")
+def _replace_example_data(name: str, preset: Document, overrides: Mapping[str, Any]) -> None:
+    """A preset's clusters and labels belong to its example data, not to the user's.
+
+    A paper's data is part of its experiment, so there `--data` only says where it lies.
+    """
+    example, path = preset["data"], overrides["data.path"]
+    if name.startswith(PAPERS):
+        preset.get("grid", {}).pop("data", None)
+        if example.get("test") == example["path"]:
+            example["test"] = path
+    elif path not in (example["path"], [example["path"]]):
+        preset["data"] = {}
 
 
 def _anchor_paths(document: Document, folder: Path) -> None:
@@ -48,8 +54,9 @@ def _anchor_paths(document: Document, folder: Path) -> None:
         if isinstance(value, list):
             return [anchored(item) for item in value]
         if isinstance(value, dict):
-            located = ("path", "test", "labels", "test_labels")
-            return {key: anchored(item) if key in located else item for key, item in value.items()}
+            return {
+                key: anchored(item) if key in PATH_KEYS else item for key, item in value.items()
+            }
         is_path = isinstance(value, str) and value != "folders" and exists(folder / value)
         return str(folder / value) if is_path else value
 

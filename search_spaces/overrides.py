@@ -1,13 +1,15 @@
 """Changes to a sweep from the command line or from Python."""
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 from search_spaces.documents import Document
 from search_spaces.schema import SweepFile
-from search_spaces.section import unknown
+from search_spaces.section import fields_of, unknown
+from search_spaces.space import IMBALANCE_KEYS
 from training.errors import InputError
-from training.methods import METHODS
+from training.methods import method_class
 
 _OTHER_PART = {"settings": "search", "search": "settings"}
 
@@ -18,16 +20,25 @@ def apply_override(document: Document, key: str, value: Any) -> None:
     if len(path) > 1 or key in SweepFile.model_fields:
         _set(document, path, value)
         return
-    listed = document.get("methods")
-    methods = [name for name in listed if name in METHODS] if isinstance(listed, dict) else []
-    settings = {name: list(METHODS[name].Settings.model_fields) for name in methods}
-    owners = [name for name in methods if key in settings[name]]
-    if methods and not owners:
-        raise InputError(_unknown_setting(key, (s for names in settings.values() for s in names)))
-    for name in owners:
-        _set(document, ["methods", name, "settings", key], value)
+    if key in IMBALANCE_KEYS:
+        _set(document, ["data", key], value)
+    else:
+        settings = _settings_by_entry(document)
+        owners = [name for name in settings if key in settings[name]]
+        if settings and not owners:
+            raise InputError(_unknown_setting(key, chain.from_iterable(settings.values())))
+        for name in owners:
+            _set(document, ["methods", name, "settings", key], value)
     if isinstance(document.get("grid"), dict):
         document["grid"].pop(key, None)
+
+
+def _settings_by_entry(document: Document) -> dict[str, list[str]]:
+    listed, settings = document.get("methods"), {}
+    for name, section in listed.items() if isinstance(listed, dict) else ():
+        named = section.get("method") if isinstance(section, dict) else None
+        settings[name] = list(fields_of(method_class(str(named or name)).Settings))
+    return settings
 
 
 def _unknown_setting(key: str, settings: Iterable[str]) -> str:
@@ -46,6 +57,8 @@ def _set(document: Document, path: list[str], value: Any) -> None:
             raise InputError(f"--set {'.'.join(path)}: '{part}' is a value; it has no keys.")
         holders.append(holders[-1][part])
     holders[-1][path[-1]] = value
+    if len(path) == 2 and path[0] == "data" and isinstance(document.get("grid"), dict):
+        document["grid"].pop(path[1], None)  # Else each cell would undo the override.
     if len(path) == 4 and path[0] == "methods" and path[2] in _OTHER_PART:
         # A setting is either fixed or searched, and the override decides which.
         other = holders[2].get(_OTHER_PART[path[2]])

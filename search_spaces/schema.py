@@ -6,23 +6,58 @@ from pydantic import BeforeValidator, Field, field_serializer, model_validator
 
 from search_spaces.distributions import Distribution
 from search_spaces.section import Section
-from training.data.options import Names, ReadOptions
+from training.data.options import Name, Names
+from training.data.selection import SelectionOptions
+
+PATH_KEYS = {"path", "labels", "validation", "validation_labels", "test", "test_labels", "transfer"}
+"""The keys of `data` that can say where something lies."""
 
 
-class DataSection(ReadOptions):
+def _share_or_paths(value: Any) -> Any:
+    if isinstance(value, int | float) and not 0 < value < 1:
+        raise ValueError(f"{value!r} is neither a path nor a fraction between 0 and 1.")
+    if not isinstance(value, float | str | list | None):
+        raise ValueError(f"{value!r} is neither a path nor a fraction.")
+    return [value] if isinstance(value, str) else value
+
+
+class Transfer(Section):
+    """A second labelled data set, on which the finished encoder is probed."""
+
+    path: Names = Field(min_length=1)
+    labels: Name | None = None
+    test: Names = Field(default_factory=list)
+    test_labels: str | None = None
+
+
+def _path_or_keys(value: Any) -> Any:
+    return {"path": value} if isinstance(value, str | list) else value
+
+
+class DataSection(SelectionOptions):
     path: Names = Field(min_length=1)
     """Several paths are views of the same samples."""
 
-    clusters: int = Field(ge=2)
+    clusters: int | None = Field(default=None, ge=2)
+    """Where labels choose the winner, it is the number of classes by default."""
+
+    validation: Annotated[float | list[str] | None, BeforeValidator(_share_or_paths)] = None
     test: Names = Field(default_factory=list)
     test_labels: str | None = None
-    """Needed only where `labels` is a file."""
+    """Like `validation_labels`, needed only where `labels` is a file."""
 
+    validation_labels: str | None = None
+    transfer: Annotated[Transfer | None, BeforeValidator(_path_or_keys)] = None
     image_size: int | None = Field(default=None, ge=4, le=1024)
 
     @property
-    def read_options(self) -> ReadOptions:
-        return ReadOptions.model_validate(self.model_dump(include=set(ReadOptions.model_fields)))
+    def validation_paths(self) -> list[str]:
+        return self.validation if isinstance(self.validation, list) else []
+
+    @property
+    def all_paths(self) -> list[str]:
+        transfer = [*self.transfer.path, *self.transfer.test] if self.transfer else []
+        return [*self.path, *self.validation_paths, *self.test, *transfer]
 
 
 def _empty_if_bare(value: Any) -> Any:
@@ -34,6 +69,12 @@ _MayBeBare = BeforeValidator(_empty_if_bare)
 
 
 class MethodSection(Section):
+    method: str | None = None
+    """Lets an entry have a name of its own, so that one method can be listed twice."""
+
+    trials: int | None = Field(default=None, ge=1)
+    """A lower budget for conditions that run this entry alone."""
+
     settings: Annotated[dict[str, Any], _MayBeBare] = Field(default_factory=dict)
     search: Annotated[dict[str, Distribution], _MayBeBare] = Field(default_factory=dict)
 
@@ -92,7 +133,9 @@ class SweepFile(Section):
     grid: Annotated[dict[str, Annotated[list[Any], Field(min_length=1)]], _MayBeBare] = Field(
         default_factory=dict
     )
-    objective: Literal["auto", "modularity", "agreement"] = "auto"
+    objective: Literal[
+        "auto", "modularity", "agreement", "balanced_acc", "knn_acc", "linear_acc"
+    ] = "auto"
     seed: int = Field(default=0, ge=0, lt=2**63)
     budget: Annotated[Budget, _MayBeBare] = Budget()
     pruning: Annotated[Pruning | None, BeforeValidator(_switch)] = Pruning()

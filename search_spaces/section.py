@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from training.errors import InputError, listing, near_miss
@@ -15,6 +16,11 @@ LONGEST_VALUE = 60
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+def fields_of(model: type[BaseModel]) -> dict[str, FieldInfo]:
+    """By the names that a sweep file uses. `lambda`, for one, cannot be a name in Python."""
+    return {field.alias or name: field for name, field in model.model_fields.items()}
 
 
 def validated(model: type[Model], values: Any, where: str = "") -> Model:
@@ -39,11 +45,12 @@ def explain(problem: ErrorDetails, model: type[BaseModel], where: str) -> str:
     key = ".".join(str(part) for part in (where, *path) if part != "") or "sweep file"
     value = problem["input"]
     if problem["type"] == "extra_forbidden":
-        return unknown(key, "key", path[-1], _section_at(model, path[:-1]).model_fields)
+        return unknown(key, "key", path[-1], fields_of(_section_at(model, path[:-1])))
     if problem["type"] == "missing":
         return f"{key}: this key is required."
     if problem["type"] == "literal_error":
-        field = _section_at(model, path[:-1]).model_fields[str(path[-1])]
+        named = [part for part in path if isinstance(part, str)]
+        field = fields_of(_section_at(model, tuple(named[:-1])))[named[-1]]
         return unknown(key, "value", value, _literals(field.annotation))
     if problem["type"] == "value_error":
         return f"{key}: {problem['ctx']['error']}"
@@ -93,10 +100,11 @@ def checked_setting(settings: type[BaseModel], name: str, value: Any, where: str
 
 def setting_type(settings: type[BaseModel], name: str) -> type:
     """Return bool, int, float or str."""
-    annotation = settings.model_fields[name].annotation
+    annotation = fields_of(settings)[name].annotation
     options = (annotation, *get_args(annotation))
     return next((kind for kind in (bool, int, float) if any(o is kind for o in options)), str)
 
 
 def defaults_of(settings: type[BaseModel]) -> Mapping[str, Any]:
-    return {name: field.default for name, field in settings.model_fields.items()}
+    fields = fields_of(settings)
+    return {name: field.get_default(call_default_factory=True) for name, field in fields.items()}

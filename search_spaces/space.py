@@ -1,5 +1,6 @@
 """One method's fixed settings and searched ones."""
 
+import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
@@ -10,17 +11,31 @@ from pydantic import ValidationError
 
 from search_spaces.distributions import Distribution, Sampler, listed_values
 from search_spaces.schema import MethodSection
-from search_spaces.section import checked_setting, defaults_of, setting_type, unknown, validated
+from search_spaces.section import (
+    checked_setting,
+    defaults_of,
+    fields_of,
+    setting_type,
+    unknown,
+    validated,
+)
 from training.errors import InputError
-from training.methods import METHODS
+from training.methods import method_class
+from training.methods.base import Method
 from training.settings import TrainingSettings
 
 MOST_CORNERS = 4096
+IMBALANCE_KEYS: dict[str, type] = {"imbalance_ratio": float, "imbalance_shape": str}
 
 
 @dataclass(frozen=True)
 class Space:
     method: str
+    """The entry's name under `methods`."""
+
+    implementation: str
+    """A method of ours, or `module:Class`."""
+
     fixed: Mapping[str, Any]
     search: Mapping[str, Distribution]
     """A setting comes after those that its `when` names."""
@@ -28,9 +43,11 @@ class Space:
     @classmethod
     def checked(cls, method: str, section: MethodSection) -> "Space":
         """Check every name and value against the method's settings."""
-        if method not in METHODS:
-            raise InputError(unknown("methods", "method", method, METHODS))
-        settings, where = METHODS[method].Settings, f"methods.{method}"
+        implementation, where = section.method or method, f"methods.{method}"
+        settings = method_class(implementation).Settings
+        _check_is_no_condition(section, where)
+        if lacking := [name for name, field in fields_of(settings).items() if field.is_required()]:
+            raise InputError(f"{where}: its setting '{lacking[0]}' needs a default.")
         fixed = {
             name: checked_setting(settings, name, value, f"{where}.settings")
             for name, value in section.settings.items()
@@ -39,15 +56,23 @@ class Space:
             if name in fixed:
                 raise InputError(f"{where}: '{name}' is under both settings and search. Keep one.")
             _check_distribution(settings, name, distribution, f"{where}.search")
-        return cls(method, fixed, _in_dependency_order(section.search, f"{where}.search"))
+        search = _in_dependency_order(section.search, f"{where}.search")
+        return cls(method, implementation, fixed, search)
+
+    @property
+    def method_class(self) -> type[Method]:
+        return method_class(self.implementation)
 
     @property
     def settings_class(self) -> type[TrainingSettings]:
-        return METHODS[self.method].Settings
+        return self.method_class.Settings
+
+    def has(self, setting: str) -> bool:
+        return setting in fields_of(self.settings_class)
 
     def fixing(self, values: Mapping[str, Any]) -> "Space":
         """Fix those of `values` that this method has, in place of any search over them."""
-        own = {name: v for name, v in values.items() if name in self.settings_class.model_fields}
+        own = {name: value for name, value in values.items() if self.has(name)}
         search = {name: options for name, options in self.search.items() if name not in own}
         return replace(self, fixed={**self.fixed, **own}, search=search)
 
@@ -87,15 +112,15 @@ class Space:
         ends = _extremes(self.settings_class, name, distribution)
         return [*ends, standing] if distribution.when else ends
 
-    def check_some_trial_is_valid(self) -> None:
-        """Settings can be fine one by one and clash together. Refuse a space where all do."""
+    def valid_corners(self) -> Iterator[TrainingSettings]:
+        """Settings from the ends of the ranges. They can be fine one by one and clash together."""
         for corner in self._corners():
-            try:
-                self.settings_class.model_validate({**self.fixed, **corner})
-            except ValidationError:
-                continue
-            return
-        self.settings(next(self._corners()))
+            with contextlib.suppress(ValidationError):
+                yield self.settings_class.model_validate({**self.fixed, **corner})
+
+    def check_some_trial_is_valid(self) -> None:
+        if next(self.valid_corners(), None) is None:
+            self.settings(next(self._corners()))
 
     def _corners(self) -> Iterator[dict[str, Any]]:
         corners = product(*(self.values_of(name) for name in self.search))
@@ -109,15 +134,35 @@ def _extremes(settings: type[TrainingSettings], name: str, options: Distribution
     return options.extremes
 
 
+def _check_is_no_condition(section: MethodSection, where: str) -> None:
+    for key in IMBALANCE_KEYS:
+        if key in section.search:
+            raise InputError(
+                f"{where}.search.{key}: imbalance cannot be searched, because the search would "
+                f"just pick the easiest data. Compare its values with `grid: {{{key}: [...]}}`."
+            )
+        if key in section.settings:
+            raise InputError(
+                f"{where}.settings.{key}: imbalance belongs to the data, which all methods share. "
+                "Put it under `data` or `grid`."
+            )
+
+
+def check_fits_a_column(key: str, value: Any) -> None:
+    if not isinstance(value, str | int | float | None):
+        raise InputError(f"{key}: {value!r} cannot vary; only numbers, words and switches can.")
+
+
 def _check_distribution(
     settings: type[TrainingSettings], name: str, distribution: Distribution, where: str
 ) -> None:
-    if name not in settings.model_fields:
-        raise InputError(unknown(f"{where}.{name}", "key", name, settings.model_fields))
+    if name not in fields_of(settings):
+        raise InputError(unknown(f"{where}.{name}", "key", name, fields_of(settings)))
     if distribution.uniform is not None and setting_type(settings, name) is int:
         raise InputError(f"{where}.{name}: this is a whole number, so use int, log or choice.")
     for value in _extremes(settings, name, distribution):
         checked_setting(settings, name, value, where)
+        check_fits_a_column(f"{where}.{name}", value)
     for other, wanted in distribution.when.items():
         for value in listed_values(wanted):
             checked_setting(settings, other, value, f"{where}.{name}.when")

@@ -6,13 +6,25 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
+from torch import nn
+
+from search_spaces.judging import ASK_FOR_CLUSTERS, Judging
 from search_spaces.schema import DataSection, SweepFile
-from search_spaces.section import checked_setting, defaults_of, setting_type, unknown, validated
-from search_spaces.space import Space
+from search_spaces.section import (
+    checked_setting,
+    defaults_of,
+    fields_of,
+    setting_type,
+    unknown,
+    validated,
+)
+from search_spaces.space import IMBALANCE_KEYS, Space, check_fits_a_column
 from training.errors import InputError
+from training.plugins import Plugins, is_reference, load_plugin
 
 MOST_CONDITIONS = 1000
-_GRID_KEYS: dict[str, type] = {"method": str, "seed": int, "data": str, "clusters": int}
+_DATA_KEYS: dict[str, type] = {"clusters": int, **IMBALANCE_KEYS}
+_GRID_KEYS: dict[str, type] = {"method": str, "seed": int, "data": str, **_DATA_KEYS}
 
 
 @dataclass(frozen=True)
@@ -26,6 +38,9 @@ class Condition:
     spaces: dict[str, Space]
     """The methods that compete."""
 
+    judging: Judging
+    trials: int
+
 
 @dataclass(frozen=True)
 class Sweep:
@@ -33,6 +48,7 @@ class Sweep:
     file: SweepFile
     spaces: dict[str, Space]
     conditions: list[Condition]
+    plugins: Plugins
 
     @classmethod
     def checked(cls, name: str, document: Mapping[str, Any]) -> "Sweep":
@@ -43,7 +59,7 @@ class Sweep:
         axes = {key: _checked_axis(key, values, file, spaces) for key, values in file.grid.items()}
         cells = (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
         conditions = [_condition(i, cell, file, spaces) for i, cell in enumerate(cells)]
-        return cls(name, file, spaces, conditions)
+        return cls(name, file, spaces, conditions, _plugins(spaces, conditions))
 
     @property
     def grid_types(self) -> dict[str, type]:
@@ -62,6 +78,7 @@ class Sweep:
             defaults = defaults_of(self.spaces[name].settings_class)
             varied = {*section.search, *self.file.grid}
             document["methods"][name] = {
+                **section.model_dump(include={"method", "trials"}, exclude_none=True),
                 "settings": {k: v for k, v in defaults.items() if k not in varied}
                 | section.settings,
                 "search": section.model_dump(exclude_defaults=True).get("search", {}),
@@ -70,19 +87,22 @@ class Sweep:
 
     def _type_of(self, setting: str) -> type:
         owners = _owners(setting, self.spaces)
-        types = {setting_type(space.settings_class, setting) for space in owners}
+        varying = [space for space in owners if setting in {*space.search, *self.file.grid}]
+        types = {setting_type(space.settings_class, setting) for space in varying}
+        if len(types) > 1 and types != {int, float}:
+            raise InputError(f"methods: '{setting}' varies, but is of different kinds in them.")
         return float if float in types else types.pop()
 
 
 def _owners(setting: str, spaces: Mapping[str, Space]) -> list[Space]:
-    return [space for space in spaces.values() if setting in space.settings_class.model_fields]
+    return [space for space in spaces.values() if space.has(setting)]
 
 
 def _checked_axis(
     key: str, values: list[Any], file: SweepFile, spaces: Mapping[str, Space]
 ) -> list[Any]:
     if key not in _GRID_KEYS and not _owners(key, spaces):
-        settings = {name: 0 for s in spaces.values() for name in s.settings_class.model_fields}
+        settings = {name: 0 for s in spaces.values() for name in fields_of(s.settings_class)}
         raise InputError(unknown(f"grid.{key}", "key", key, [*_GRID_KEYS, *settings]))
     for position, value in enumerate(values):
         if value in values[:position]:
@@ -93,6 +113,9 @@ def _checked_axis(
             validated(SweepFile, {**dict(file), "seed": value}, "grid")
         for space in _owners(key, spaces):
             checked_setting(space.settings_class, key, value, "grid")
+            check_fits_a_column(f"grid.{key}", value)
+        if key in _DATA_KEYS:
+            validated(DataSection, {**dict(file.data), key: value}, "grid")
     return values
 
 
@@ -101,12 +124,34 @@ def _condition(
 ) -> Condition:
     changes = cell.get("data", {})
     changes = changes if isinstance(changes, dict) else {"path": changes}
-    if "clusters" in cell:
-        changes = {**changes, "clusters": cell["clusters"]}
+    changes = changes | {key: cell[key] for key in _DATA_KEYS if key in cell}
     data = validated(DataSection, {**dict(file.data), **changes}, "grid.data")
     methods = [cell["method"]] if "method" in cell else list(spaces)
     own = {method: spaces[method].fixing(cell) for method in methods}
     for space in own.values():
         space.check_some_trial_is_valid()
     shown = {**cell, "data": " ".join(data.path)} if "data" in cell else cell
-    return Condition(number, shown, data, cell.get("seed", file.seed), own)
+    judging = Judging.of(file.objective, own)
+    if data.clusters is None and judging.with_labels is None:
+        raise InputError(ASK_FOR_CLUSTERS)
+    seed = cell.get("seed", file.seed)
+    return Condition(number, shown, data, seed, own, judging, _trials(file, methods))
+
+
+def _trials(file: SweepFile, methods: list[str]) -> int:
+    caps = {name: cap for name in methods if (cap := file.methods[name].trials)}
+    if caps and len(methods) > 1:
+        raise InputError(
+            f"methods.{next(iter(caps))}.trials: methods that compete share budget.trials. To "
+            "give each its own, compare them with `grid: {method: [...]}`."
+        )
+    return min([file.budget.trials, *caps.values()])
+
+
+def _plugins(spaces: Mapping[str, Space], conditions: list[Condition]) -> Plugins:
+    used = [space for condition in conditions for space in condition.spaces.values()]
+    encoders = sorted({name for s in used for name in s.values_of("encoder") if is_reference(name)})
+    for reference in encoders:
+        load_plugin(reference, nn.Module)
+    methods = sorted({space.implementation for space in spaces.values()})
+    return Plugins.of([*filter(is_reference, methods), *encoders])

@@ -19,6 +19,8 @@ class Batch:
 
     views: list[Tensor]
     share: Share
+    labels: Tensor | None = None
+    """Class numbers from 0. Only a method that classifies gets them."""
 
 
 class BatchSource(Protocol):
@@ -41,6 +43,7 @@ class ResidentBatches:
         batch_size: int,
         seed: int,
         team: Team,
+        with_labels: bool = False,
     ) -> None:
         self._data = data
         self._augment = augment
@@ -48,7 +51,10 @@ class ResidentBatches:
         self._seed = seed
         self._share = team.share_of(batch_size)
         self._orders: dict[int, Tensor] = {}
-        self.steps_per_epoch = len(data) // self._share.total
+        self._with_labels = with_labels
+        labelled = data.dataset.labelled_rows
+        self._rows = torch.from_numpy(labelled) if with_labels else torch.arange(len(data))
+        self.steps_per_epoch = len(self._rows) // self._share.total
 
     def batch(self, step: int) -> Batch:
         epoch, position = divmod(step, self.steps_per_epoch)
@@ -56,11 +62,11 @@ class ResidentBatches:
         rows = self._order(epoch)[position * size : (position + 1) * size][self._share.rows]
         draws = Draws(derive_seed(self._seed, "views", step), self._share)
         views = [self._augment(self._data, rows, view, draws) for view in range(self._views)]
-        return Batch(views, self._share)
+        return Batch(views, self._share, self._data.labels[rows] if self._with_labels else None)
 
     def _order(self, epoch: int) -> Tensor:
         if epoch not in self._orders:
             generator = torch.Generator().manual_seed(derive_seed(self._seed, "order", epoch))
-            order = torch.randperm(len(self._data), generator=generator)
+            order = self._rows[torch.randperm(len(self._rows), generator=generator)]
             self._orders = {epoch: order.to(self._data.device)}
         return self._orders[epoch]

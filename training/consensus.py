@@ -1,11 +1,11 @@
-"""One clustering from several, by weighted votes. Memory grows as members × samples."""
+"""One answer from several: clusterings vote, and classifiers' probabilities are averaged."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from training.metrics import contingency
+from training.metrics import contingency, label_scores
 
 MOST_ROUNDS = 20
 
@@ -13,7 +13,7 @@ MOST_ROUNDS = 20
 @dataclass(frozen=True)
 class Consensus:
     assignments: np.ndarray
-    """Cluster 0 is the largest."""
+    """Classes, or clusters of which 0 is the largest."""
 
     confidence: np.ndarray
     """For each sample, the share of the weight that voted for its cluster."""
@@ -21,12 +21,15 @@ class Consensus:
     agreement: np.ndarray
     """For each member, the share of the samples on which it voted for the result."""
 
+    probabilities: np.ndarray | None = None
+    """Of each class, if the members are classifiers."""
+
 
 def vote(members: np.ndarray, weights: np.ndarray, clusters: int) -> Consensus:
     """Combine the rows of `members`, which come best first. A tie goes to the better member.
 
     Each member numbers its clusters in its own way. They are matched to the best member's, and
-    then to the result of the vote, until that stops changing.
+    then to the result of the vote, until that stops changing. Memory grows as members × samples.
     """
     weights = weights / weights.sum()
     samples = np.arange(members.shape[1])
@@ -48,3 +51,26 @@ def vote(members: np.ndarray, weights: np.ndarray, clusters: int) -> Consensus:
 def _renumbered(member: np.ndarray, like: np.ndarray, clusters: int) -> np.ndarray:
     overlap = contingency(member, like, (clusters, clusters))
     return linear_sum_assignment(overlap, maximize=True)[1][member]
+
+
+def average(members: list[np.ndarray]) -> Consensus:
+    """Combine classifiers, each given by its probabilities (samples, classes)."""
+    mean = sum(members[1:], members[0]) / len(members)
+    result = mean.argmax(axis=1)
+    agreement = np.array([(member.argmax(axis=1) == result).mean() for member in members])
+    return Consensus(result, mean.max(axis=1).astype(np.float64), agreement, mean)
+
+
+def helpful_members(candidates: list[np.ndarray], labels: np.ndarray) -> list[int]:
+    """Go through classifiers' probabilities for validation data, best first.
+
+    Keep each one that does not lower the balanced accuracy of those kept so far.
+    """
+    kept: list[int] = []
+    total, best = np.zeros_like(candidates[0]), -1.0
+    for position, candidate in enumerate(candidates):
+        predicted = (total + candidate).argmax(axis=1)
+        score = label_scores(predicted, labels, classes=True)["balanced_acc"]
+        if score >= best:
+            kept, total, best = [*kept, position], total + candidate, score
+    return kept

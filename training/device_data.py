@@ -32,6 +32,15 @@ class DeviceData:
         return as_float(self._x[rows.to(self._x.device)].to(self.device))
 
     @cached_property
+    def labels(self) -> Tensor:
+        return torch.tensor(self.dataset.labels, dtype=torch.int64, device=self.device)
+
+    @cached_property
+    def validation(self) -> "DeviceData | None":
+        held_out = self.dataset.validation
+        return None if held_out is None else DeviceData(held_out, self.device)
+
+    @cached_property
     def neighbours(self) -> Tensor:
         if self.dataset.neighbours is None:
             raise ValueError("The data set was prepared without a neighbour graph.")

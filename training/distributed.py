@@ -1,6 +1,7 @@
 """How rows are split between the workers of a trial. With one worker nothing is exchanged."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -71,6 +72,24 @@ class Share:
         parts = [torch.empty_like(padded) for _ in sizes]
         dist.all_gather(parts, padded)
         return torch.cat([part[:size] for part, size in zip(parts, sizes, strict=True)])
+
+    def gather_with_gradient(self, local: Tensor) -> Tensor:
+        """Return all `total` rows, for a loss that every worker computes on the whole batch."""
+        return local if self.team.size == 1 else _Gather.apply(local, self)
+
+
+class _Gather(torch.autograd.Function):
+    """The backward pass sums over the workers, which makes up for DDP's averaging."""
+
+    @staticmethod
+    def forward(context: Any, local: Tensor, share: Share) -> Tensor:
+        context.share = share
+        return share.gather(local)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        own = gradient.clone(memory_format=torch.contiguous_format)
+        return context.share.team.sum(own)[context.share.rows], None
 
 
 def synchronise_batch_norm(module: nn.Module) -> None:

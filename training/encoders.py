@@ -2,14 +2,20 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 
 from training.data.dataset import Problem
+from training.errors import InputError
+from training.plugins import is_reference, load_plugin
 from training.pretrained import Backbone
 from training.settings import TrainingSettings
 
 SMALL_STEM_UP_TO = 64
+VIEW_DEVIATION = 0.25
+"""About that of features that are scaled to [0, 1], on which PROTOCOL's defaults were set."""
 
 
 @dataclass(frozen=True)
@@ -18,12 +24,22 @@ class Architecture:
 
     name: str
     width: int | None = None
+    view_widths: tuple[int, ...] = ()
+    layers: tuple[int, ...] = ()
+    """For `per_view`: the widths of each view's layers."""
 
     def build(self, sample_shape: tuple[int, ...]) -> "Encoder":
         if self.name == "mlp":
             encoder = _mlp(math.prod(sample_shape), self.width or 256)
         elif self.name == "small_cnn":
             encoder = _small_cnn(sample_shape, self.width or 16)
+        elif self.name == "per_view":
+            networks = PerView(self.view_widths, self.layers)
+            encoder = Encoder(networks, width=len(self.view_widths) * self.layers[-1])
+        elif self.name == "input":
+            encoder = Encoder(nn.Flatten(), width=math.prod(sample_shape))
+        elif is_reference(self.name):
+            encoder = _plugged_in(self.name, sample_shape)
         else:
             encoder = _resnet(self.name, sample_shape)
         encoder.architecture = self
@@ -47,7 +63,29 @@ class CentrePixels(nn.Module):
         return (images - 0.5) * 4
 
 
+class PerView(nn.Module):
+    """One MLP for each view's features. Their outputs are laid side by side."""
+
+    def __init__(self, view_widths: tuple[int, ...], layers: tuple[int, ...]) -> None:
+        super().__init__()
+        self._widths = list(view_widths)
+        self.networks = nn.ModuleList(plain_mlp(width, *layers) for width in view_widths)
+
+    def views(self, x: Tensor) -> list[Tensor]:
+        """Views arrive with the same total variance. Give their features the same instead."""
+        total = sum(self._widths) / len(self._widths)
+        return [
+            view * (VIEW_DEVIATION * math.sqrt(width / total))
+            for view, width in zip(x.split(self._widths, dim=1), self._widths, strict=True)
+        ]
+
+    def forward(self, x: Tensor) -> Tensor:
+        pairs = zip(self.networks, self.views(x), strict=True)
+        return torch.cat([network(view) for network, view in pairs], dim=1)
+
+
 def build_encoder(settings: TrainingSettings, problem: Problem) -> Encoder:
+    """The encoder that the settings ask for. Its `width` is the number of its features."""
     name = settings.encoder_for(problem.kind)
     if not settings.finetune:
         return Architecture(name, settings.encoder_width).build(problem.sample_shape)
@@ -58,6 +96,28 @@ def build_encoder(settings: TrainingSettings, problem: Problem) -> Encoder:
 
 def projection_head(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(*_dense(inputs, hidden), nn.Linear(hidden, outputs))
+
+
+def plain_mlp(*widths: int) -> nn.Sequential:
+    """Linear layers with ReLU between them."""
+    layers = [layer for pair in pairwise(widths) for layer in (nn.Linear(*pair), nn.ReLU())]
+    return nn.Sequential(*layers[:-1])
+
+
+def _plugged_in(reference: str, sample_shape: tuple[int, ...]) -> Encoder:
+    network_class = load_plugin(reference, nn.Module)
+    try:
+        network = network_class(tuple(sample_shape))
+        with torch.no_grad():
+            shape = tuple(network.eval()(torch.zeros(2, *sample_shape)).shape)
+    except Exception as error:
+        raise InputError(
+            f"encoder: {reference} must be built from the shape of a sample, {sample_shape}, and "
+            f"take a batch of them. It raised {type(error).__name__}: {error}"
+        ) from error
+    if len(shape) != 2 or shape[0] != 2:
+        raise InputError(f"encoder: {reference} must return (samples, features), not {shape}.")
+    return Encoder(network.train(), width=shape[1])
 
 
 def _dense(inputs: int, outputs: int) -> list[nn.Module]:

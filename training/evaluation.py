@@ -1,129 +1,136 @@
 """Reads a method's assignments and scores them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import nn
 
-from training.augmentation import build_augmentation
-from training.augmentation.draws import Draws
 from training.device_data import DeviceData
 from training.distributed import Team
-from training.inference import chunk_rows
-from training.methods.base import Method, Outputs
-from training.metrics import LABEL_METRICS, ClusterSizes, label_scores
-from training.objectives import Objective, agreement, modularity
+from training.methods.base import Method, Reader
+from training.metrics import LABEL_METRICS, ClusterSizes, Scores, label_scores
+from training.objectives import Objective, agreement, modularity, uses_labels
+from training.observation import Observation, Observer
 from training.precision import Precision
-from training.seeds import derive_seed
-from training.settings import TrainingSettings
+from training.probes import LabelledFeatures, fit_linear_probe, knn_scores, linear_scores
 
-AGREEMENT_SAMPLES = 4096
-
-
-class Diverged(ArithmeticError):
-    """Training produced NaN or infinity."""
+_READOUT_METRICS = ("objective", *LABEL_METRICS)
+_PROBE_OBJECTIVES = ("knn_acc", "linear_acc")
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    metrics: dict[str, float]
+    metrics: Scores
     assignments: np.ndarray
+    """Of the training rows."""
 
 
 def readout_columns(method: type[Method]) -> list[str]:
-    """The columns in which a final evaluation scores each read-out."""
-    metrics = ("objective", *LABEL_METRICS)
-    return [f"{metric}_{readout}" for readout in method.all_readouts for metric in metrics]
+    """The columns in which a final evaluation scores each read-out, if there are several."""
+    readouts = method.all_readouts if len(method.all_readouts) > 1 else ()
+    return [f"{metric}_{readout}" for readout in readouts for metric in _READOUT_METRICS]
 
 
-class Evaluator:
-    """All workers run the networks on their share of the rows; the leader scores the whole."""
+class Judge:
+    """Scores any split with read-outs and probes that are fitted to the training rows."""
 
     def __init__(
-        self, method: Method, data: DeviceData, precision: Precision, team: Team, seed: int
+        self,
+        method: Method,
+        data: DeviceData,
+        team: Team,
+        objective: Objective,
+        seed: int,
     ) -> None:
         self._method = method
-        self._data = data
-        self._precision = precision
-        self._team = team
+        self._objective = objective
         self._seed = seed
+        self._device = team.device
+        is_probed = method.learns_features or objective in _PROBE_OBJECTIVES
+        self._probes = is_probed and len(data.dataset.labelled_rows) > 0
+        precision = Precision(method.settings.precision, team.device)
+        observer = Observer(method, precision, team, objective == "agreement", self._probes)
+        self.observe = observer.observe
+        self.training = self.observe(data)
+        self._readers: dict[str, Reader] = {}
 
-    def evaluate(self, objective: Objective, *, every_readout: bool) -> Evaluation | None:
-        """Score the method as it stands. Workers other than the leader get None."""
-        self._team.copy_leader_buffers(self._method)
-        outputs = self._plain_outputs()
-        paired = self._paired_outputs() if objective == "agreement" else None
-        if not self._team.leads:
-            return None
-        main, *others = self._method.readouts()
-        assignments, scores = self._score(main, outputs, paired)
-        metrics = {
-            **scores,
-            **ClusterSizes(assignments, self._method.problem.clusters).columns(),
-            **self._method.diagnose(outputs, self._seed),
+    def assignments(self, seen: Observation, readout: str | None = None) -> np.ndarray:
+        return self._reader(readout)(seen.plain).astype(np.int32)
+
+    def scores(self, seen: Observation, *, thorough: bool = True) -> Scores:
+        """The linear probe is slow, so it is left out unless `thorough` or the objective."""
+        probed = self.probe(seen, linear=thorough or self._objective == "linear_acc")
+        return self._readout_scores(seen, None, probed)
+
+    def readout_scores(self, seen: Observation, known: Scores) -> Scores:
+        """The columns of `readout_columns`. `known` are the scores, which hold the probes'."""
+        return {
+            f"{metric}_{readout}": value
+            for readout in (self._method.readouts() if readout_columns(type(self._method)) else ())
+            for metric, value in self._readout_scores(seen, readout, known).items()
+            if metric in _READOUT_METRICS
         }
-        if every_readout:
-            by_readout = {name: self._score(name, outputs, paired)[1] for name in others}
-            for name, values in {main: scores, **by_readout}.items():
-                metrics |= {f"{metric}_{name}": value for metric, value in values.items()}
-        # Checkpoints hold these, and load only plain Python numbers.
-        plain = {name: np.asarray(value).item() for name, value in metrics.items()}
-        return Evaluation(plain, assignments)
 
-    def _score(
-        self, readout: str, outputs: Outputs, paired: Outputs | None
-    ) -> tuple[np.ndarray, dict[str, float]]:
-        dataset = self._data.dataset
-        assignments = self._read_out(readout, outputs)
-        if paired is not None:
-            first, second = np.split(self._read_out(readout, paired), 2)
-            objective = agreement(first, second, self._method.problem.clusters)
+    def probe(self, seen: Observation, *, linear: bool = True) -> Scores:
+        if not self._probes or seen is self.training or not len(seen.dataset.labelled_rows):
+            return {}
+        held_out = _labelled_features(seen)
+        scores = knn_scores(_labelled_features(self.training), held_out)
+        return scores | linear_scores(self._linear_probe, held_out) if linear else scores
+
+    def _readout_scores(self, seen: Observation, readout: str | None, probed: Scores) -> Scores:
+        dataset, clusters = seen.dataset, self._method.problem.clusters
+        assignments, classes = self.assignments(seen, readout), self._method.classifies
+        scores = {
+            **probed,
+            **label_scores(assignments, dataset.labels, dataset.class_sizes, classes=classes),
+            **ClusterSizes(assignments, clusters, classes=classes).columns(),
+        }
+        if uses_labels(self._objective):
+            objective = scores.get(self._objective)
+        elif seen.paired is not None:
+            first, second = np.split(self._reader(readout)(seen.paired), 2)
+            objective = agreement(first, second, clusters)
         else:
-            objective = modularity(assignments, dataset, self._method.problem.clusters)
-        return assignments, {"objective": objective, **label_scores(assignments, dataset.labels)}
+            objective = modularity(assignments, dataset, clusters)
+        return {**scores, "objective": objective}
 
-    def _read_out(self, name: str, outputs: Outputs) -> np.ndarray:
-        return self._method.read_out(name, outputs, self._seed).astype(np.int32)
+    def _reader(self, readout: str | None) -> Reader:
+        name = readout or self._method.readouts()[0]
+        if name not in self._readers:
+            self._readers[name] = self._method.reader(name, self.training.plain, self._seed)
+        return self._readers[name]
 
-    def _plain_outputs(self) -> Outputs:
-        return self._outputs(torch.arange(len(self._data)), self._data.samples)
+    @cached_property
+    def _linear_probe(self) -> nn.Linear:
+        training, epochs = _labelled_features(self.training), self._method.settings.probe_epochs
+        with torch.enable_grad():
+            return fit_linear_probe(training, epochs, self._seed, self._device)
 
-    def _paired_outputs(self) -> Outputs:
-        """Outputs for one view of some samples, followed by those for another view.
 
-        Every trial is shown the same views, from the default augmentation. With its own, a trial
-        could raise its agreement just by augmenting less.
-        """
-        augment = build_augmentation(TrainingSettings(), self._method.problem)
-        order = torch.randperm(len(self._data), generator=torch.Generator().manual_seed(0))
-        rows = order[: max(AGREEMENT_SAMPLES, self._method.problem.clusters)]
-        alone = Team(device=self._team.device)
+def evaluate(
+    method: Method, data: DeviceData, team: Team, objective: Objective, seed: int, *, is_final: bool
+) -> Evaluation | None:
+    """Score a trial as it stands. All workers run the networks; only the leader gets a result."""
+    team.copy_leader_buffers(method)
+    judge = Judge(method, data, team, objective, seed)
+    scored = judge.training if data.validation is None else judge.observe(data.validation)
+    if not team.leads:
+        return None
+    assignments = judge.assignments(judge.training)
+    metrics = judge.scores(scored, thorough=is_final)
+    if is_final:
+        metrics |= judge.readout_scores(scored, metrics)
+    # A small validation split can miss clusters that are not empty.
+    sizes = ClusterSizes(assignments, method.problem.clusters, classes=method.classifies)
+    metrics |= sizes.columns() | method.diagnose(judge.training.plain, seed)
+    # Checkpoints hold these, and load only plain Python numbers.
+    return Evaluation({k: np.asarray(v).tolist() for k, v in metrics.items()}, assignments)
 
-        def outputs_of(view: int) -> Outputs:
-            def samples(chunk: Tensor) -> Tensor:
-                seed = derive_seed("agreement", view, int(chunk[0]))
-                return augment(self._data, chunk, view, Draws(seed, alone.share_of(len(chunk))))
 
-            return self._outputs(rows, samples)
-
-        first, second = outputs_of(0), outputs_of(1)
-        return {name: torch.cat([first[name], second[name]]) for name in first}
-
-    @torch.no_grad()
-    def _outputs(self, rows: Tensor, samples_of: Callable[[Tensor], Tensor]) -> Outputs:
-        self._method.eval()
-        share = self._team.share_of(len(rows))
-        parts = []
-        local_rows = rows[share.rows].to(self._team.device)
-        for chunk in local_rows.split(chunk_rows(self._method, self._data.dataset.sample_shape)):
-            samples = samples_of(chunk)
-            with self._precision.autocast():
-                parts.append(self._method.embed(samples))
-        outputs = {
-            name: share.gather(torch.cat([part[name] for part in parts])).cpu() for name in parts[0]
-        }
-        if not all(values.isfinite().all() for values in outputs.values()):
-            raise Diverged("The network's outputs are NaN or infinite.")
-        return outputs
+def _labelled_features(seen: Observation) -> LabelledFeatures:
+    assert seen.dataset.labels is not None
+    features = seen.plain.get("features", seen.plain["embedding"])
+    return LabelledFeatures.of(features, seen.dataset.labels)

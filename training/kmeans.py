@@ -1,6 +1,7 @@
 """k-means, as a read-out and as the baseline that every answer is shown beside."""
 
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -11,14 +12,23 @@ MOST_FITTED_ROWS = 20_000
 MOST_FITTED_VALUES = 20_000_000
 
 
-def kmeans_assignments(x: np.ndarray, clusters: int, seed: int) -> np.ndarray:
-    """Cluster the rows of `x`. On large data the centres come from a sample of the rows."""
-    flat = x.reshape(len(x), -1)
-    fitted = max(min(MOST_FITTED_ROWS, MOST_FITTED_VALUES // flat.shape[1]), 10 * clusters)
-    sample = np.sort(np.random.default_rng(seed).permutation(len(flat))[:fitted])
-    model = KMeans(clusters, n_init=RESTARTS, random_state=seed)
+def fit_kmeans(
+    x: np.ndarray, clusters: int, seed: int, restarts: int = RESTARTS
+) -> Callable[[np.ndarray], np.ndarray]:
+    """Return what gives any rows their nearest centre. Large data is fitted on a sample."""
+    fitted = max(min(MOST_FITTED_ROWS, MOST_FITTED_VALUES // x[0].size), 10 * clusters)
+    sample = np.sort(np.random.default_rng(seed).permutation(len(x))[:fitted])
+    model = KMeans(clusters, n_init=restarts, random_state=seed)
     # Too few distinct points show up as empty clusters, which are reported.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        model.fit(flat[sample].astype(np.float32))
-    chunks = (flat[start : start + fitted] for start in range(0, len(flat), fitted))
-    return np.concatenate([model.predict(chunk.astype(np.float32)) for chunk in chunks])
+        model.fit(_flat(x[sample]))
+
+    def assign(rows: np.ndarray) -> np.ndarray:
+        chunks = (rows[start : start + fitted] for start in range(0, len(rows), fitted))
+        return np.concatenate([model.predict(_flat(chunk)) for chunk in chunks])
+
+    return assign
+
+
+def _flat(x: np.ndarray) -> np.ndarray:
+    return x.reshape(len(x), -1).astype(np.float32)

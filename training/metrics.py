@@ -1,5 +1,7 @@
 """Measures of a clustering: against labels, against other clusterings, and of its sizes."""
 
+from typing import Any
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.special import entr
@@ -7,7 +9,12 @@ from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
 from training.data.dataset import UNLABELLED
 
+Scores = dict[str, Any]
+
 LABEL_METRICS = ("acc", "balanced_acc", "nmi", "ari")
+END_SHARE = 0.3
+"""Of the classes, this share is the head and as many are the tail."""
+
 MOST_PAIRS = 512
 MOST_TABLE_CELLS = 2**23
 COLLAPSED_SHARE = 0.99
@@ -19,21 +26,50 @@ def contingency(first: np.ndarray, second: np.ndarray, shape: tuple[int, int]) -
     return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
 
 
-def label_scores(assignments: np.ndarray, labels: np.ndarray | None) -> dict[str, float]:
-    """Score the labelled samples. ACC and balanced ACC share the best one-to-one matching."""
+def label_scores(
+    assignments: np.ndarray,
+    labels: np.ndarray | None,
+    class_sizes: np.ndarray | None = None,
+    *,
+    classes: bool = False,
+) -> Scores:
+    """Score the labelled samples. `class_sizes` are those of the training data.
+
+    Clusters are matched one to one to the classes, unless the assignments are `classes` already.
+    """
     if labels is None or not (known := labels != UNLABELLED).any():
         return {}
-    assignments, labels = assignments[known], np.unique(labels[known], return_inverse=True)[1]
-    table = contingency(labels, assignments, (labels.max() + 1, assignments.max() + 1))
-    recalls = table / table.sum(axis=1, keepdims=True)
-    # Recall settles ties, or balanced ACC would depend on how the clusters are numbered.
-    matched = linear_sum_assignment(table + recalls / (len(table) + 1), maximize=True)
+    assignments, labels = assignments[known], labels[known]
+    sizes = np.bincount(labels) if class_sizes is None else class_sizes
+    table = contingency(labels, assignments, (len(sizes), max(assignments.max() + 1, len(sizes))))
+    counts = table.sum(axis=1)
+    hits = table.diagonal() if classes else _matched_hits(table)
+    recalls = np.divide(hits, counts, out=np.full(len(sizes), np.nan), where=counts > 0)
     return {
-        "acc": float(table[matched].sum() / len(labels)),
-        "balanced_acc": float(recalls[matched].sum() / len(table)),
+        "acc": float(hits.sum() / len(labels)),
+        "balanced_acc": float(np.nanmean(recalls)),
         "nmi": float(normalized_mutual_info_score(labels, assignments)),
         "ari": float(adjusted_rand_score(labels, assignments)),
+        "purity": float(table.max(axis=0).sum() / len(labels)),
+        **{
+            f"{name}_acc": float(hits[group].sum() / counts[group].sum())
+            for name, group in _head_medium_tail(sizes).items()
+            if counts[group].any()
+        },
+        "class_recall": [None if np.isnan(recall) else float(recall) for recall in recalls],
     }
+
+
+def _matched_hits(table: np.ndarray) -> np.ndarray:
+    recalls = table / table.sum(axis=1, keepdims=True).clip(min=1)
+    # Recall settles ties, or balanced ACC would depend on how the clusters are numbered.
+    return table[linear_sum_assignment(table + recalls / (len(table) + 1), maximize=True)]
+
+
+def _head_medium_tail(class_sizes: np.ndarray) -> dict[str, np.ndarray]:
+    by_size = np.argsort(-class_sizes, kind="stable")
+    end = max(1, int(END_SHARE * len(by_size) + 1e-9))
+    return {"head": by_size[:end], "medium": by_size[end:-end], "tail": by_size[-end:]}
 
 
 def pairwise_nmi(clusterings: np.ndarray, clusters: int, seed: int) -> np.ndarray:
@@ -56,7 +92,8 @@ def pairwise_nmi(clusterings: np.ndarray, clusters: int, seed: int) -> np.ndarra
 class ClusterSizes:
     """How the samples are spread over the clusters."""
 
-    def __init__(self, assignments: np.ndarray, clusters: int) -> None:
+    def __init__(self, assignments: np.ndarray, clusters: int, *, classes: bool = False) -> None:
+        self._are_classes = classes
         self.shares = np.bincount(assignments, minlength=clusters) / len(assignments)
 
     @property
@@ -70,12 +107,15 @@ class ClusterSizes:
 
     @property
     def collapsed(self) -> bool:
-        """Most clusters are empty, or one holds nearly everything."""
+        """Most clusters are empty, or one holds nearly everything. Classes may be that unequal."""
+        if self._are_classes:
+            return bool(self.shares.max() == 1)
         return bool(self.empty > len(self.shares) / 2 or self.shares.max() >= COLLAPSED_SHARE)
 
     def columns(self) -> dict[str, float]:
         return {
             "empty_clusters": self.empty,
             "size_entropy": self.entropy,
+            "recovered_ratio": float(self.shares.min() / self.shares.max()),
             "collapsed": self.collapsed,
         }

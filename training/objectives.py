@@ -1,4 +1,4 @@
-"""Label-free scores by which trials are ranked. Higher is better, and collapse scores 0."""
+"""The scores by which trials are ranked. Higher is better."""
 
 from typing import Literal
 
@@ -6,10 +6,15 @@ import numpy as np
 
 from training.data.dataset import DataKind, Dataset
 
-Objective = Literal["modularity", "agreement"]
+Objective = Literal["modularity", "agreement", "balanced_acc", "knn_acc", "linear_acc"]
 
 
-def default_objective(kind: DataKind) -> Objective:
+def uses_labels(objective: str) -> bool:
+    """Those that do are scores on the validation split, and are named after their columns."""
+    return objective in ("balanced_acc", "knn_acc", "linear_acc")
+
+
+def label_free_objective(kind: DataKind) -> Objective:
     """Distances between raw pixels say little about photos, so those get no graph."""
     return "agreement" if kind is DataKind.PHOTOS else "modularity"
 

@@ -1,21 +1,23 @@
 """Reads a sweep's data once, into the form that all of its trials share."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import torch
 
+from training.data.classes import class_names, class_numbers, class_sizes
 from training.data.collecting import Layout, Pass, stacked
-from training.data.dataset import UNLABELLED, Dataset
+from training.data.dataset import Dataset
 from training.data.description import Description, describe_images, describe_vectors
 from training.data.images import ImageLayout, Survey
 from training.data.neighbours import nearest_neighbours
 from training.data.options import ReadOptions
 from training.data.scaling import Scaling
+from training.data.selection import Selection
 from training.data.source import Source
 from training.data.vectors import VectorLayout
 from training.errors import InputError
@@ -42,11 +44,16 @@ class Split:
     """The columns `row`, `id` and `reason` of the samples that could not be used."""
 
     fingerprint: str
+    classes: tuple[str, ...]
+    """What the class numbers stand for: the training classes, then any only this split has."""
 
     @property
     def labels_fingerprint(self) -> str | None:
         labels = self.dataset.labels
         return None if labels is None else hashlib.sha256(labels.data).hexdigest()[:16]
+
+    def validated_on(self, validation: "Split") -> "Split":
+        return replace(self, dataset=replace(self.dataset, validation=validation.dataset))
 
     def with_graph(self) -> "Split":
         if self.dataset.neighbours is not None:
@@ -61,18 +68,16 @@ class Preparer:
     on_progress: OnProgress
 
     def vectors(
-        self, source: Source, options: ReadOptions
+        self, selection: Selection, options: ReadOptions
     ) -> tuple[Preprocessing, Split, Description]:
-        layout = VectorLayout.fit(source, options)
+        # All rows say what kind each column is. Only the training rows set its scale.
+        layout, source = VectorLayout.fit(selection.whole, options), selection.training
         reading = Pass(layout, source)
         x = reading.to_array()
         scaling = Scaling.fit(x, layout)
         description = describe_vectors(source, layout, scaling, x, reading.skipped)
-        return (
-            Preprocessing(options, layout, None, scaling, tuple(source.id_columns)),
-            _split(reading, x, scaling),
-            description,
-        )
+        preprocessing = Preprocessing(options, layout, None, scaling, tuple(source.id_columns))
+        return preprocessing, _split(reading, x, preprocessing, None), description
 
     def images(
         self,
@@ -85,16 +90,13 @@ class Preparer:
         reading, x = self._read(source, layout, frozen)
         scaling = Scaling.fit(x) if frozen else None
         description = describe_images(source, survey, layout, reading.skipped)
-        return (
-            Preprocessing(options, layout, frozen, scaling, tuple(source.id_columns)),
-            _split(reading, x, scaling),
-            description,
-        )
+        preprocessing = Preprocessing(options, layout, frozen, scaling, tuple(source.id_columns))
+        return preprocessing, _split(reading, x, preprocessing, None), description
 
-    def held_out(self, source: Source, preprocessing: Preprocessing) -> Split:
-        """Prepare further data as the training data was. Nothing is fitted to it."""
+    def further(self, source: Source, preprocessing: Preprocessing, like: Split | None) -> Split:
+        """Prepare data as the training data was, and number its classes `like` another split's."""
         reading, x = self._read(source, preprocessing.layout, preprocessing.frozen)
-        return _split(reading, x, preprocessing.scaling)
+        return _split(reading, x, preprocessing, like)
 
     def _read(
         self, source: Source, layout: Layout, frozen: Backbone | None
@@ -118,7 +120,7 @@ class Preparer:
 def check_enough_samples(name: str, x: np.ndarray, clusters: int) -> None:
     different = set()
     for sample in x:
-        different.add(hashlib.sha256(sample.tobytes()).digest())
+        different.add(_digest(sample))
         if len(different) == clusters:
             return
     count = f"{len(x):,} sample(s)"
@@ -129,21 +131,36 @@ def check_enough_samples(name: str, x: np.ndarray, clusters: int) -> None:
     )
 
 
-def _split(reading: Pass, x: np.ndarray, scaling: Scaling | None) -> Split:
+def count_shared_samples(training: np.ndarray, held_out: np.ndarray) -> int:
+    """How many of the held-out samples are also training samples."""
+    waiting = Counter(map(_digest, held_out))
+    return sum(waiting.pop(_digest(sample), 0) for sample in training)
+
+
+def _digest(sample: np.ndarray) -> bytes:
+    return hashlib.sha256(sample.tobytes()).digest()
+
+
+def _split(reading: Pass, x: np.ndarray, preprocessing: Preprocessing, like: Split | None) -> Split:
     source, rows = reading.source, reading.rows
-    if scaling:
+    if scaling := preprocessing.scaling:
         scaled = forward_in_batches(Standardise(scaling), x, torch.device("cpu"))
         x = stacked(scaled, np.empty((len(x), len(scaling.kept)), np.float32))
-    truth = None if source.labels is None else source.labels.take(rows)
+    skipped_rows = np.array(list(reading.skipped), int)
     skipped = {
-        "row": list(reading.skipped),
-        "id": source.ids_at(np.array(list(reading.skipped), int)).to_pylist(),
+        "row": source.input_rows(skipped_rows).tolist(),
+        "id": source.ids_at(skipped_rows).to_pylist(),
         "reason": list(reading.skipped.values()),
     }
-    dataset = Dataset(x, None if truth is None else _class_numbers(truth))
-    return Split(dataset, rows, source.ids_at(rows), truth, skipped, reading.fingerprint)
-
-
-def _class_numbers(truth: pa.ChunkedArray) -> np.ndarray:
-    numbers = pc.index_in(truth, pc.unique(truth).drop_null())
-    return numbers.fill_null(UNLABELLED).to_numpy()
+    truth = None if source.labels is None else source.labels.take(rows)
+    classes = class_names(truth, like.classes if like else ())
+    dataset = Dataset(x, view_widths=preprocessing.view_widths)
+    if truth is not None:
+        labels = class_numbers(truth, classes)
+        trained_on = like.dataset.labels if like and like.classes else labels
+        assert trained_on is not None
+        dataset = replace(dataset, labels=labels, class_sizes=class_sizes(trained_on, len(classes)))
+    ids = source.ids_at(rows)
+    return Split(
+        dataset, source.input_rows(rows), ids, truth, skipped, reading.fingerprint, classes
+    )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -45,6 +46,15 @@ class Preprocessing:
     def sample_shape(self) -> tuple[int, ...]:
         """The shape of what comes out."""
         return (len(self.scaling.kept),) if self.scaling else self.layout.sample_shape
+
+    @property
+    def view_widths(self) -> tuple[int, ...]:
+        """Of what comes out, if there are several views."""
+        if not isinstance(self.layout, VectorLayout) or len(self.layout.views) == 1:
+            return ()
+        assert self.scaling is not None
+        ends = np.cumsum([view.width for view in self.layout.views])
+        return tuple(np.diff(np.searchsorted(self.scaling.kept, ends), prepend=0).tolist())
 
     def request(self, options: ReadOptions, **purpose: Any) -> Request:
         """Ask for more data like the training data."""

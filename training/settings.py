@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
@@ -10,14 +10,15 @@ from training.data.dataset import DataKind, Problem
 from training.data.files import exists
 from training.data.neighbours import MAX_NEIGHBOURS
 from training.errors import InputError, listing, near_miss
+from training.plugins import is_reference
 
 NEW_ENCODERS = ("mlp", "small_cnn", "resnet18", "resnet34", "resnet50")
 DEFAULT_PRETRAINED = "facebook/dinov2-small"
 
-DEFAULT_STEPS = 560
+PHOTO_STEPS = ("crop", "flip", "colour", "grey", "blur")
+
 LEAST_DEFAULT_EPOCHS = 4
-MOST_DEFAULT_EPOCHS = 100
-LEAST_DEFAULT_BATCH = 128
+PHOTO_EPOCHS = 100
 MOST_DEFAULT_BATCH = 2048
 BATCH_ROWS_PER_CLUSTER = 8
 
@@ -37,10 +38,17 @@ _NEEDS_IMAGES = {"small_cnn", "resnet18", "resnet34", "resnet50", "photo", "affi
 class TrainingSettings(BaseModel):
     """Each method's settings extend these. `auto` and None mean: suit the data."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, strict=True, allow_inf_nan=False, serialize_by_alias=True
+    )
+
+    default_steps: ClassVar[int] = 560
+    most_default_epochs: ClassVar[int] = 100
+    least_default_batch: ClassVar[int] = 128
+    photo_style: ClassVar[Literal["concurl", "act", "score"]] = "concurl"
 
     encoder: str = "auto"
-    """One of NEW_ENCODERS, or a pretrained model: `pretrained`, a hub name or a folder."""
+    """One of NEW_ENCODERS, `module:Class`, `pretrained`, or a pretrained model's name or folder."""
 
     encoder_width: int | None = Field(default=None, ge=1)
     """The MLP's hidden units or the small CNN's first channels."""
@@ -52,17 +60,26 @@ class TrainingSettings(BaseModel):
     batch_size: int | None = Field(default=None, ge=2)
     """Over all workers."""
 
+    optimiser: Literal["adam", "sgd"] = "adam"
     learning_rate: float = Field(default=5e-4, gt=0)
     weight_decay: float = Field(default=0.0, ge=0)
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
-    augmentation: Literal["auto", "photo", "affine", "neighbours"] = "auto"
-    jitter: float = Field(default=1.0, ge=0, le=4)
-    """Scales the rotation, zoom, shear and shift of `affine`."""
+    augmentation: Literal["auto", "photo", "affine", "neighbours", "dropout", "none"] = "auto"
+    photo_steps: str = "+".join(PHOTO_STEPS)
+    least_crop: float | None = Field(default=None, gt=0, le=1)
+    """The least share of a photo's area that a crop keeps."""
+
+    strength: float = Field(default=1.0, ge=0, le=2.5)
+    """Scales whichever augmentation is used, so that a search suits any kind of data."""
 
     neighbours: int | None = Field(default=None, ge=1, le=MAX_NEIGHBOURS)
     feature_dropout: float = Field(default=0.2, ge=0, lt=1)
 
+    restarts: int = Field(default=10, ge=1)
+    """Of k-means, where it reads out the clusters."""
+
+    probe_epochs: int = Field(default=500, ge=1)
     eval_every: int | None = Field(default=None, ge=1)
     """Epochs between evaluations. By default each stage is evaluated four times."""
 
@@ -74,7 +91,7 @@ class TrainingSettings(BaseModel):
         words = ("auto", *NEW_ENCODERS, "pretrained")
         if name in words:
             return name
-        if "/" in name:
+        if "/" in name or is_reference(name):
             return name
         if name and exists(Path(name)):
             return f"./{name}"  # Still reads as a folder on a machine that lacks it.
@@ -82,12 +99,24 @@ class TrainingSettings(BaseModel):
             return f"timm/{name}"
         raise ValueError(
             f"unknown encoder '{name}'.{near_miss(name, words)} Allowed: {listing(words)}, a "
-            f"model's name such as {DEFAULT_PRETRAINED} or resnet18.a1_in1k, or its folder."
+            f"model's name such as {DEFAULT_PRETRAINED} or resnet18.a1_in1k, its folder, or "
+            "your own module:Class."
         )
+
+    @field_validator("photo_steps")
+    @classmethod
+    def _names_photo_steps(cls, steps: str) -> str:
+        for step in steps.split("+"):
+            if step not in PHOTO_STEPS:
+                raise ValueError(
+                    f"unknown step '{step}'.{near_miss(step, PHOTO_STEPS)} Join any of "
+                    f"{listing(PHOTO_STEPS)} with +."
+                )
+        return steps
 
     @model_validator(mode="after")
     def _finetunes_something_pretrained(self) -> Self:
-        if self.finetune and self.encoder in NEW_ENCODERS:
+        if self.finetune and not self.pretrained:
             raise ValueError(
                 f"finetune needs a pretrained encoder, but '{self.encoder}' starts from scratch"
             )
@@ -98,7 +127,8 @@ class TrainingSettings(BaseModel):
         """The pretrained model that these settings ask for."""
         if self.encoder == "pretrained" or (self.encoder == "auto" and self.finetune):
             return DEFAULT_PRETRAINED
-        return None if self.encoder in ("auto", *NEW_ENCODERS) else self.encoder
+        is_new = self.encoder in ("auto", *NEW_ENCODERS) or is_reference(self.encoder)
+        return None if is_new else self.encoder
 
     def encoder_for(self, kind: DataKind) -> str:
         """The network that a trial trains. A frozen encoder has made vectors of the images."""
@@ -106,12 +136,12 @@ class TrainingSettings(BaseModel):
             return self.pretrained if self.finetune else "mlp"
         return _suited("encoder", self.encoder, _DEFAULT_ENCODER, kind)
 
-    def augmentation_for(self, kind: DataKind) -> str:
-        return _suited("augmentation", self.augmentation, _DEFAULT_AUGMENTATION, kind)
+    def augmentation_for(self, problem: Problem) -> str:
+        return _suited("augmentation", self.augmentation, _DEFAULT_AUGMENTATION, problem.kind)
 
     def batch_size_for(self, problem: Problem) -> int:
         """Balancing clusters within a batch needs several samples of each."""
-        roomy = max(LEAST_DEFAULT_BATCH, BATCH_ROWS_PER_CLUSTER * problem.clusters)
+        roomy = max(self.least_default_batch, BATCH_ROWS_PER_CLUSTER * problem.clusters)
         return min(self.batch_size or min(roomy, MOST_DEFAULT_BATCH), problem.samples)
 
     def epochs_for(self, problem: Problem) -> int:
@@ -119,9 +149,17 @@ class TrainingSettings(BaseModel):
         if self.epochs:
             return self.epochs
         if problem.kind is DataKind.PHOTOS and not self.finetune:
-            return MOST_DEFAULT_EPOCHS
-        epochs = math.ceil(DEFAULT_STEPS / (problem.samples // self.batch_size_for(problem)))
-        return min(max(epochs, LEAST_DEFAULT_EPOCHS), MOST_DEFAULT_EPOCHS)
+            return PHOTO_EPOCHS
+        epochs = math.ceil(self.default_steps / self.steps_per_epoch(problem))
+        return min(max(epochs, LEAST_DEFAULT_EPOCHS), self.most_default_epochs)
+
+    def steps_per_epoch(self, problem: Problem) -> int:
+        return problem.samples // self.batch_size_for(problem)
+
+    def check_suits(self, problem: Problem) -> None:
+        """Raise InputError if these settings cannot train on this data."""
+        self.encoder_for(problem.kind)
+        self.augmentation_for(problem)
 
 
 def _suited(key: str, choice: str, defaults: dict[DataKind, str], kind: DataKind) -> str:

@@ -16,10 +16,12 @@ from training.batches import Batch, BatchSource, ResidentBatches
 from training.data.dataset import Dataset
 from training.device_data import DeviceData
 from training.distributed import Team, synchronise_batch_norm
-from training.evaluation import Diverged, Evaluator
-from training.methods import METHODS
+from training.evaluation import evaluate
+from training.methods import method_class
 from training.methods.base import Method, Moment, Stage
 from training.objectives import Objective
+from training.observation import Diverged
+from training.optimisation import Optimisation
 from training.precision import Precision
 from training.seeds import derive_seed
 from training.settings import TrainingSettings
@@ -41,9 +43,25 @@ class Recipe:
 
     def build(self, dataset: Dataset) -> Method:
         """Build the networks. The same seed gives the same weights on every worker."""
+        kind = method_class(self.method)
+        problem = dataset.problem(self.clusters, labelled_only=kind.classifies)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(self.seed)
-            return METHODS[self.method](self.settings, dataset.problem(self.clusters))
+            return kind(self.settings, problem)
+
+
+class _Terms(nn.Module):
+    """Leaves a gradient on the loss alone, so that DDP can tell which parameters are idle."""
+
+    def __init__(self, method: Method) -> None:
+        super().__init__()
+        self.method = method
+
+    def forward(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
+        terms = self.method(batch, moment)
+        if undeclared := terms.keys() - {"loss", *self.method.logged}:
+            raise TypeError(f"Add {sorted(undeclared)} to `logged`; `forward` returns them.")
+        return {name: term.detach() for name, term in terms.items()} | {"loss": terms["loss"]}
 
 
 @dataclass(frozen=True)
@@ -61,39 +79,30 @@ class Trial:
 
     def __init__(self, recipe: Recipe, data: DeviceData, team: Team) -> None:
         self._recipe = recipe
+        self._data = data
         self._team = team
-        settings = recipe.settings
         self.method = recipe.build(data.dataset).to(team.device)
         if team.size > 1 and team.device.type == "cuda":
             synchronise_batch_norm(self.method)
-        self._network = self._synchronised(self.method)
-        self._optimiser = torch.optim.Adam(
-            _parameter_groups(self.method, settings),
-            lr=settings.learning_rate,
-            weight_decay=settings.weight_decay,
-            fused=True,
-        )
-        self._precision = Precision(settings.precision, team.device)
-        self._batches: BatchSource = ResidentBatches(
-            data,
-            build_augmentation(settings, self.method.problem),
-            views=self.method.views,
-            batch_size=settings.batch_size_for(self.method.problem),
-            seed=recipe.seed,
-            team=team,
-        )
-        self._evaluator = Evaluator(self.method, data, self._precision, team, recipe.seed)
-        self._plan = list(_epochs_of(self.method.stages()))
+        stages = self.method.stages()
+        self._network = self._synchronised(stages)
+        self._precision = Precision(recipe.settings.precision, team.device)
+        self._optimisation: Optimisation | None = None
+        self._optimiser: torch.optim.Optimizer | None = None
+        self._plan = list(_epochs_of(stages))
         self.history: list[dict[str, Any]] = []
         """One row per finished epoch. Only the leader's rows hold the evaluations."""
         self.assignments: np.ndarray | None = None
         """From the leader's latest evaluation."""
 
-    def _synchronised(self, method: Method) -> nn.Module:
-        if self._team.size == 1:
-            return method
-        # Training never reads BatchNorm's running statistics; evaluation copies the leader's.
-        return DistributedDataParallel(method, broadcast_buffers=False)
+    def _synchronised(self, stages: list[Stage]) -> nn.Module:
+        network = _Terms(self.method)
+        if self._team.size == 1 or not any(stage.optimisation for stage in stages):
+            return network
+        # BatchNorm's running statistics are copied from the leader when they are needed.
+        return DistributedDataParallel(
+            network, broadcast_buffers=False, find_unused_parameters=len(stages) > 1
+        )
 
     @property
     def progress(self) -> float:
@@ -116,41 +125,47 @@ class Trial:
                 return
 
     def evaluate(self) -> None:
-        """Add scores to the latest epoch's row, if its stage has any."""
-        if not self._plan[len(self.history) - 1].stage.scored:
-            return
-        evaluation = self._evaluator.evaluate(self._recipe.objective, every_readout=self.finished)
-        if evaluation is not None:
-            self.history[-1] |= evaluation.metrics
-            self.assignments = evaluation.assignments
+        """Add scores to the latest epoch's row."""
+        objective, seed = self._recipe.objective, self._recipe.seed
+        found = evaluate(
+            self.method, self._data, self._team, objective, seed, is_final=self.finished
+        )
+        if found is not None:
+            self.history[-1] |= found.metrics
+            self.assignments = found.assignments
 
     def backward(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
         """Leave the global batch's gradients in the parameters; return this worker's terms."""
-        self._optimiser.zero_grad()
+        self.method.zero_grad()
         with self._precision.autocast():
             terms = self._network(batch, moment)
         self._precision.scaler.scale(terms["loss"] * batch.share.weight).backward()
-        return {name: term.detach() * batch.share.weight for name, term in terms.items()}
+        return {name: term.detach().float() * batch.share.weight for name, term in terms.items()}
+
+    def batches_for(self, stage: Stage) -> BatchSource:
+        settings, problem = self._recipe.settings, self.method.problem
+        return ResidentBatches(
+            self._data,
+            build_augmentation(stage.augmenting or settings, problem),
+            views=stage.views,
+            batch_size=settings.batch_size_for(problem),
+            seed=self._recipe.seed,
+            team=self._team,
+            with_labels=self.method.classifies,
+        )
+
+    def _enter(self, stage: Stage) -> None:
+        if stage.optimisation and stage.optimisation != self._optimisation:
+            self._optimisation = stage.optimisation
+            self._optimiser = stage.optimisation.build(self.method, self.method.own_rates())
 
     def _train(self, epoch: _Epoch) -> dict[str, Any]:
-        self.method.train()
-        # For layers that draw from torch's own generator, such as dropout.
-        torch.manual_seed(derive_seed(self._recipe.seed, len(self.history), self._team.rank))
-        steps = self._batches.steps_per_epoch
-        logged = []
-        for step in range(steps):
-            done = (epoch.number - 1 + step / steps) / epoch.stage.epochs
-            moment = Moment(epoch.stage.name, done)
-            terms = self.backward(self._batches.batch(len(self.history) * steps + step), moment)
-            self._precision.scaler.step(self._optimiser)
-            self._precision.scaler.update()
-            self.method.after_step(moment)
-            logged.append(torch.stack(list(terms.values())))
-        # Read once an epoch: reading a tensor makes the host wait for the GPU.
-        means = self._team.sum(torch.stack(logged).mean(dim=0)) / self._team.size
-        losses = dict(zip(terms, means.tolist(), strict=True))
+        self._enter(epoch.stage)
+        if epoch.number == 1:  # A stage may read BatchNorm's running statistics.
+            self._team.copy_leader_buffers(self.method)
         number = len(self.history) + 1
-        if not math.isfinite(losses["loss"]):
+        losses = self._steps(epoch) if epoch.stage.optimisation else {}
+        if not math.isfinite(losses.get("loss", 0)):
             raise Diverged(f"The loss became NaN or infinite in epoch {number}.")
         return {
             "epoch": number,
@@ -159,38 +174,56 @@ class Trial:
             **losses,
         }
 
+    def _steps(self, epoch: _Epoch) -> dict[str, float]:
+        assert self._optimisation is not None
+        assert self._optimiser is not None
+        self.method.train()
+        # For layers that draw from torch's own generator, such as dropout.
+        torch.manual_seed(derive_seed(self._recipe.seed, len(self.history), self._team.rank))
+        batches = self.batches_for(epoch.stage)
+        steps = batches.steps_per_epoch
+        logged = []
+        for step in range(steps):
+            done, planned = (epoch.number - 1) * steps + step, epoch.stage.epochs * steps
+            moment = Moment(epoch.stage.name, done / planned)
+            batch = batches.batch(len(self.history) * steps + step)
+            terms = self.backward(batch, moment)
+            self._optimisation.schedule(self._optimiser, done, planned)
+            self._precision.scaler.step(self._optimiser)
+            self._precision.scaler.update()
+            with torch.no_grad(), self._precision.autocast():
+                self.method.after_step(batch, moment)
+            logged.append(torch.stack(list(terms.values())))
+        # Read once an epoch: reading a tensor makes the host wait for the GPU.
+        means = self._team.sum(torch.stack(logged).mean(dim=0)) / self._team.size
+        return dict(zip(terms, means.tolist(), strict=True))
+
     def _is_evaluated(self, epoch: _Epoch) -> bool:
         every = self._recipe.settings.eval_every
         regular = [] if every else [i / DEFAULT_EVALUATIONS for i in range(DEFAULT_EVALUATIONS)]
         fractions = (*regular, *self._recipe.milestones, 1.0)
         is_due = every is not None and epoch.number % every == 0
-        return epoch.stage.scored and (is_due or any(map(epoch.is_first_to_reach, fractions)))
+        is_due = is_due or any(map(epoch.is_first_to_reach, fractions))
+        return (epoch.stage.scored and is_due) or self.finished
 
     def state_dict(self) -> dict[str, Any]:
         """All that the rest of the run depends on. Random draws follow from seed and step."""
         return {
             "method": self.method.state_dict(),
-            "optimiser": self._optimiser.state_dict(),
+            "optimiser": self._optimiser.state_dict() if self._optimiser else None,
             "scaler": self._precision.scaler.state_dict(),
             "history": self.history,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.method.load_state_dict(state["method"])
-        self._optimiser.load_state_dict(state["optimiser"])
+        for epoch in self._plan[: len(state["history"])]:
+            self._enter(epoch.stage)
+        if self._optimiser:
+            self._optimiser.load_state_dict(state["optimiser"])
         if state["scaler"]:  # Empty if the checkpoint comes from a device that needs no scaling.
             self._precision.scaler.load_state_dict(state["scaler"])
         self.history = state["history"]
-
-
-def _parameter_groups(method: Method, settings: TrainingSettings) -> list[dict[str, Any]]:
-    """The rate that suits new layers would wipe out what a pretrained encoder knows."""
-    trained = [parameter for parameter in method.parameters() if parameter.requires_grad]
-    pretrained = set(method.encoder.parameters()) if settings.finetune else set()
-    return [
-        {"params": [p for p in trained if p not in pretrained]},
-        {"params": [p for p in trained if p in pretrained], "lr": settings.finetune_rate},
-    ]
 
 
 def _epochs_of(stages: list[Stage]) -> Iterator[_Epoch]:

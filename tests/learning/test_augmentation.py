@@ -57,7 +57,7 @@ def test_an_epoch_shows_each_sample_once_with_a_neighbour():
 
 
 def test_no_jitter_changes_nothing():
-    first, second = batches(DATA["grey"], jitter=0.0).batch(0).views
+    first, second = batches(DATA["grey"], strength=0.0).batch(0).views
     assert_close(first, second)
 
 

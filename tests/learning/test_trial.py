@@ -102,7 +102,7 @@ def test_small_and_uneven_data_gives_one_assignment_per_sample(samples, batch_si
 
 def test_agreement_is_measured_with_the_same_views_whatever_the_trial_trains_with():
     data = on_cpu(noise_images(60, 1, 8, 8))
-    trial = finished(new_trial(data, objective="agreement", jitter=0.0, encoder="small_cnn"))
+    trial = finished(new_trial(data, objective="agreement", strength=0.0, encoder="small_cnn"))
     # Its own views are identical, and would agree perfectly.
     assert trial.history[-1]["objective"] < 0.6
 

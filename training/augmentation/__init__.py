@@ -7,7 +7,7 @@ from torch import Tensor
 
 from training.augmentation.draws import Draws
 from training.augmentation.geometry import affine_jitter
-from training.augmentation.photo import photo_view
+from training.augmentation.photo import PhotoRecipe
 from training.data.dataset import Problem
 from training.device_data import DeviceData
 from training.settings import TrainingSettings
@@ -17,22 +17,27 @@ Augmentation = Callable[[DeviceData, Tensor, int, Draws], Tensor]
 
 
 def build_augmentation(settings: TrainingSettings, problem: Problem) -> Augmentation:
-    name = settings.augmentation_for(problem.kind)
+    name = settings.augmentation_for(problem)
     if name == "photo":
-        return lambda data, rows, view, draws: photo_view(data.samples(rows), view, draws)
+        recipe = PhotoRecipe.of(settings, max(problem.sample_shape[1:]))
+        steps = settings.photo_steps.split("+")
+        return lambda data, rows, view, draws: recipe.view(data.samples(rows), view, steps, draws)
     if name == "affine":
         return lambda data, rows, _, draws: affine_jitter(
-            data.samples(rows), settings.jitter, draws
+            data.samples(rows), settings.strength, draws
         )
-    reach = settings.neighbours or problem.neighbours
-    return partial(_neighbour_view, reach, settings.feature_dropout)
+    if name == "none":
+        return lambda data, rows, _, __: data.samples(rows)
+    reach = (settings.neighbours or problem.neighbours) if name == "neighbours" else 0
+    kept_share = (1 - settings.feature_dropout) ** settings.strength
+    return partial(_thinned_view, reach, 1 - kept_share)
 
 
-def _neighbour_view(
+def _thinned_view(
     reach: int, dropout: float, data: DeviceData, rows: Tensor, view: int, draws: Draws
 ) -> Tensor:
-    """The first view is the sample and each later one a near neighbour; all lose features."""
-    if view > 0:
+    """All views lose features. With a `reach`, each after the first is of a near neighbour."""
+    if view and reach:
         candidates = data.neighbours[:, :reach]
         rows = candidates[rows, draws.integer(candidates.shape[1])]
     samples = data.samples(rows)

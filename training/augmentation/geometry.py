@@ -27,15 +27,15 @@ def affine_jitter(images: Tensor, strength: float, draws: Draws) -> Tensor:
     )
 
 
-def crop_and_flip(images: Tensor, least_area: float, draws: Draws) -> Tensor:
+def crop_and_flip(images: Tensor, least_area: float, flips: bool, draws: Draws) -> Tensor:
     """Stretch a random rectangle over the whole image, and mirror half of the samples."""
     area = draws.uniform(least_area, 1)
-    aspect = draws.around(0, math.log(4 / 3)).exp()
+    aspect = draws.around(0, math.log(4 / 3) if least_area < 1 else 0).exp()
     width = (area * aspect).sqrt().clamp_(max=1)
     height = (area / aspect).sqrt().clamp_(max=1)
     centre_x = draws.around(0, 1) * (1 - width)
     centre_y = draws.around(0, 1) * (1 - height)
-    signed_width = torch.where(draws.chance(0.5), -width, width)
+    signed_width = torch.where(draws.chance(0.5 * flips), -width, width)
     zero = torch.zeros_like(width)
     return _resample(images, [signed_width, zero, centre_x, zero, height, centre_y])
 

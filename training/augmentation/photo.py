@@ -1,6 +1,8 @@
-"""ConCURL's augmentation for photos: the paper's recipe, and its authors' milder one at 32 px."""
+"""Augmentation for photos: crops, flips, colour changes and blur."""
 
 import math
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -8,22 +10,50 @@ from torch.nn import functional
 
 from training.augmentation.draws import Draws
 from training.augmentation.geometry import crop_and_flip
+from training.settings import TrainingSettings
 
 SMALL_UP_TO = 64
 PAPER_SIDE = 224
+GREY_CHANCE = 0.2
 
 
-def photo_view(images: Tensor, view: int, draws: Draws) -> Tensor:
-    first = view % 2 == 0
-    if max(images.shape[2:]) <= SMALL_UP_TO:
-        strength = 0.4 if first else 0.38
-        images = crop_and_flip(images, 0.2, draws)
-        images = _where(draws.chance(0.2), _grey(images), images)
-        return colour_jitter(images, (strength,) * 4, draws)
-    images = crop_and_flip(images, 0.08, draws)
-    images = _where(draws.chance(0.8), colour_jitter(images, (0.4, 0.4, 0.2, 0.1), draws), images)
-    images = _where(draws.chance(0.2), _grey(images), images)
-    return _where(draws.chance(1.0 if first else 0.5), gaussian_blur(images, draws), images)
+@dataclass(frozen=True)
+class PhotoRecipe:
+    """Each strength or chance that differs between two views is a pair."""
+
+    least_area: float
+    colour: tuple[tuple[float, ...], ...] = ((0.4, 0.4, 0.4, 0.1),) * 2
+    colour_chance: float = 0.8
+    blur_chance: tuple[float, float] | None = None
+
+    @classmethod
+    def of(cls, settings: TrainingSettings, side: int) -> "PhotoRecipe":
+        """ConCURL has its paper's recipe and, up to 64 px, its authors' milder one."""
+        if settings.photo_style != "concurl":
+            recipe = cls(least_area=0.08 if settings.photo_style == "act" else 0.2)
+        elif side <= SMALL_UP_TO:
+            recipe = cls(0.2, ((0.4,) * 4, (0.38,) * 4), colour_chance=1)
+        else:
+            recipe = cls(0.08, ((0.4, 0.4, 0.2, 0.1),) * 2, blur_chance=(1, 0.5))
+        strength = settings.strength
+        return replace(
+            recipe,
+            least_area=(settings.least_crop or recipe.least_area) ** strength,
+            colour=tuple(tuple(strength * each for each in view) for view in recipe.colour),
+        )
+
+    def view(self, images: Tensor, number: int, steps: Collection[str], draws: Draws) -> Tensor:
+        least_area = self.least_area if "crop" in steps else 1
+        images = crop_and_flip(images, least_area, "flip" in steps, draws)
+        if "colour" in steps:
+            jittered = colour_jitter(images, self.colour[number % 2], draws)
+            images = _where(draws.chance(self.colour_chance), jittered, images)
+        if "grey" in steps:
+            images = _where(draws.chance(GREY_CHANCE), _grey(images), images)
+        if "blur" in steps and self.blur_chance:
+            blurred = gaussian_blur(images, draws)
+            images = _where(draws.chance(self.blur_chance[number % 2]), blurred, images)
+        return images
 
 
 def colour_jitter(images: Tensor, strengths: tuple[float, ...], draws: Draws) -> Tensor:

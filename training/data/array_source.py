@@ -23,7 +23,8 @@ def array_source(name: str, arrays: Arrays, request: Request, *, matlab: bool = 
     options = request.options
     source = Source(name, 0, columns=list(arrays))
     for key in (passed_over := of_other_splits(name, arrays, request.split)):
-        source.leave_out(key, f"not of the {request.split} split")
+        source.leave_out(key, f"not of the {request.split or 'train'} split")
+    source.is_one_split = bool(passed_over)
     arrays = {key: array for key, array in arrays.items() if key not in passed_over}
     label_key, id_key, data = _sort_arrays(source, arrays, options)
     if options.samples == "columns" or (matlab and options.samples == "auto"):

@@ -22,7 +22,7 @@ def describe_skipped(source: Source, skipped: dict[int, str], most: int = 5) -> 
     # By position from 0, as in the `row` column of the tables.
     names = [
         name if name and source.ids is not None else f"row {row}"
-        for name, row in zip(names, rows, strict=True)
+        for name, row in zip(names, source.input_rows(np.array(rows, int)), strict=True)
     ]
     named = "; ".join(f"{name}: {skipped[row]}" for name, row in zip(names, rows, strict=True))
     return named + (f"; and {len(skipped) - most:,} more" if len(skipped) > most else "")
@@ -57,7 +57,7 @@ class Pass:
 
     @property
     def rows(self) -> np.ndarray:
-        """The positions in the input of the samples that were kept."""
+        """The positions in the source of the samples that were kept."""
         return np.delete(np.arange(self.source.count), list(self.skipped))
 
     @property

@@ -31,6 +31,10 @@ class Problem:
     samples: int
     sample_shape: tuple[int, ...]
     clusters: int
+    """For a classifier, the number of classes."""
+
+    view_widths: tuple[int, ...] = ()
+    """How many consecutive features belong to each view, if the data has several."""
 
     @property
     def neighbours(self) -> int:
@@ -50,16 +54,28 @@ class Dataset:
     """Scaled vectors (n, d), or images (n, channels, height, width) as uint8 or in [0, 1]."""
 
     labels: np.ndarray | None = None
-    """Class numbers from 0, or UNLABELLED. They only ever add scores."""
+    """Class numbers from 0, or UNLABELLED. Only a classifier's batches hold them."""
 
     neighbours: np.ndarray | None = None
     """Each sample's nearest other samples, nearest first."""
 
+    view_widths: tuple[int, ...] = ()
+    class_sizes: np.ndarray | None = None
+    """Each class's number of training samples, also where these are held-out samples."""
+
+    validation: "Dataset | None" = None
+    """Held out for an objective that uses labels."""
+
     def __len__(self) -> int:
         return len(self.x)
 
-    def problem(self, clusters: int) -> Problem:
-        return Problem(len(self), self.sample_shape, clusters)
+    def problem(self, clusters: int, *, labelled_only: bool = False) -> Problem:
+        samples = len(self.labelled_rows if labelled_only else self)
+        return Problem(samples, self.sample_shape, clusters, self.view_widths)
+
+    @property
+    def labelled_rows(self) -> np.ndarray:
+        return np.flatnonzero([] if self.labels is None else self.labels != UNLABELLED)
 
     @property
     def sample_shape(self) -> tuple[int, ...]:

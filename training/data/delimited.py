@@ -189,17 +189,16 @@ def _sniff(path: Path, head: list[str], sample: Path, options: ReadOptions) -> _
     if has_header is None:
         commas = delimiter != "," and any("," in cell for cell in rows[-1])
         has_header = (
-            (_looks_like_names(first_row)
-            and not any(map(_looks_like_names, rows[title_rows + 1 :][:1])))
-            or sniffed(
-                head[title_rows:],
-                delim=delimiter,
-                skip=0,
-                ignore_errors=True,
-                decimal_separator="," if commas else ".",
-                nullstr=[*MISSING, *map(str.upper, MISSING), *options.missing],
-            )[1]
-        )
+            _looks_like_names(first_row)
+            and not any(map(_looks_like_names, rows[title_rows + 1 :][:1]))
+        ) or sniffed(
+            head[title_rows:],
+            delim=delimiter,
+            skip=0,
+            ignore_errors=True,
+            decimal_separator="," if commas else ".",
+            nullstr=[*MISSING, *map(str.upper, MISSING), *options.missing],
+        )[1]
     return _Shape(delimiter, title_rows, has_header, first_row)
 
 

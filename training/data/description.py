@@ -10,6 +10,7 @@ from training.data.collecting import Pass, describe_skipped
 from training.data.images import DEFAULT_MOST_SIDE, ImageLayout, Survey
 from training.data.options import ReadOptions
 from training.data.scaling import Scaling
+from training.data.selection import Selection
 from training.data.source import Source
 from training.data.vectors import VectorLayout, ViewLayout
 from training.errors import listing
@@ -28,8 +29,11 @@ class Description:
         return [self.headline, *(f"{t}: {text}" for t, text in [*self.facts, *self.treatments])]
 
 
-def inspect_source(source: Source, options: ReadOptions, image_size: int | None) -> Description:
+def inspect_selection(
+    selection: Selection, options: ReadOptions, image_size: int | None
+) -> Description:
     """Describe data as a sweep would read it. Of image files, only a sample is opened."""
+    source = selection.training
     if source.images:
         survey = Survey.of(source)
         layout = ImageLayout.fit(survey, image_size)
@@ -39,7 +43,7 @@ def inspect_source(source: Source, options: ReadOptions, image_size: int | None)
         if (opened := len(survey.sizes) + len(survey.unreadable)) < source.count:
             description.facts.append(("Checked", f"{opened} of the images; a run reads them all"))
         return description
-    vectors = VectorLayout.fit(source, options)
+    vectors = VectorLayout.fit(selection.whole, options)
     reading = Pass(vectors, source)
     x = reading.to_array()
     return describe_vectors(source, vectors, Scaling.fit(x, vectors), x, reading.skipped)
@@ -128,6 +132,4 @@ def _labels(source: Source) -> str:
         f"{max(sizes):,} each" if min(sizes) == max(sizes) else f"{min(sizes):,} to {max(sizes):,}"
     )
     unlabelled = f", {source.labels.null_count:,} unlabelled" if source.labels.null_count else ""
-    return (
-        f"{len(sizes):,} classes ({spread}{unlabelled}) from {source.labels_from}; for scores only"
-    )
+    return f"{len(sizes):,} classes ({spread}{unlabelled}) from {source.labels_from}"

@@ -37,10 +37,13 @@ class Folder:
     labels_file: Path | None
     ids_file: Path | None
     others: list[Path]
+    is_one_split: bool
 
     @classmethod
-    def scan(cls, path: Path, split: str) -> "Folder":
+    def scan(cls, path: Path, split: str | None) -> "Folder":
         files = _visible_files(path)
+        other_folders = _of_other_splits(path, files, split) if split else set()
+        files = [file for file in files if file not in other_folders]
         images = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
         # Text files in a folder are mostly notes and licences.
         suffixes = {*TABLE_SUFFIXES, *ARRAY_SUFFIXES} - {".txt"}
@@ -59,7 +62,8 @@ class Folder:
         if not images and not data_files:
             held = f"only {_by_suffix(files)}" if files else "nothing"
             raise InputError(f"The folder {path} has no images, tables or arrays; it holds {held}.")
-        return cls(path, images, data_files, labels_file, ids_file, others)
+        is_one_split = bool(other_folders if len(images) > len(data_files) else passed_over)
+        return cls(path, images, data_files, labels_file, ids_file, others, is_one_split)
 
     @property
     def holds_images(self) -> bool:
@@ -73,6 +77,12 @@ class Folder:
             return []
         names = listing(file.name for file in unused) if len(unused) <= 3 else _by_suffix(unused)
         return [f"{self.path.resolve().name}: not read: {names}."]
+
+
+def _of_other_splits(root: Path, files: list[Path], split: str) -> set[Path]:
+    tops = {file: file.relative_to(root).parts[0] for file in files if file.parent != root}
+    passed_over = of_other_splits(str(root), filter(_SPLIT.fullmatch, set(tops.values())), split)
+    return {file for file, top in tops.items() if top in passed_over}
 
 
 def are_shards(files: list[Path]) -> bool:

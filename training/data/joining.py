@@ -22,6 +22,7 @@ def join_views(sources: list[Source]) -> Source:
         )
     anchor = next((source for source in sources if source.ids is not None), sources[0])
     joined = Source(listing(s.name for s in sources), anchor.count, ids=anchor.ids)
+    joined.is_one_split = all(source.is_one_split for source in sources)
     names = Counter(view.name for source in sources for view in source.views)
     for position, source in enumerate(sources, start=1):
         order = _order_to_match(anchor, source, sources)

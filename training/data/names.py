@@ -45,8 +45,9 @@ def split_in(name: str) -> str | None:
     return "validation" if word in ("val", "valid") else word
 
 
-def of_other_splits(where: str, names: Iterable[str], wanted: str) -> list[str]:
+def of_other_splits(where: str, names: Iterable[str], wanted: str | None) -> list[str]:
     """Things that are named after different splits are not views of each other."""
+    wanted = wanted or "train"
     splits = {name: split for name in names if (split := split_in(name))}
     if len(set(splits.values())) < 2:
         return []

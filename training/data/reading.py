@@ -74,7 +74,7 @@ def open_source(inputs: Sequence[Any], request: Request, labels: Any = None) -> 
         raise InputError(f"{listing(inputs)}: these are all named like labels. Give the data too.")
     source = join_views(opened.sources)
     source.notes += opened.notes
-    source.is_new = request.for_prediction or request.split != "train"
+    source.is_new = request.for_prediction or request.is_held_out
     source.missing = request.options.missing
     source.files = [*opened.files, *filter(None, [opened.labels_file, opened.ids_file])]
     if opened.ids_file and source.ids is None:
@@ -123,7 +123,7 @@ def _not_found(given: str, path: Path) -> InputError:
 def _open_folder(folder: Folder, request: Request, opened: _Opened) -> None:
     opened.labels_file = opened.labels_file or folder.labels_file
     opened.ids_file = opened.ids_file or folder.ids_file
-    options = request.options
+    options, opened_before = request.options, len(opened.sources)
     if folder.images and (folder.holds_images or options.kind == "images"):
         used = folder.images
         by_folder = options.labels == "folders"
@@ -136,6 +136,8 @@ def _open_folder(folder: Folder, request: Request, opened: _Opened) -> None:
         else:
             opened.sources += [_file_source(file, request) for file in used]
         opened.files += used
+    for source in opened.sources[opened_before:]:
+        source.is_one_split |= folder.is_one_split
     opened.notes += folder.note_on_unused(used)
 
 
@@ -207,7 +209,7 @@ def _add_labels(source: Source, request: Request, given: Any, found: Path | None
     path = _expanded(wanted) if wanted else found
     if path is None or (is_read and source.labels is not None):
         return
-    if request.split == "test" and wanted and not files.exists(path) and wanted != "folders":
+    if request.is_held_out and wanted and not files.exists(path) and wanted != "folders":
         source.notes.append(f"{source.name} has no '{wanted}', so it is taken as unlabelled.")
         return
     if not files.exists(path) or path.is_dir():

@@ -22,8 +22,14 @@ class Request:
     for_prediction: bool = False
     """The options come from a model, so columns that they name may be absent."""
 
-    split: str = "train"
-    """Which to read, where files or arrays are named after several splits."""
+    is_held_out: bool = False
+    """The options come from the training data, whose labels this data may lack."""
+
+    split: str | None = None
+    """Which to read, where files, arrays or folders are named after several splits.
+
+    None takes the training split of files and arrays, but all images of a folder.
+    """
 
     id_columns: tuple[str, ...] = ()
     """Those of the training data."""
@@ -99,6 +105,12 @@ class Source:
     labels_from: str | None = None
     """Where the labels were found, in words."""
 
+    positions: np.ndarray | None = None
+    """Each sample's position in the input, if these are only some of its samples."""
+
+    is_one_split: bool = False
+    """Whether other splits were passed over."""
+
     is_new: bool = False
     """Whether it is to be read as other data was, for a model or as a held-out split."""
 
@@ -115,11 +127,18 @@ class Source:
     def id_column(self) -> str | None:
         return next(iter(self.id_columns), None)
 
+    @property
+    def has_labels(self) -> bool:
+        return self.labels is not None and self.labels.null_count < self.count
+
+    def input_rows(self, rows: np.ndarray) -> np.ndarray:
+        return rows if self.positions is None else self.positions[rows]
+
     def leave_out(self, name: str, reason: str) -> None:
         self.left_out.append(LeftOut(self.name, name, reason))
 
     def ids_at(self, rows: np.ndarray) -> pa.ChunkedArray:
         """Samples with no id of their own are known by their position."""
         if self.ids is None:
-            return pa.chunked_array([rows]).cast(pa.string())
+            return pa.chunked_array([self.input_rows(rows)]).cast(pa.string())
         return self.ids.take(rows)

@@ -89,6 +89,16 @@ class Table:
     def reordered(self, order: np.ndarray) -> "Table":
         return replace(self, batches=_batches_in_memory(self.read().take(order)))
 
+    def followed_by(self, others: Sequence["Table"]) -> "Table":
+        name = " + ".join(table.name for table in (self, *others))
+        for other in others:
+            if (set(other.columns), other.decimal_comma) != (set(self.columns), self.decimal_comma):
+                raise InputError(f"{name} cannot be joined: their columns or decimal marks differ.")
+        with reading(name, "one table"):
+            parts = [table.read(self.columns) for table in (self, *others)]
+            content = pa.concat_tables(parts, promote_options="permissive")
+        return replace(self, name=name, schema=content.schema, batches=_batches_in_memory(content))
+
     def _first(self, chunks: Iterator[pa.Table]) -> pa.Table:
         for chunk in chunks:
             return chunk

@@ -2,19 +2,20 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeVar
 
 import torch
 from torch import Tensor
 
 Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
 
 
-def full_precision(function: Callable[Arguments, Tensor]) -> Callable[Arguments, Tensor]:
+def full_precision(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
     """Run `function` with autocast off and half-precision arguments raised to float32."""
 
     @wraps(function)
-    def wrapper(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Tensor:
+    def wrapper(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
         tensor = next(value for value in (*args, *kwargs.values()) if isinstance(value, Tensor))
         raised_args: Any = [_raised(value) for value in args]
         raised_kwargs: Any = {name: _raised(value) for name, value in kwargs.items()}

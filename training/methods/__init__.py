@@ -1,6 +1,41 @@
 """The methods that a sweep file can name."""
 
-from training.methods.base import Method
-from training.methods.concurl import ConCURL
+import inspect
 
-METHODS: dict[str, type[Method]] = {"concurl": ConCURL}
+from training.errors import InputError, listing, near_miss
+from training.methods.act import ACT
+from training.methods.base import Method
+from training.methods.baselines import BYOL, BarlowTwins, HaoChen, SimCLR, SwAV
+from training.methods.concurl import ConCURL
+from training.methods.kmeans import KMeans
+from training.methods.protocol import PROTOCOL
+from training.methods.score import SCoRe
+from training.plugins import is_reference, load_plugin
+
+METHODS: dict[str, type[Method]] = {
+    "concurl": ConCURL,
+    "act": ACT,
+    "protocol": PROTOCOL,
+    "score": SCoRe,
+    "kmeans": KMeans,
+    "barlow_twins": BarlowTwins,
+    "haochen": HaoChen,
+    "simclr": SimCLR,
+    "byol": BYOL,
+    "swav": SwAV,
+}
+
+
+def method_class(name: str) -> type[Method]:
+    """Find a method by its name here, or a user's own by `module:Class`."""
+    if name in METHODS:
+        return METHODS[name]
+    if not is_reference(name):
+        raise InputError(
+            f"methods: unknown method '{name}'.{near_miss(name, METHODS)} "
+            f"Allowed: {listing(METHODS)}, or your own module:Class."
+        )
+    found = load_plugin(name, Method)  # type: ignore[type-abstract]
+    if inspect.isabstract(found):
+        raise InputError(f"{name} must define {listing(sorted(found.__abstractmethods__))}.")
+    return found

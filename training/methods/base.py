@@ -1,6 +1,7 @@
 """What the training loop asks of a method."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -10,18 +11,32 @@ from torch import Tensor, nn
 from training.batches import Batch
 from training.data.dataset import Problem
 from training.encoders import Encoder
+from training.kmeans import fit_kmeans
+from training.optimisation import Optimisation
 from training.settings import TrainingSettings
 
 Outputs = dict[str, Tensor]
 """Named results of a method's networks, with one row per sample."""
+
+Reader = Callable[[Outputs], np.ndarray]
+"""Gives each row its cluster or class."""
 
 
 @dataclass(frozen=True)
 class Stage:
     name: str
     epochs: int
+    optimisation: Optimisation | None
+    """None if nothing is trained."""
+
+    views: int = 2
+    """Augmented views of each sample in a batch."""
+
     scored: bool = True
-    """Whether assignments mean anything yet. An unscored stage is neither evaluated nor pruned."""
+    """Whether trials can be told apart yet. An unscored stage is neither evaluated nor pruned."""
+
+    augmenting: TrainingSettings | None = None
+    """Settings for the augmentation, if they differ from the method's."""
 
 
 @dataclass(frozen=True)
@@ -34,41 +49,68 @@ class Moment:
 
 
 class Method(nn.Module, ABC):
-    """Networks, losses and read-outs. The loop, devices and checkpoints are not its concern."""
+    """Networks, losses and read-outs. The loop, devices and checkpoints are not its concern.
 
-    Settings: ClassVar[type[TrainingSettings]]
-    logged: ClassVar[tuple[str, ...]]
-    """Every name that `forward` and `diagnose` can return; each becomes a column."""
+    A subclass sets `encoder` and writes `forward`. By default it has one stage, and its clusters
+    are those of k-means on the encoder's features. State must be parameters or buffers.
+    """
 
-    all_readouts: ClassVar[tuple[str, ...]]
-    views: int = 2
+    Settings: ClassVar[type[TrainingSettings]] = TrainingSettings
+    logged: ClassVar[tuple[str, ...]] = ()
+    """Every name but `loss` that `forward` and `diagnose` can return; each becomes a column."""
+
+    all_readouts: ClassVar[tuple[str, ...]] = ("kmeans",)
+    classifies: ClassVar[bool] = False
+    """Whether it trains on labels. If so, `embed` must also return `probabilities`."""
+
+    learns_features: ClassVar[bool] = False
+    """Whether its features matter more than its clusters, so that labels are used to probe them."""
+
     encoder: Encoder
 
     def __init__(self, settings: TrainingSettings, problem: Problem) -> None:
         super().__init__()
+        self.settings = settings
         self.problem = problem
 
-    @abstractmethod
-    def stages(self) -> list[Stage]: ...
+    def stages(self) -> list[Stage]:
+        epochs = self.settings.epochs_for(self.problem)
+        return [Stage("train", epochs, Optimisation.of(self.settings))]
+
+    def own_rates(self) -> dict[nn.Parameter, float]:
+        """Parameters whose learning rate is not the stage's."""
+        # The rate that suits new layers would wipe out what a pretrained encoder knows.
+        pretrained = self.encoder.parameters() if self.settings.finetune else ()
+        return dict.fromkeys(pretrained, self.settings.finetune_rate)
 
     @abstractmethod
     def forward(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
-        """Return named terms, each a mean over the batch's rows. `loss` is the one minimised."""
+        """Return named numbers, of which `loss` is minimised.
 
-    def after_step(self, moment: Moment) -> None:
-        """Update whatever the optimiser does not train."""
+        Each is a mean over this worker's rows, or is computed on the gathered global batch.
+        """
 
-    @abstractmethod
+    def after_step(self, batch: Batch, moment: Moment) -> None:
+        """Update whatever the optimiser does not train. Gradients are off."""
+
     def embed(self, samples: Tensor) -> Outputs:
-        """Return `embedding`, and whatever else the read-outs and diagnostics need."""
+        """Return `embedding`, and whatever else the read-outs and diagnostics need.
 
-    @abstractmethod
+        Probes use `features` if it is there, and otherwise `embedding`.
+        """
+        return {"embedding": self.encoder(samples).float()}
+
     def readouts(self) -> list[str]:
         """The read-outs that are valid under these settings. The first gives the answer."""
+        return list(self.all_readouts)
 
-    @abstractmethod
-    def read_out(self, name: str, outputs: Outputs, seed: int) -> np.ndarray:
-        """Assign each row of `outputs` to a cluster."""
+    def reader(self, name: str, training: Outputs, seed: int) -> Reader:
+        """Fit the read-out `name` to the outputs for the training rows."""
+        if self.classifies:
+            return lambda outputs: outputs["probabilities"].argmax(dim=1).numpy()
+        embeddings, restarts = training["embedding"].numpy(), self.settings.restarts
+        assign = fit_kmeans(embeddings, self.problem.clusters, seed, restarts)
+        return lambda outputs: assign(outputs["embedding"].numpy())
 
     def diagnose(self, outputs: Outputs, seed: int) -> dict[str, float]:
         return {}

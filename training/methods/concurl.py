@@ -12,11 +12,10 @@ from torch.nn.functional import normalize
 from training.batches import Batch
 from training.data.dataset import Problem
 from training.encoders import build_encoder, projection_head
-from training.kmeans import kmeans_assignments
 from training.losses.byol import byol_loss, follow, target_momentum
 from training.losses.clustering import prototype_scores, sinkhorn, swapped_prediction_loss
 from training.losses.transforms import RandomTransforms
-from training.methods.base import Method, Moment, Outputs, Stage
+from training.methods.base import Method, Moment, Outputs, Reader
 from training.metrics import ClusterSizes, pairwise_nmi
 from training.settings import TrainingSettings
 
@@ -69,10 +68,10 @@ class ConCURL(Method):
         "unused_prototypes",
     )
     all_readouts = ("scores", "codes", "kmeans")
+    settings: ConCURLSettings
 
     def __init__(self, settings: ConCURLSettings, problem: Problem) -> None:
         super().__init__(settings, problem)
-        self.settings = settings
         self.encoder = build_encoder(settings, problem)
         # Branches whose weight is 0 are left out: they cost time, and DDP rejects idle parameters.
         self._clusters = bool(settings.w_cluster or settings.w_consensus)
@@ -102,9 +101,6 @@ class ConCURL(Method):
 
     def _online(self) -> nn.Module:
         return nn.Sequential(self.encoder, self.projector)
-
-    def stages(self) -> list[Stage]:
-        return [Stage("train", self.settings.epochs_for(self.problem))]
 
     def forward(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
         settings = self.settings
@@ -143,8 +139,7 @@ class ConCURL(Method):
     def _codes(self, scores: Tensor) -> Tensor:
         return sinkhorn(scores, self.settings.epsilon, self.settings.sinkhorn_iterations)
 
-    @torch.no_grad()
-    def after_step(self, moment: Moment) -> None:
+    def after_step(self, batch: Batch, moment: Moment) -> None:
         if self._clusters:
             self.prototypes.copy_(normalize(self.prototypes, dim=1))
         if self.settings.w_byol:
@@ -152,20 +147,23 @@ class ConCURL(Method):
             follow(self.target, self._online(), momentum)
 
     def embed(self, samples: Tensor) -> Outputs:
-        if not self._clusters:
-            return {"embedding": normalize(self.target(samples).float(), dim=1)}
-        embedding = normalize(self.cluster_head(self.encoder(samples)).float(), dim=1)
-        return {"embedding": embedding, "scores": prototype_scores(embedding, self.prototypes)}
+        features = self.encoder(samples)
+        projected = self.cluster_head(features) if self._clusters else self.target(samples)
+        outputs = {"features": features.float(), "embedding": normalize(projected.float(), dim=1)}
+        if self._clusters:
+            outputs["scores"] = prototype_scores(outputs["embedding"], self.prototypes)
+        return outputs
 
     def readouts(self) -> list[str]:
         valid = self.all_readouts if self.settings.w_cluster else ("kmeans",)
         return sorted(valid, key=lambda name: name != self.settings.readout)
 
-    def read_out(self, name: str, outputs: Outputs, seed: int) -> np.ndarray:
-        if name == "kmeans":
-            return kmeans_assignments(outputs["embedding"].numpy(), self.problem.clusters, seed)
-        scores = outputs["scores"]
-        return (self._codes(scores) if name == "codes" else scores).argmax(dim=1).numpy()
+    def reader(self, name: str, training: Outputs, seed: int) -> Reader:
+        if name == "scores":
+            return lambda outputs: outputs["scores"].argmax(dim=1).numpy()
+        if name == "codes":
+            return lambda outputs: self._codes(outputs["scores"]).argmax(dim=1).numpy()
+        return super().reader(name, training, seed)
 
     def diagnose(self, outputs: Outputs, seed: int) -> dict[str, float]:
         if not self._clusters:

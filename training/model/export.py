@@ -58,6 +58,8 @@ def to_onnx(parts: Parts) -> bytes:
         program.model.metadata_props["features"] = json.dumps(names)
     else:
         program.model.metadata_props["value_range"] = json.dumps([layout.low, layout.high])
+    if parts.classes:
+        program.model.metadata_props["classes"] = json.dumps(parts.classes)
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, with paths of this machine.
     return program.model_proto.SerializeToString()

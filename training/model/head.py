@@ -18,17 +18,24 @@ PENALTY = 0.1
 def fit_head(
     encoder: Encoder, x: np.ndarray, consensus: Consensus, clusters: int, device: torch.device
 ) -> nn.Linear:
-    """Logistic regression on the encoder's features. Doubtful samples count for less."""
+    """Logistic regression on the encoder's features.
+
+    It learns classifiers' mean probabilities, or a vote in which doubtful samples count for less.
+    """
     rows = _fitted_rows(consensus.assignments, clusters)
     outputs = forward_in_batches(encoder.to(device), x[rows], device)
     features = torch.from_numpy(np.concatenate(list(outputs))).to(device)
     centre, spread = features.mean(dim=0), features.std(dim=0)
     # A unit that is nearly silent on this data must not be amplified for other data.
     spread = spread.clamp_min(max(0.1 * spread.mean().item(), 1e-12))
+    if consensus.probabilities is None:
+        targets, weights = consensus.assignments[rows], consensus.confidence[rows]
+    else:
+        targets, weights = consensus.probabilities[rows], np.ones(len(rows))
     weight, bias = _regress(
         (features - centre) / spread,
-        torch.tensor(consensus.assignments[rows], device=device),
-        torch.tensor(consensus.confidence[rows], device=device, dtype=torch.float32),
+        torch.tensor(targets, device=device),
+        torch.tensor(weights, device=device, dtype=torch.float32),
         clusters,
     )
     head = nn.Linear(encoder.width, clusters)

@@ -32,6 +32,7 @@ class _Description(BaseModel):
     encoder: Architecture | None
     clusters: int
     id_columns: tuple[str, ...] = ()
+    classes: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Parts:
     preprocessing: Preprocessing
     encoder: Encoder
     head: nn.Linear
+    classes: tuple[str, ...] | None = None
+    """The label that each output stands for, if it is a classifier."""
 
     def to_bytes(self) -> bytes:
         finetuned = self.encoder[0] if isinstance(self.encoder[0], Backbone) else None
@@ -52,6 +55,7 @@ class Parts:
             encoder=self.encoder.architecture,
             clusters=self.head.out_features,
             id_columns=self.preprocessing.id_columns,
+            classes=self.classes,
         )
         groups = {
             "backbone": backbone_weights,
@@ -85,7 +89,7 @@ class Parts:
                 encoder = Encoder(backbone, width=backbone.width)
             head = nn.Linear(encoder.width, described.clusters)
             head.load_state_dict(_group("head", tensors))
-        return cls(preprocessing, encoder, head)
+        return cls(preprocessing, encoder, head, described.classes)
 
 
 def _description_in(content: bytes, name: str) -> _Description:

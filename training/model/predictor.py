@@ -1,5 +1,6 @@
 """Applies a model to new data."""
 
+import re
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from training.inference import best_device, forward_in_batches
 from training.model.parts import Parts
 
 NO_CLUSTER = -1
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 @dataclass(frozen=True)
@@ -75,11 +77,11 @@ def stream(parts: Parts, source: Source) -> Iterator[Predictions]:
 
 
 class Model:
-    """Assigns new samples to the clusters that a sweep found.
+    """Assigns new samples to the clusters that a sweep found, or to the classes that it learned.
 
     Each method takes whatever a sweep takes: a path, an array, a tensor, a DataFrame, or a list
     of views. It returns one row per sample, in order. A sample that cannot be read is named in a
-    warning, and gets the cluster -1 or a row of NaN.
+    warning, and gets the cluster -1, the label None or a row of NaN.
     """
 
     def __init__(self, parts: Parts) -> None:
@@ -90,12 +92,25 @@ class Model:
         """The number of columns that `transform` returns."""
         return self._parts.encoder.width
 
+    @property
+    def classes(self) -> np.ndarray | None:
+        """A classifier's labels, in the order of `predict_proba`. Whole numbers stay numbers."""
+        names = self._parts.classes
+        if names and all(map(_WHOLE_NUMBER.fullmatch, names)):
+            return np.array([int(name) for name in names])
+        return np.array(names, dtype=object) if names else None
+
     def predict(self, data: Any) -> np.ndarray:
-        """Return each sample's cluster."""
-        return np.concatenate([part.clusters for part in self._stream(data)])
+        """Return each sample's cluster or, for a classifier, its label."""
+        numbers = np.concatenate([part.clusters for part in self._stream(data)])
+        if (classes := self.classes) is None:
+            return numbers
+        if (numbers == NO_CLUSTER).any():
+            classes = np.array([*classes, None], dtype=object)
+        return classes[numbers]
 
     def predict_proba(self, data: Any) -> np.ndarray:
-        """Return each sample's probability of being in each cluster."""
+        """Return each sample's probability of being in each cluster or class."""
         return np.concatenate([part.probabilities for part in self._stream(data)])
 
     def transform(self, data: Any) -> np.ndarray:

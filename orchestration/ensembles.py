@@ -1,0 +1,52 @@
+"""Picks the members of a condition's ensemble and combines them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from orchestration.finished_trials import FinishedTrials
+from results.ranking import candidates
+from results.tables import Row
+from training.consensus import Consensus, average, helpful_members, vote
+from training.data.dataset import Dataset
+
+MEMBERS_MARGIN = 0.2
+"""A trial whose objective is lower than the winner's by more than this share does not vote."""
+
+LEAST_WEIGHT = 1e-6
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    members: list[Row]
+    """The winner comes first."""
+
+    weights: np.ndarray
+    consensus: Consensus
+    """On the training rows."""
+
+    @classmethod
+    def of(cls, trials: FinishedTrials, most_members: int) -> "Ensemble":
+        best = candidates(trials.ledger.rows_of(trials.condition.number))[:most_members]
+        if trials.condition.judging.classifies:
+            return cls._of_classifiers(trials, best)
+        bar = best[0]["objective"] - MEMBERS_MARGIN * abs(best[0]["objective"])
+        members = [row for row in best if row["objective"] >= bar]
+        weights = np.array([max(row["objective"], LEAST_WEIGHT) for row in members])
+        assignments = np.stack([trials.assignments(row) for row in members])
+        consensus = vote(assignments, weights, trials.data.clusters)
+        return cls(members, weights / weights.sum(), consensus)
+
+    @classmethod
+    def _of_classifiers(cls, trials: FinishedTrials, best: list[Row]) -> "Ensemble":
+        best = list(filter(trials.has_weights, best))  # The ensemble may have been smaller before.
+        validation = trials.data.held_out["validation"].dataset
+        assert validation.labels is not None
+        probabilities = [trials.probabilities(row, validation) for row in best]
+        members = [best[n] for n in helpful_members(probabilities, validation.labels)]
+        consensus = averaged(trials, members, trials.data.train.dataset)
+        return cls(members, np.full(len(members), 1 / len(members)), consensus)
+
+
+def averaged(trials: FinishedTrials, classifiers: list[Row], dataset: Dataset) -> Consensus:
+    return average([trials.probabilities(row, dataset) for row in classifiers])

@@ -1,0 +1,122 @@
+"""Some rows of a source, or several sources one after another. No image is decoded for it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import chain, compress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from training.data.source import ArrayView, Source, TableView, View
+from training.errors import InputError, listing
+
+CHUNK_VALUES = 2**21
+
+
+def subset(source: Source, rows: np.ndarray) -> Source:
+    """`rows` are in rising order. They keep their ids and their positions in the input."""
+    if len(rows) == source.count:
+        return source
+    is_kept = np.zeros(source.count, dtype=bool)
+    is_kept[rows] = True
+    images = source.images
+    return replace(
+        source,
+        count=len(rows),
+        views=[_view_subset(view, is_kept) for view in source.views],
+        images=(lambda: compress(images(), is_kept)) if images else None,
+        ids=None if source.ids is None else source.ids.take(rows),
+        labels=None if source.labels is None else source.labels.take(rows),
+        positions=source.input_rows(rows),
+    )
+
+
+def _view_subset(view: View, is_kept: np.ndarray) -> View:
+    count = int(is_kept.sum())
+    if isinstance(view, TableView):
+        return replace(view, count=count, table=view.table.reordered(np.flatnonzero(is_kept)))
+    step = max(1, CHUNK_VALUES // view.width)
+
+    def kept() -> Iterator[np.ndarray]:
+        for number, chunk in enumerate(view.chunks(step)):
+            yield chunk[is_kept[number * step : (number + 1) * step]]
+
+    return replace(view, count=count, chunks=_in_even_chunks(kept))
+
+
+def concatenated(splits: dict[str, Source]) -> Source:
+    """Ids get their split's name in front, for two splits may use the same ones."""
+    sources = list(splits.values())
+    first = sources[0]
+    if len(sources) == 1:
+        return first
+    if len({(source.images is None, len(source.views)) for source in sources}) > 1:
+        raise _unlike(sources)
+    ids = [
+        pc.binary_join_element_wise(f"{split}/", source.ids_at(np.arange(source.count)), "")
+        for split, source in splits.items()
+    ]
+    labels = [
+        pa.chunked_array([pa.nulls(source.count, pa.string())])
+        if source.labels is None
+        else source.labels
+        for source in sources
+    ]
+    labels_from = next(filter(None, (source.labels_from for source in sources)), None)
+    images = [source.images for source in sources if source.images]
+    return replace(
+        first,
+        name=" + ".join(dict.fromkeys(source.name for source in sources)),
+        count=sum(source.count for source in sources),
+        views=[_joined_view(sources, position) for position in range(len(first.views))],
+        images=(lambda: chain.from_iterable(each() for each in images)) if images else None,
+        ids=_end_to_end(ids),
+        labels=_end_to_end(labels) if labels_from else None,
+        labels_from=labels_from,
+    )
+
+
+def _end_to_end(columns: list[pa.ChunkedArray]) -> pa.ChunkedArray:
+    return pa.chunked_array([chunk for column in columns for chunk in column.chunks], pa.string())
+
+
+def _joined_view(sources: list[Source], position: int) -> View:
+    views = [source.views[position] for source in sources]
+    first, count = views[0], sum(view.count for view in views)
+    if isinstance(first, TableView):
+        tables = [view.table for view in views if isinstance(view, TableView)]
+        if len(tables) < len(views):
+            raise _unlike(sources)
+        return replace(first, count=count, table=first.table.followed_by(tables[1:]))
+    arrays = [view for view in views if isinstance(view, ArrayView) and view.width == first.width]
+    if len(arrays) < len(views):
+        raise _unlike(sources)
+    step = max(1, CHUNK_VALUES // first.width)
+    chunks = _in_even_chunks(lambda: chain.from_iterable(view.chunks(step) for view in arrays))
+    return replace(first, count=count, chunks=chunks)
+
+
+def _in_even_chunks(
+    pieces: Callable[[], Iterator[np.ndarray]],
+) -> Callable[[int], Iterator[np.ndarray]]:
+    """Views are read side by side, so each must give exactly the rows that are asked for."""
+
+    def chunks(rows: int) -> Iterator[np.ndarray]:
+        held = None
+        for piece in pieces():
+            held = piece if held is None else np.concatenate([held, piece])
+            while len(held) >= rows:
+                yield held[:rows]
+                held = held[rows:]
+        if held is not None and len(held):
+            yield held
+
+    return chunks
+
+
+def _unlike(sources: list[Source]) -> InputError:
+    return InputError(
+        f"data.splits: {listing(source.name for source in sources)} cannot be joined, because "
+        "they differ in their views or their number of features."
+    )

@@ -1,0 +1,154 @@
+"""SCoRe: submodular losses for imbalanced classes (Majee et al., ICML 2024; arXiv 2310.00165)."""
+
+import math
+from dataclasses import replace
+from typing import ClassVar, Literal
+
+import torch
+from pydantic import Field, field_validator
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from training.batches import Batch
+from training.data.dataset import Problem
+from training.encoders import build_encoder, plain_mlp
+from training.errors import listing, near_miss
+from training.losses.labelled_pairs import Kernel, LabelledPairs
+from training.losses.masking import mean_where
+from training.losses.metric_learning import focal_loss
+from training.losses.score import LOSSES, score_loss
+from training.methods.base import Method, Moment, Outputs, Stage
+from training.optimisation import Optimisation
+from training.settings import TrainingSettings
+
+ONE_STAGE_LOSSES = ("cross_entropy", "focal")
+WARMUP = 0.01
+WARMUP_ABOVE_BATCH = 256
+LEAST_CLASSIFIER_STEPS = 200
+
+
+class SCoReSettings(TrainingSettings):
+    least_default_batch: ClassVar[int] = 256
+    photo_style: ClassVar[Literal["concurl", "act", "score"]] = "score"
+
+    optimiser: Literal["adam", "sgd"] = "sgd"
+    learning_rate: float = Field(default=0.05, gt=0)
+    weight_decay: float = Field(default=1e-4, ge=0)
+
+    loss: str = "fl_anchor"
+    temperature: float | None = Field(default=None, gt=0)
+    weight: float | None = Field(default=None, gt=0, alias="lambda")
+    kernel: Kernel = "cosine"
+    bandwidth: float | None = Field(default=None, gt=0)
+    gamma: float = Field(default=2.0, ge=0)
+
+    views: int | None = Field(default=None, ge=1, le=16)
+    embedding_dim: int = Field(default=128, ge=2)
+    classifier_epochs: int | None = Field(default=None, ge=1)
+    classifier_rate: float = Field(default=0.1, gt=0)
+
+    @field_validator("loss")
+    @classmethod
+    def _names_a_loss(cls, name: str) -> str:
+        names = [*LOSSES, *ONE_STAGE_LOSSES]
+        if name not in names:
+            raise ValueError(
+                f"unknown loss '{name}'.{near_miss(name, names)} Allowed: {listing(names)}."
+            )
+        return name
+
+    def augmentation_for(self, problem: Problem) -> str:
+        """A sample's neighbour need not be of its class."""
+        usual = super().augmentation_for(problem)
+        return "dropout" if usual == "neighbours" and self.augmentation == "auto" else usual
+
+    def classifier_epochs_for(self, problem: Problem) -> int:
+        epochs = self.epochs_for(problem)
+        enough = math.ceil(LEAST_CLASSIFIER_STEPS / self.steps_per_epoch(problem))
+        return self.classifier_epochs or max(epochs // 10, min(enough, epochs))
+
+
+class SCoRe(Method):
+    Settings = SCoReSettings
+    logged = (
+        "loss_representation",
+        "loss_classifier",
+        "cosine_within",
+        "cosine_between",
+        "cosine_overall",
+        "lone_anchors",
+    )
+    all_readouts = ("classifier",)
+    classifies = True
+    settings: SCoReSettings
+
+    def __init__(self, settings: SCoReSettings, problem: Problem) -> None:
+        super().__init__(settings, problem)
+        self.encoder = build_encoder(settings, problem)
+        width = self.encoder.width
+        self.classifier = nn.Linear(width, problem.clusters)
+        if settings.loss not in ONE_STAGE_LOSSES:
+            self.projection = plain_mlp(width, width, settings.embedding_dim)
+
+    def stages(self) -> list[Stage]:
+        settings, problem = self.settings, self.problem
+        epochs = settings.epochs_for(problem)
+        warmup = WARMUP if settings.batch_size_for(problem) > WARMUP_ABOVE_BATCH else 0
+        first = replace(Optimisation.of(settings), warmup=warmup, drops=(0.7, 0.8, 0.9))
+        if settings.loss in ONE_STAGE_LOSSES:
+            return [Stage("train", epochs, first, settings.views or 1)]
+        second = Optimisation(
+            "sgd", settings.classifier_rate, drops=(0.6, 0.75, 0.9), drop_factor=0.2
+        )
+        geometric = [step for step in settings.photo_steps.split("+") if step in ("crop", "flip")]
+        gentler = settings.model_copy(update={"photo_steps": "+".join(geometric)})
+        return [
+            Stage("represent", epochs, first, settings.views or 2),
+            Stage("classify", settings.classifier_epochs_for(problem), second, 1, True, gentler),
+        ]
+
+    def forward(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
+        assert batch.labels is not None
+        if moment.stage == "classify":
+            self.encoder.eval()
+        with torch.set_grad_enabled(moment.stage != "classify"):
+            features = self.encoder(torch.cat(batch.views))
+        # In the first of two stages the classifier only looks on, so that trials can be scored.
+        logits = self.classifier(features if moment.stage == "train" else features.detach())
+        gamma = self.settings.gamma if self.settings.loss == "focal" else 0
+        classifier_loss = focal_loss(logits, batch.labels.repeat(len(batch.views)), gamma)
+        terms = {"loss": classifier_loss, "loss_classifier": classifier_loss}
+        if moment.stage == "represent":
+            terms |= self._representation_terms(features, batch.labels, batch)
+            terms["loss"] = classifier_loss + terms["loss_representation"]
+        return terms
+
+    def _representation_terms(
+        self, features: Tensor, labels: Tensor, batch: Batch
+    ) -> dict[str, Tensor]:
+        settings, views = self.settings, len(batch.views)
+        by_sample = self.projection(features).unflatten(0, (views, -1)).transpose(0, 1)
+        embeddings = batch.share.gather_with_gradient(by_sample).flatten(0, 1)
+        labels = batch.share.gather(labels).repeat_interleave(views)
+        loss = score_loss(
+            settings.loss,
+            embeddings,
+            labels,
+            temperature=settings.temperature,
+            weight=settings.weight,
+            kernel=settings.kernel,
+            bandwidth=settings.bandwidth,
+        )
+        pairs = LabelledPairs(normalize(embeddings.detach(), dim=1), labels, 1, 1)
+        return {
+            "loss_representation": loss,
+            "cosine_within": mean_where(pairs.cosines, pairs.positives),
+            "cosine_between": mean_where(pairs.cosines, pairs.negatives),
+            "cosine_overall": pairs.cosines.mean(),
+            "lone_anchors": 1 - pairs.has_positive.float().mean(),
+        }
+
+    def embed(self, samples: Tensor) -> Outputs:
+        features = self.encoder(samples)
+        probabilities = self.classifier(features).float().softmax(dim=1)
+        return {"embedding": features.float(), "probabilities": probabilities}
