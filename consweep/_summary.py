@@ -20,13 +20,18 @@ _HEADERS = {
     "nmi": "NMI",
     "ari": "ARI",
     "knn_acc": "kNN ACC",
+    "knn_balanced_acc": "kNN balanced",
     "linear_acc": "linear ACC",
+    "linear_balanced_acc": "linear balanced",
     "head_acc": "head",
     "medium_acc": "medium",
     "tail_acc": "tail",
     "recovered_ratio": "size ratio",
 }
-_OF_UNEQUAL_CLASSES = ("head_acc", "medium_acc", "tail_acc", "recovered_ratio")
+_OF_UNEQUAL_CLASSES = (
+    *("head_acc", "medium_acc", "tail_acc", "recovered_ratio"),
+    *("knn_balanced_acc", "linear_balanced_acc"),
+)
 _SPLITS = ("train", "validation", "test", "transfer")
 _ANSWERS = ("consensus", "model", "winner", "repeats", "kmeans")
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import json
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,10 +13,10 @@ import pytest
 
 from consweep.__main__ import main
 from training.data.collecting import Pass
-from training.data.description import inspect_source
+from training.data.description import inspect_selection
 from training.data.images import ImageLayout, Survey
-from training.data.options import ReadOptions
-from training.data.reading import as_inputs, open_source
+from training.data.reading import as_inputs
+from training.data.selection import Selection, SelectionOptions
 from training.data.source import Request
 from training.data.vectors import VectorLayout
 
@@ -34,6 +35,12 @@ def blobs(samples=120, clusters=3, features=6, seed=0):
     labels = np.arange(samples) % clusters
     noise = np.random.default_rng(seed).normal(size=(samples, features))
     return (centres[labels] + noise).astype(np.float32), labels
+
+
+def reference(method):
+    """A method's expected values, or None where they are not at hand."""
+    file = SHARED / "reference" / f"{method}.json"
+    return json.loads(file.read_text()) if SHARED.is_dir() else None
 
 
 def tiny_sweep(path="unused", *, search=None, settings=None, **keys):
@@ -81,8 +88,12 @@ class Read:
 
 def read(data, image_size=None, **options):
     """Read data as a sweep would, short of scaling it."""
-    options = ReadOptions(**options)
-    source = open_source(as_inputs(data), Request(options))
+    options = SelectionOptions(**options)
+
+    def selected():
+        return Selection.open(as_inputs(data), options, Request(options.read_options))
+
+    source = selected().training
     if source.images:
         layout, features = ImageLayout.fit(Survey.of(source), image_size), []
     else:
@@ -91,6 +102,6 @@ def read(data, image_size=None, **options):
     reading = Pass(layout, source)
     x = reading.to_array()
     labels = None if source.labels is None else source.labels.take(reading.rows).to_pylist()
-    described = inspect_source(open_source(as_inputs(data), Request(options)), options, image_size)
+    described = inspect_selection(selected(), options, image_size)
     ids = source.ids_at(reading.rows).to_pylist()
     return Read(x, ids, labels, features, reading.skipped, "\n".join(described.sentences()))

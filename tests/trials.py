@@ -1,35 +1,83 @@
 """Trials without Ray."""
 
+import io
+
 import numpy as np
 import torch
 
+from orchestration.held_out import InMemory
+from orchestration.inputs import InputLoader
+from orchestration.progress import Watcher
 from training.data.dataset import Dataset
 from training.data.neighbours import nearest_neighbours
 from training.device_data import DeviceData
 from training.distributed import Team
-from training.methods.concurl import ConCURLSettings
+from training.methods import METHODS
 from training.trial import Recipe, Trial
 
 from support import TINY, blobs
 
 ALONE = Team()
 
+_JOINT = {"encoder_width": 16, "hidden_dim": 16, "embedding_dim": 4, "probe_epochs": 5}
+TINY_SETTINGS = {
+    **dict.fromkeys(METHODS, _JOINT),
+    "concurl": TINY,
+    "protocol": {"encoder_width": 16, "latent_dim": 8, "embedding_dim": 8, "restarts": 3},
+    "score": {"encoder_width": 16, "embedding_dim": 8, "optimiser": "adam"},
+    "kmeans": {},
+}
 
-def on_cpu(x, labels=None):
-    return DeviceData(Dataset(x, labels, nearest_neighbours(x)), torch.device("cpu"))
+# Every method, and each of its forms that has other state or other stages.
+FORMS = {
+    **{name: (name, {}) for name in METHODS},
+    "act-prev_step": ("act", {"variant": "paper"}),
+    "act-reencode": ("act", {"g_source": "prev_step", "reencode": True}),
+    "protocol-learned": ("protocol", {"learn_positive_weight": True}),
+    "score-one_stage": ("score", {"loss": "focal"}),
+}
+
+
+def on_cpu(x, labels=None, view_widths=()):
+    return DeviceData(Dataset(x, labels, nearest_neighbours(x), view_widths), torch.device("cpu"))
 
 
 def noise_images(samples, *shape):
     return np.random.default_rng(0).integers(0, 256, (samples, *shape), dtype=np.uint8)
 
 
-def new_trial(data=None, *, team=ALONE, objective="modularity", milestones=(), seed=0, **settings):
-    settings = {**TINY, "epochs": 4, "batch_size": 32, "learning_rate": 0.01, **settings}
-    recipe = Recipe("concurl", ConCURLSettings(**settings), 3, objective, seed, milestones)
-    return Trial(recipe, data or on_cpu(*blobs()), team)
+def tiny_settings(method, **changes):
+    usual = {"epochs": 4, "batch_size": 32, "learning_rate": 0.01}
+    return {**TINY_SETTINGS[method], **usual, **changes}
+
+
+def new_trial(
+    data=None, method="concurl", *, team=ALONE, objective="modularity", milestones=(), **settings
+):
+    checked = METHODS[method].Settings.model_validate(tiny_settings(method, **settings))
+    return Trial(
+        Recipe(method, checked, 3, objective, 0, milestones), data or on_cpu(*blobs()), team
+    )
+
+
+def trial_of(form, data=None, **settings):
+    method, own = FORMS[form]
+    return new_trial(data, method, **own, **settings)
 
 
 def finished(trial):
     while not trial.finished:
         trial.advance()
     return trial
+
+
+def saved_state(trial):
+    file = io.BytesIO()
+    torch.save(trial.state_dict(), file)
+    return torch.load(io.BytesIO(file.getvalue()), weights_only=True)
+
+
+def loaded(sweep, *given):
+    """Each condition's prepared data."""
+    loader = InputLoader(sweep, InMemory(*given), Watcher(), may_pick_pretrained=False)
+    return [loader.load(condition) for condition in sweep.conditions]

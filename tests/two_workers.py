@@ -11,28 +11,39 @@ from training.distributed import Team
 from training.methods.base import Moment
 
 from support import blobs
-from trials import finished, new_trial, on_cpu
+from trials import FORMS, finished, on_cpu, trial_of
 
 # 15 rows do not split evenly, and some weights leave parts of the network out.
-CASES = [(16, {}), (15, {}), (16, {"w_byol": 0.0}), (15, {"w_cluster": 0.0})]
+CASES = {
+    "concurl-even": ("concurl", 16, {}),
+    "concurl-no-byol": ("concurl", 16, {"w_byol": 0.0}),
+    "concurl-no-cluster": ("concurl", 15, {"w_cluster": 0.0}),
+    "score-logdet": ("score", 15, {"loss": "logdet_cf"}),
+    **{form: (form, 15, {}) for form in FORMS if form != "kmeans"},
+}
 
 
-def one_step(team, rows, settings):
-    trial = new_trial(team=team, **settings)
-    trial.method.eval()  # Freezes BatchNorm, whose statistics would differ between workers.
-    views = torch.randn(2, rows, 6, generator=torch.Generator().manual_seed(0))
-    share = team.share_of(rows)
-    terms = trial.backward(Batch(list(views[:, share.rows]), share), Moment("train", 0))
-    losses = {name: team.sum(term) / team.size for name, term in terms.items()}
-    return losses, {name: p.grad for name, p in trial.method.named_parameters() if p.requires_grad}
+def one_step_of_each_stage(team, form, rows, settings):
+    trial = trial_of(form, on_cpu(*blobs(), view_widths=(2, 4)), team=team, **settings)
+    # Freezes BatchNorm and dropout, whose statistics and draws would differ between workers.
+    trial.method.eval()
+    share, found = team.share_of(rows), {}
+    for stage in trial.method.stages():
+        views = torch.randn(stage.views, rows, 6, generator=torch.Generator().manual_seed(0))
+        batch = Batch(list(views[:, share.rows]), share, (torch.arange(rows) % 3)[share.rows])
+        terms = trial.backward(batch, Moment(stage.name, 0))
+        losses = {name: team.sum(term) / team.size for name, term in terms.items()}
+        parameters = trial.method.named_parameters()
+        found[stage.name] = losses, {n: p.grad.clone() for n, p in parameters if p.grad is not None}
+    return found
 
 
 def results(team):
-    trial = finished(new_trial(on_cpu(*blobs(101)), team=team))
+    trials = {form: finished(trial_of(form, on_cpu(*blobs(101)), team=team)) for form in FORMS}
     return {
-        "steps": [one_step(team, rows, settings) for rows, settings in CASES],
-        "assignments": None if trial.assignments is None else trial.assignments.tolist(),
-        "weights": trial.method.state_dict(),
+        "steps": {name: one_step_of_each_stage(team, *case) for name, case in CASES.items()},
+        "assigned": {form: len(trial.assignments) for form, trial in trials.items() if team.leads},
+        "weights": {form: trial.method.state_dict() for form, trial in trials.items()},
     }
 
 

@@ -60,7 +60,8 @@ class CentrePixels(nn.Module):
     """Moves [0, 1] to about zero mean and unit spread; BatchNorm does the rest."""
 
     def forward(self, images: Tensor) -> Tensor:
-        return (images - 0.5) * 4
+        # Convolutions are about a fifth faster on this layout, and pass it on.
+        return ((images - 0.5) * 4).contiguous(memory_format=torch.channels_last)
 
 
 class PerView(nn.Module):

@@ -142,6 +142,20 @@ class Trial:
         self._precision.scaler.scale(terms["loss"] * batch.share.weight).backward()
         return {name: term.detach().float() * batch.share.weight for name, term in terms.items()}
 
+    def step(self, batch: Batch, stage: Stage, done: int, steps: int) -> dict[str, Tensor]:
+        """Update the weights, when `done` of the stage's `steps` are done."""
+        self._enter(stage)
+        assert self._optimisation is not None
+        assert self._optimiser is not None
+        moment = Moment(stage.name, done / steps)
+        terms = self.backward(batch, moment)
+        self._optimisation.schedule(self._optimiser, done, steps)
+        self._precision.scaler.step(self._optimiser)
+        self._precision.scaler.update()
+        with torch.no_grad(), self._precision.autocast():
+            self.method.after_step(batch, moment)
+        return terms
+
     def batches_for(self, stage: Stage) -> BatchSource:
         settings, problem = self._recipe.settings, self.method.problem
         return ResidentBatches(
@@ -160,7 +174,6 @@ class Trial:
             self._optimiser = stage.optimisation.build(self.method, self.method.own_rates())
 
     def _train(self, epoch: _Epoch) -> dict[str, Any]:
-        self._enter(epoch.stage)
         if epoch.number == 1:  # A stage may read BatchNorm's running statistics.
             self._team.copy_leader_buffers(self.method)
         number = len(self.history) + 1
@@ -175,8 +188,6 @@ class Trial:
         }
 
     def _steps(self, epoch: _Epoch) -> dict[str, float]:
-        assert self._optimisation is not None
-        assert self._optimiser is not None
         self.method.train()
         # For layers that draw from torch's own generator, such as dropout.
         torch.manual_seed(derive_seed(self._recipe.seed, len(self.history), self._team.rank))
@@ -184,15 +195,9 @@ class Trial:
         steps = batches.steps_per_epoch
         logged = []
         for step in range(steps):
-            done, planned = (epoch.number - 1) * steps + step, epoch.stage.epochs * steps
-            moment = Moment(epoch.stage.name, done / planned)
             batch = batches.batch(len(self.history) * steps + step)
-            terms = self.backward(batch, moment)
-            self._optimisation.schedule(self._optimiser, done, planned)
-            self._precision.scaler.step(self._optimiser)
-            self._precision.scaler.update()
-            with torch.no_grad(), self._precision.autocast():
-                self.method.after_step(batch, moment)
+            done = (epoch.number - 1) * steps + step
+            terms = self.step(batch, epoch.stage, done, epoch.stage.epochs * steps)
             logged.append(torch.stack(list(terms.values())))
         # Read once an epoch: reading a tensor makes the host wait for the GPU.
         means = self._team.sum(torch.stack(logged).mean(dim=0)) / self._team.size

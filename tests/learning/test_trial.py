@@ -1,5 +1,3 @@
-import io
-
 import numpy as np
 import pytest
 import torch
@@ -9,13 +7,14 @@ from torch.testing import assert_close
 from training.batches import Batch
 from training.data.dataset import Problem
 from training.encoders import Architecture
-from training.evaluation import Diverged, readout_columns
+from training.evaluation import readout_columns
 from training.methods.base import Moment
 from training.methods.concurl import ConCURL, ConCURLSettings
+from training.observation import Diverged
 
 import slow_concurl
 from support import blobs
-from trials import ALONE, finished, new_trial, noise_images, on_cpu
+from trials import ALONE, finished, new_trial, noise_images, on_cpu, saved_state
 
 
 @pytest.mark.parametrize("transform", ["projection", "diagonal"])
@@ -69,10 +68,8 @@ def test_a_restored_trial_ends_exactly_as_an_unbroken_one(x):
     unbroken = finished(new_trial(data, **settings))
     broken = new_trial(data, **settings)
     broken.advance()
-    file = io.BytesIO()
-    torch.save(broken.state_dict(), file)
     restored = new_trial(data, **settings)
-    restored.load_state_dict(torch.load(io.BytesIO(file.getvalue()), weights_only=True))
+    restored.load_state_dict(saved_state(broken))
 
     assert finished(restored).history == unbroken.history
     assert_close(restored.method.state_dict(), unbroken.method.state_dict(), atol=0, rtol=0)

@@ -11,7 +11,7 @@ from torch.testing import assert_close
 from training.distributed import synchronise_batch_norm
 
 import two_workers
-from trials import ALONE
+from trials import ALONE, FORMS
 
 
 @pytest.fixture(scope="module")
@@ -30,15 +30,15 @@ def workers(tmp_path_factory):
     return [torch.load(folder / f"{rank}.pt") for rank in (0, 1)]
 
 
-@pytest.mark.parametrize("case", range(len(two_workers.CASES)))
+@pytest.mark.parametrize("case", two_workers.CASES)
 def test_two_workers_give_the_loss_and_gradients_of_one(workers, case):
-    alone = two_workers.one_step(ALONE, *two_workers.CASES[case])
+    alone = two_workers.one_step_of_each_stage(ALONE, *two_workers.CASES[case])
     for worker in workers:
         assert_close(worker["steps"][case], alone, atol=1e-4, rtol=1e-4)
 
 
 def test_101_samples_give_exactly_101_assignments(workers):
-    assert len(workers[0]["assignments"]) == 101
+    assert workers[0]["assigned"] == dict.fromkeys(FORMS, 101)
 
 
 def test_the_workers_end_with_the_same_weights(workers):

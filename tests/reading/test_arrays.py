@@ -153,5 +153,5 @@ def test_splits_labels_and_ids_are_not_views():
         np.testing.assert_array_equal(found.x, X)
         assert (found.labels[0], found.ids[0]) == ("0", "50")
     for data in ("d.npz", "set"):
-        held_out = open_source([data], Request(ReadOptions(), split="test"))
+        held_out = open_source([data], Request(ReadOptions(), is_held_out=True, split="test"))
         assert held_out.labels.to_pylist() == list(map(str, Y[::-1]))

@@ -26,7 +26,7 @@ def downloads(monkeypatch):
 def test_cifar(downloads, name):
     kind = getattr(datasets, name)
     folder = downloads / kind.base_folder
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     pixels = np.random.default_rng(0).integers(0, 256, (2, 3, 32, 32), dtype=np.uint8)
     batch = {"data": pixels.reshape(2, -1), "labels": [1, 0]}
     (folder / kind.test_list[0][0]).write_bytes(pickle.dumps(batch))
@@ -34,6 +34,20 @@ def test_cifar(downloads, name):
     found = read(f"torchvision:{name.lower()}:test")
     np.testing.assert_array_equal(found.x, pixels)
     assert found.labels == ["b", "a"]
+
+
+def test_cifar100s_splits_are_joined_and_labelled_by_superclass(downloads):
+    kind = datasets.CIFAR100
+    folder = downloads / kind.base_folder
+    folder.mkdir(parents=True, exist_ok=True)
+    for files, labels in ((kind.train_list, [4, 30, 1]), (kind.test_list, [99])):
+        batch = {"data": np.full((len(labels), 3072), 200, np.uint8), "fine_labels": labels}
+        (folder / files[0][0]).write_bytes(pickle.dumps(batch))
+    names = {kind.meta["key"]: list(map(str, range(100)))}
+    (folder / kind.meta["filename"]).write_bytes(pickle.dumps(names))
+    found = read("torchvision:cifar100", splits=["train", "test"], labels="coarse_label")
+    assert found.ids == ["train/0", "train/1", "train/2", "test/0"]
+    assert found.labels == [*["aquatic_mammals"] * 2, "fish", "non-insect_invertebrates"]
 
 
 def test_stl10(downloads):

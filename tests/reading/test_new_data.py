@@ -11,6 +11,7 @@ from torch import nn
 from training.data.images import ImageLayout, Survey
 from training.data.options import ReadOptions
 from training.data.reading import as_inputs, open_source
+from training.data.selection import Selection
 from training.data.source import Request
 from training.encoders import Architecture
 from training.errors import InputError
@@ -32,7 +33,7 @@ def untrained(data, **options):
         survey = Survey.of(source)
         prepared = preparer.images(source, options, survey, ImageLayout.fit(survey, None), None)
     else:
-        prepared = preparer.vectors(source, options)
+        prepared = preparer.vectors(Selection(source, source), options)
     encoder = Architecture("mlp", 16).build(prepared[0].sample_shape)
     return Parts.from_bytes(Parts(prepared[0], encoder, nn.Linear(16, 2)).to_bytes(), "model")
 

@@ -8,11 +8,13 @@ from search_spaces.loading import load_sweep
 from search_spaces.schema import Pruning, Resources
 from training.errors import InputError
 
-from support import tiny_sweep
+from support import blobs, tiny_sweep
+from trials import loaded
 
 
 def new_study(search, **keys):
-    return Study(load_sweep(tiny_sweep(search=search, **keys)).conditions[0])
+    sweep = load_sweep(tiny_sweep(search=search, **keys))
+    return Study(sweep.conditions[0], loaded(sweep, blobs()[0])[0])
 
 
 def searched(study, outcome, trials, start=0):

@@ -2,23 +2,21 @@
 
 from orchestration.allocation import Allocation
 from orchestration.identity import identity_of
-from orchestration.inputs import InMemory, InputLoader
 from orchestration.jobs import Report
 from orchestration.ledger import Ledger
 from orchestration.output import establish
 from orchestration.planner import Planner
-from orchestration.progress import Watcher
 from orchestration.search import Search
 from results.store import Store
 from search_spaces.loading import load_sweep
 
 from support import blobs, tiny_sweep
+from trials import loaded
 
 
 def opened(**keys):
     sweep, store = load_sweep(tiny_sweep(**keys)), Store("out")
-    loader = InputLoader(sweep, InMemory(blobs()[0]), Watcher(), may_pick_pretrained=False)
-    inputs = [loader.load(condition) for condition in sweep.conditions]
+    inputs = loaded(sweep, blobs()[0])
     ledger = Ledger(store, establish(store, sweep, inputs, identity_of(sweep, inputs)))
     planner = Planner(sweep, inputs, ledger)
     return Search(planner, ledger, inputs, sweep.file.budget, Allocation(1, 1, 0, 1))

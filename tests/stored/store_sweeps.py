@@ -15,11 +15,19 @@ import transformers
 
 import consweep
 
-SETTINGS = {"hidden_dim": 4, "embedding_dim": 4, "encoder_width": 4, "num_transforms": 2}
+SIZES = {"embedding_dim": 4, "encoder_width": 4, "epochs": 20, "learning_rate": 0.02}
+CONCURL = {**SIZES, "hidden_dim": 4, "num_transforms": 2}
+TABLE = {"path": "table.csv", "labels": "kind"}
 SWEEPS = {
-    "table": {"path": "table.csv", "labels": "kind"},
-    "images": {"path": "images.npy"},
-    "frozen": {"path": "images.npy"},
+    "table": (TABLE, "concurl", CONCURL),
+    "images": ({"path": "images.npy"}, "concurl", CONCURL),
+    "frozen": ({"path": "images.npy"}, "concurl", {**CONCURL, "encoder": "encoder"}),
+    "views": (
+        {**TABLE, "views": {"one": ["a", "b"], "two": ["c", "size"]}},
+        "protocol",
+        {**SIZES, "latent_dim": 2},
+    ),
+    "classifier": (TABLE, "score", {**SIZES, "optimiser": "adam"}),
 }
 
 
@@ -44,11 +52,9 @@ if __name__ == "__main__":
     Path(sys.argv[1]).mkdir()
     os.chdir(sys.argv[1])
     write_inputs()
-    for name, data in SWEEPS.items():
-        settings = {**SETTINGS, "epochs": 20, "learning_rate": 0.02}
-        settings["encoder"] = "encoder" if name == "frozen" else "auto"
-        method = {"settings": settings, "search": {"w_consensus": {"log": [0.5, 2]}}}
-        sweep = {"data": {**data, "clusters": 2}, "methods": {"concurl": method}}
+    for name, (data, method, settings) in SWEEPS.items():
+        entry = {"settings": settings, "search": {"strength": {"log": [0.5, 2]}}}
+        sweep = {"data": {**data, "clusters": 2}, "methods": {method: entry}}
         result = consweep.run(sweep, trials=2, out=name)
         np.save(f"{name}-probabilities.npy", consweep.load(result).predict_proba(data["path"]))
         Path(name, ".lock").unlink()

@@ -6,7 +6,10 @@ import pytest
 
 from search_spaces.documents import preset_names, to_yaml
 from search_spaces.loading import load_sweep
+from search_spaces.section import fields_of
+from training.data.dataset import Problem
 from training.errors import InputError
+from training.methods import METHODS
 
 from support import ROOT, tiny_sweep
 
@@ -18,12 +21,22 @@ def draws(sweep, count=40):
     return [sweep.conditions[0].spaces["concurl"].draw(study.ask()) for _ in range(count)]
 
 
-@pytest.mark.parametrize("name", preset_names())
-def test_presets_draw_only_valid_trials(name):
+@pytest.mark.parametrize("name", ["digits", "concurl"])
+def test_concurls_presets_draw_a_dimension_only_for_projections(name):
     sweep = load_sweep(name)
     for drawn in draws(sweep):
         assert sweep.spaces["concurl"].settings(drawn).num_transforms >= 10
         assert ("projection_dim" in drawn) == (drawn["transform"] == "projection")
+
+
+@pytest.mark.parametrize("name", preset_names())
+def test_presets_draw_only_valid_trials(name):
+    study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    for condition in load_sweep(name).conditions:
+        for space in condition.spaces.values():
+            for _ in range(40 if space.search else 1):
+                settings = space.settings(space.draw(study.ask()))
+                settings.check_suits(Problem(1438, (1, 8, 8), 10))
 
 
 def test_the_example_in_the_manual_is_valid():
@@ -38,8 +51,8 @@ def test_the_manual_names_every_key_and_setting():
     parts = (sweep.file, sweep.file.data, sweep.file.budget, sweep.file.resources)
     keys = [
         key
-        for part in (*map(type, parts), sweep.spaces["concurl"].settings_class)
-        for key in part.model_fields
+        for part in (*map(type, parts), *(method.Settings for method in METHODS.values()))
+        for key in fields_of(part)
     ]
     assert [key for key in keys if not re.search(rf"[`.]{key}[`.:]", manual)] == []
 
@@ -74,6 +87,24 @@ def test_the_manual_names_every_key_and_setting():
         ("grid.epochs", [1, 1], r"listed twice"),
         ("grid.epochs", [1, 0], r"grid.epochs: 0"),
         ("grid.seed", list(range(1001)), r"limit is 1,000"),
+        (f"{SEARCH}.imbalance_ratio", {"log": [0.1, 1]}, r"just pick the easiest data.*grid"),
+        (f"{SEARCH}.imbalance_shape", {"choice": ["step"]}, r"cannot be searched"),
+        (f"{SETTINGS}.imbalance_ratio", 0.1, r"under `data` or `grid`"),
+        ("grid.imbalance_ratio", [10], r"grid.imbalance_ratio: 10.*less than or equal to 1"),
+        ("imbalance_shape", "longtail", r"Did you mean 'long_tail'"),
+        ("data.splits", ["train", "tset"], r"Did you mean 'test'"),
+        ("data.validation", 20, r"fraction between 0 and 1"),
+        ("data.transfer", {"pth": "a"}, r"Did you mean 'path'"),
+        ("methods.score", {}, r"cannot compete.*grid"),
+        ("methods.kmeans.trials", 1, r"share budget.trials"),
+        ("methods.act.settings.lamda", 1, r"Did you mean 'lambda'"),
+        ("methods.act.search.lambda", {"uniform": [-1, 1]}, r"lambda: -1"),
+        ("methods.act.settings", {"batch_size": 64}, r"more rows than embedding_dim"),
+        ("methods.act.settings", {"batch_size": 256, "slice_size": 100}, r"must divide"),
+        ("methods.mine.method", "nowhere:Method", r"no module 'nowhere'"),
+        ("methods.mine.method", "json:JSONDecoder", r"must be a subclass of Method"),
+        ("methods.mine.method", "consweep.plugin:Method", r"must define forward"),
+        ("encoder", "torch.nn:Flaten", r"Did you mean 'Flatten'"),
         ("resources", {"workers": 2, "gpus": 0.5}, r"cannot share a card"),
     ],
 )
@@ -158,9 +189,25 @@ def test_a_presets_number_of_clusters_is_not_applied_to_other_data():
         load_sweep("concurl", {"data.path": ["mine.csv"]})
 
 
-def test_the_resolved_file_can_be_run_as_it_is():
-    sweep = load_sweep("digits", {"pruning": False, "grid.epochs": [1, 2]})
+def test_a_classifier_cannot_be_ranked_without_labels():
+    with pytest.raises(InputError, match="Use balanced_acc"):
+        load_sweep("score", {"objective": "modularity"})
+
+
+def test_an_override_of_the_imbalance_replaces_its_grid():
+    sweep = load_sweep("paper/protocol", {"imbalance_ratio": 0.2})
+    assert [condition.data.imbalance_ratio for condition in sweep.conditions] == [0.2]
+
+
+@pytest.mark.parametrize("name", ["digits", "act", "paper/score", "paper/act-transfer"])
+def test_the_resolved_file_can_be_run_as_it_is(name):
+    sweep = load_sweep(name, {"pruning": False, "grid.batch_size": [256, 512]})
     Path("resolved.yaml").write_text(to_yaml(sweep.resolved_document()))
     again = load_sweep("resolved.yaml")
     assert again.resolved_document() == sweep.resolved_document()
-    assert draws(again) == draws(sweep)
+    assert name != "digits" or draws(again) == draws(sweep)
+
+
+@pytest.mark.parametrize("file", sorted(ROOT.glob("benchmarks/*.yaml")), ids=lambda file: file.stem)
+def test_the_benchmarks_are_valid(file):
+    assert len(load_sweep(file).conditions) > 1

@@ -25,7 +25,7 @@ SEARCH = {
     "learning_rate": {"log": [1e-4, 1e-1]},
 }
 SWEEP = tiny_sweep(search=SEARCH, budget={"trials": 12}, ensemble={"members": 4})
-LABEL_SCORES = r"(balanced_acc|acc|nmi|ari)(_\w+)?$"
+LABEL_SCORES = r"(\w+_)?(acc|recall)(_\w+)?$|(nmi|ari|purity)(_\w+)?$"
 
 
 def run(out, sweep=SWEEP, **options):

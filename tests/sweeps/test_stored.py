@@ -13,7 +13,8 @@ from results.schemas import KEYS
 
 from support import ROOT, command
 
-INPUTS = {"table": "table.csv", "images": "images.npy", "frozen": "images.npy"}
+CLUSTERINGS = {"table": "table.csv", "images": "images.npy", "frozen": "images.npy"}
+INPUTS = {**CLUSTERINGS, "views": "table.csv", "classifier": "table.csv"}
 
 
 @pytest.fixture(autouse=True, params=range(1, FORMAT_VERSION + 1))
@@ -21,7 +22,7 @@ def _stored_format(request, _work_in_a_scratch_folder):
     shutil.copytree(ROOT / f"tests/stored/format-{request.param}", ".", dirs_exist_ok=True)
 
 
-@pytest.mark.parametrize("name", INPUTS)
+@pytest.mark.parametrize("name", CLUSTERINGS)
 def test_its_tables_open(name):
     result = consweep.Result(name)
     rows = {table: len(getattr(result, table)) for table in KEYS}
@@ -32,6 +33,7 @@ def test_its_tables_open(name):
         "assignments": 48,
         "predictions": 24,
         "summary": 4,
+        "classes": 8 if name == "table" else 0,
         "skipped": 0,
     }
     assert "finished" in command("show", name).out
@@ -41,6 +43,11 @@ def test_its_tables_open(name):
 def test_its_model_predicts_what_it_did(name):
     found = consweep.load(name).predict_proba(INPUTS[name])
     np.testing.assert_allclose(found, np.load(f"{name}-probabilities.npy"), atol=1e-4)
+
+
+def test_its_classifier_knows_its_labels():
+    assert consweep.load("classifier").predict("table.csv").tolist() == [0, 1] * 12
+    assert "labels chose the winner" in command("show", "classifier").out
 
 
 @pytest.mark.usefixtures("shared_ray")

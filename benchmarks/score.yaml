@@ -1,0 +1,30 @@
+# SCoRe's losses against SupCon and cross-entropy on traffic signs, which are naturally imbalanced.
+# Each loss gets the same network, views and epochs, and the better of two learning rates.
+# docs/measurements.md has the results.
+
+data:
+  path: ../../shared/data/gtsrb/train.parquet
+  test: ../../shared/data/gtsrb/test.parquet
+  labels: label
+
+methods:
+  score:
+    settings:
+      encoder: small_cnn
+      encoder_width: 8
+      epochs: 15
+      batch_size: 64
+      views: 2                    # for cross-entropy too, so that its steps cost the same
+      optimiser: adam
+      embedding_dim: 64
+      photo_steps: crop+colour    # a flip turns some signs into others
+      least_crop: 0.6
+    search:
+      learning_rate: {choice: [3e-3, 1e-2]}
+
+grid:
+  loss: [fl_anchor, gc_cf_anchor, logdet_cf, supcon, cross_entropy]
+
+budget: {trials: 2}
+pruning: false
+repeats: 3
