@@ -8,7 +8,7 @@ import pytest
 
 from results import layout
 from results.lease import Holder, Lease
-from results.prediction_file import SCHEMA, write_predictions
+from results.prediction_file import CLUSTERS, write_predictions
 from results.ranking import candidates, ranked
 from results.schemas import table_schemas
 from results.store import OutputError, Store
@@ -117,9 +117,9 @@ def test_only_sound_complete_searched_trials_may_win_or_vote():
 def test_text_in_a_csv_cannot_become_a_formula():
     risky, plain = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1"], ["-5", 'a,"b"\n=c', "é"]
     ids = risky + plain
-    chunk = pa.table([ids, [0] * len(ids), [1.0] * len(ids)], schema=SCHEMA)
+    chunk = pa.table([ids, [0] * len(ids), [1.0] * len(ids)], schema=CLUSTERS)
     for name in ("p.csv", "p.parquet"):
-        write_predictions(Path(name), [chunk])
+        write_predictions(Path(name), CLUSTERS, [chunk])
     with Path("p.csv").open(newline="", encoding="utf-8") as file:
         assert [row["id"] for row in csv.DictReader(file)] == [f"'{i}" for i in risky] + plain
     assert pd.read_parquet("p.parquet")["id"].tolist() == ids
@@ -127,10 +127,10 @@ def test_text_in_a_csv_cannot_become_a_formula():
 
 def test_a_failed_prediction_leaves_the_earlier_file():
     def chunks():
-        yield SCHEMA.empty_table()
+        yield CLUSTERS.empty_table()
         raise ValueError("bad row")
 
     Path("p.csv").write_text("earlier")
     with pytest.raises(ValueError, match="bad row"):
-        write_predictions(Path("p.csv"), chunks())
+        write_predictions(Path("p.csv"), CLUSTERS, chunks())
     assert [file.read_text() for file in Path().iterdir()] == ["earlier"]
