@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-faults test-install lint test-models
+.PHONY: demo test test-faults test-cluster test-install lint test-models
 
 demo: .venv/.installed
 	$(BIN)/consweep run digits
@@ -9,10 +9,14 @@ demo: .venv/.installed
 # Without the models, the tests that need real pretrained weights are skipped.
 test: .venv/.installed-dev
 	-@$(MAKE) --no-print-directory test-models
-	$(BIN)/pytest --ignore=tests/faults --ignore=tests/install
+	$(BIN)/pytest --ignore=tests/faults --ignore=tests/cluster --ignore=tests/install
 
 test-faults: .venv/.installed-dev
 	$(BIN)/pytest tests/faults
+
+# Needs Linux and root. The script names any program that is missing.
+test-cluster: .venv/.installed-dev
+	tests/cluster/in-namespaces $(BIN)/pytest tests/cluster
 
 test-install: .venv/.installed-dev
 	$(BIN)/pytest tests/install

@@ -9,8 +9,25 @@ from typing import Annotated
 import typer
 
 from consweep._arguments import data_section, parsed_overrides, with_lists_spelt_out
+from consweep._cluster_commands import attach, check_cluster, stop, submit
+from consweep._options import (
+    Clusters,
+    Condition,
+    Data,
+    DataPaths,
+    Gpus,
+    Labels,
+    ReadSets,
+    Seed,
+    Sets,
+    Source,
+    Stored,
+    TestPaths,
+    Trials,
+    Workers,
+)
 from consweep._text import console, say, topics
-from search_spaces.documents import preset_names, preset_text
+from search_spaces.documents import is_cluster_file, preset_names, preset_text, read_document
 from training.data.options import ReadOptions
 from training.errors import InputError, SweepFailed, listing
 
@@ -22,24 +39,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-Source = Annotated[str, typer.Argument(metavar="PRESET|FILE", help="A preset or a sweep file.")]
-Stored = Annotated[str, typer.Argument(metavar="OUT", help="A sweep's folder or URI.")]
-Data = Annotated[list[str], typer.Argument(metavar="DATA...", help="Several paths are views.")]
-Labels = Annotated[
-    str | None, typer.Option(metavar="COLUMN|FILE|folders", help="Where the labels are.")
-]
-Sets = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE ...", help="A dotted sweep key, or a bare setting."),
-]
-ReadSets = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="data.KEY=VALUE ...", help="How to read the data."),
-]
-Condition = Annotated[
-    str | None, typer.Option(metavar="N|KEY=VALUE,...", help="Which cell of a grid.")
-]
 
 
 def _print_version(is_asked: bool) -> None:
@@ -60,20 +59,14 @@ def _consweep(
 @app.command()
 def run(
     source: Source,
-    data: Annotated[
-        list[str] | None, typer.Option(metavar="PATH ...", help="Several paths are views.")
-    ] = None,
+    data: DataPaths = None,
     labels: Labels = None,
-    test: Annotated[
-        list[str] | None, typer.Option(metavar="PATH ...", help="Scored once, after selection.")
-    ] = None,
-    clusters: Annotated[int | None, typer.Option(metavar="K", help="Clusters to find.")] = None,
-    trials: Annotated[int | None, typer.Option(metavar="N", help="Trials per condition.")] = None,
-    seed: Annotated[int | None, typer.Option(metavar="S", help="The sweep's seed.")] = None,
-    workers: Annotated[int | None, typer.Option(metavar="W", help="Processes per trial.")] = None,
-    gpus: Annotated[
-        float | None, typer.Option(metavar="G", help="GPUs per worker; fractions share a card.")
-    ] = None,
+    test: TestPaths = None,
+    clusters: Clusters = None,
+    trials: Trials = None,
+    seed: Seed = None,
+    workers: Workers = None,
+    gpus: Gpus = None,
     sets: Sets = None,
     address: Annotated[str | None, typer.Option(metavar="RAY", help="A cluster to join.")] = None,
     out: Annotated[
@@ -110,7 +103,7 @@ def run(
 def init(
     preset: Annotated[str | None, typer.Argument(metavar="[PRESET]")] = None,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="By default PRESET.yaml.")
+        str | None, typer.Option(metavar="FILE|URI", help="By default PRESET.yaml.")
     ] = None,
 ) -> None:
     """List the presets, or write one as a commented file to edit."""
@@ -118,18 +111,25 @@ def init(
         firsts = {name: preset_text(name).splitlines()[0] for name in preset_names()}
         console().print(topics((name, line.lstrip("# ")) for name, line in firsts.items()))
         return
-    text, file = preset_text(preset), out or Path(f"{Path(preset).name}.yaml")
-    try:
-        with file.open("x", encoding="utf-8") as stream:
-            stream.write(text)
-    except OSError as error:
-        raise InputError(f"Cannot write {file}: {error.strerror}. Choose another --out.") from None
+    from consweep._errors import one_input_error
+    from results.prediction_file import replacing
+    from results.store import Store
+
+    text, file = preset_text(preset), out or f"{Path(preset).name}.yaml"
+    with one_input_error():
+        if Store(file).exists(""):
+            raise InputError(f"Cannot write {file}: File exists. Choose another --out.")
+        with replacing(file) as partial:
+            partial.write_text(text, encoding="utf-8")
     say(f"Wrote {file}. Edit it, and then: consweep run {file}")
 
 
 @app.command()
-def check(source: Source, sets: Sets = None) -> None:
-    """Validate a sweep file. Starts nothing and reads no data."""
+def check(source: Annotated[str, typer.Argument(metavar="PRESET|FILE")], sets: Sets = None) -> None:
+    """Validate a sweep file or a cluster file. Starts nothing and reads no data."""
+    if "://" not in source and is_cluster_file(read_document(source)):
+        check_cluster(source)
+        return
     from search_spaces.loading import load_sweep
     from training.data.reading import is_available
 
@@ -174,7 +174,7 @@ def show(out: Stored) -> None:
 def predict(
     stored: Stored,
     data: Data,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .parquet or .csv.")],
+    out: Annotated[str, typer.Option(metavar="FILE|URI", help="Ends in .parquet or .csv.")],
     condition: Condition = None,
     sets: ReadSets = None,
 ) -> None:
@@ -196,7 +196,7 @@ def predict(
 @app.command()
 def export(
     stored: Stored,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .onnx.")],
+    out: Annotated[str, typer.Option(metavar="FILE|URI", help="Ends in .onnx.")],
     condition: Condition = None,
 ) -> None:
     """Write a sweep's model as ONNX."""
@@ -206,6 +206,10 @@ def export(
     with one_input_error():
         export_to_file(load_parts(stored, condition), out)
     say(f"Wrote {out}.")
+
+
+for _command in (submit, attach, stop):
+    app.command()(_command)
 
 
 def run_command() -> None:

@@ -10,9 +10,10 @@ import pyarrow as pa
 from consweep._errors import one_input_error
 from results import layout
 from results.manifest import Manifest
-from results.prediction_file import CLUSTERS, LABELS, replacing, write_predictions
+from results.prediction_file import CLUSTERS, LABELS, ending_of, replacing, write_predictions
 from results.store import Store
 from training.data.collecting import describe_skipped
+from training.data.remote import is_uri, mirror_path
 from training.errors import InputError
 from training.model import Model
 from training.model.export import to_onnx
@@ -54,12 +55,13 @@ def predict_to_file(
     parts: Parts,
     data: Sequence[str],
     options: Mapping[str, Any],
-    file: Path,
+    file: str,
     on_progress: Callable[[str, int, int], None],
 ) -> str:
     """Return a few sentences on what was read and written."""
     source = open_for(parts, list(data), options)
-    if any(file.exists() and file.samefile(path) for path in source.files):
+    target = mirror_path(file) if is_uri(file) else Path(file)
+    if any(target.exists() and target.samefile(path) for path in source.files):
         raise InputError(f"--out {file} would replace the data. Choose another name.")
     skipped: dict[int, str] = {}
     schema = LABELS if parts.classes else CLUSTERS
@@ -83,8 +85,8 @@ def predict_to_file(
     return "\n".join([*remarks, f"Wrote {source.count:,} row(s) to {file}.{gaps}"])
 
 
-def export_to_file(parts: Parts, file: Path) -> None:
-    if file.suffix.lower() != ".onnx":
+def export_to_file(parts: Parts, file: str) -> None:
+    if ending_of(file) != ".onnx":
         raise InputError(f"--out {file}: the name must end in .onnx.")
     with replacing(file) as partial:
         partial.write_bytes(to_onnx(parts))

@@ -52,6 +52,7 @@ class _LineView(_View):
         super().__init__(screen)
         self._task = ""
         self._printed = 0.0
+        self._shortage: str | None = None
         self._trials_shown: int | None = None
 
     def working(self, task: str, done: int = 0, total: int | None = None) -> None:
@@ -66,9 +67,11 @@ class _LineView(_View):
         for row in new:
             outcome = row["error"] or f"objective {score(row['objective'])}"
             self._line(f"Trial {row['trial']} {row['state']}: {outcome}. {_standing(progress)}")
+        if progress.shortage and progress.shortage != self._shortage:
+            self._line(progress.shortage)
+        self._shortage = progress.shortage
         if self._is_quiet_for_long():
-            running = (f"trial {t.trial} at {t.progress:.0%}" for t in progress.running)
-            self._line(f"Running {', '.join(running)}. {_standing(progress)}")
+            self._line(f"{_activity(progress)}. {_standing(progress)}")
 
     def _is_quiet_for_long(self) -> bool:
         return time.monotonic() - self._printed >= LINE_SECONDS
@@ -107,10 +110,18 @@ class _LiveView(_View):
             drawn = {k.removeprefix("param_"): v for k, v in best.items() if k.startswith("param_")}
             settings = ", ".join(f"{k}={setting(v)}" for k, v in drawn.items() if v is not None)
             facts += [("Best", _name(best)), ("", settings)]
+        if progress.shortage:
+            facts.append(("Cluster", progress.shortage))
         if failed := [row for row in progress.finished if row["error"]]:
             facts.append(("Last failure", failed[-1]["error"]))
         parts: list[RenderableType] = [bars, topics(facts)]
         self._live.update(Group(*parts))
+
+
+def _activity(progress: SearchProgress) -> str:
+    if progress.shortage and not any(trial.progress for trial in progress.running):
+        return progress.shortage
+    return f"Running {', '.join(f'trial {t.trial} at {t.progress:.0%}' for t in progress.running)}"
 
 
 def _best(progress: SearchProgress) -> Row | None:

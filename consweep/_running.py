@@ -52,15 +52,8 @@ def run(
         InputError: The sweep, the data or `out` cannot be used.
         SweepFailed: In some condition, every trial failed or collapsed.
     """
-    named = {
-        "data.clusters": clusters,
-        "budget.trials": trials,
-        "seed": seed,
-        "resources.workers": workers,
-        "resources.gpus": gpus,
-    }
-    changes = {key: value for key, value in named.items() if value is not None}
-    locations, objects = _sorted_inputs(data, labels, test, test_labels)
+    changes = named_overrides(clusters, trials, seed, workers, gpus)
+    locations, objects = sorted_inputs(data, labels, test, test_labels)
     checked = load_sweep(sweep, {**locations, **changes, **(overrides or {})})
     # Only now, so that a mistake in the sweep is reported without waiting for Ray's import.
     from consweep._progress import watching
@@ -71,7 +64,24 @@ def run(
         return Result(run_sweep(checked, InMemory(**objects), out, address, watcher).location)
 
 
-def _sorted_inputs(
+def named_overrides(
+    clusters: int | None,
+    trials: int | None,
+    seed: int | None,
+    workers: int | None,
+    gpus: float | None,
+) -> dict[str, Any]:
+    named = {
+        "data.clusters": clusters,
+        "budget.trials": trials,
+        "seed": seed,
+        "resources.workers": workers,
+        "resources.gpus": gpus,
+    }
+    return {key: value for key, value in named.items() if value is not None}
+
+
+def sorted_inputs(
     data: Any, labels: Any, test: Any, test_labels: Any
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return what can be written in the sweep file, and the objects that cannot."""

@@ -43,7 +43,7 @@ def print_overview(overview: Overview) -> None:
     states["unfinished"] = overview.unfinished_trials
     counts = ", ".join(f"{count} {state}" for state, count in sorted((+states).items()))
     say(f"{overview.manifest.name}: {overview.state}", "bold")
-    say(f"Trials: {counts or 'none yet'}. Search time: {duration(overview.seconds)}.")
+    say(f"Trials: {counts or 'none yet'}. {_cost(overview)}")
     has_grid = any(condition.info.grid for condition in overview.conditions)
     for condition in overview.conditions:
         if has_grid:
@@ -53,11 +53,17 @@ def print_overview(overview: Overview) -> None:
         say("\nConditions side by side", "bold underline")
         screen.print(_comparison(overview.conditions))
     if overview.state == "interrupted":
-        say("\nTo go on, give the same `consweep run` command again.")
+        say("\nTo go on, give the same `consweep run` or `submit` command again.")
     if overview.state != "finished" and any(c.summary for c in overview.conditions):
         say("The answers above date from the last time that the sweep came to its end.")
     say(f"\nTables are in {overview.location}")
     say(f"  {', '.join(KEYS)}", "dim")
+
+
+def _cost(overview: Overview) -> str:
+    used = {"GPU-hours": overview.gpu_seconds, "core-hours": overview.core_seconds}
+    hours = (f"{seconds / 3600:.3g} {unit}" for unit, seconds in used.items() if seconds)
+    return f"Search time: {', '.join([duration(overview.seconds), *hours])}."
 
 
 def _print_condition(screen: Console, condition: ConditionOverview, leaders: int) -> None:

@@ -1,8 +1,8 @@
 """Decides what each trial gets of the cluster, or says why it can never get what it asks for."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from orchestration.capacity import Capacity
 from search_spaces.schema import Resources
 from training.errors import InputError
 
@@ -10,8 +10,6 @@ MOST_DEFAULT_CPU_TRIALS = 8
 """Each costs memory, and the search learns nothing from trials that are still running."""
 
 MOST_THREADS = 16
-
-Node = Mapping[str, float]
 
 
 @dataclass(frozen=True)
@@ -24,20 +22,25 @@ class Allocation:
     concurrent: int
 
     @classmethod
-    def of(cls, wanted: Resources, nodes: Sequence[Node], trials: int) -> "Allocation":
-        has_gpus = any(node.get("GPU") for node in nodes)
-        gpus = float(has_gpus) if wanted.gpus is None else wanted.gpus
-        room = _room(nodes, 1, gpus) // wanted.workers
+    def of(cls, wanted: Resources, capacity: Capacity, trials: int) -> "Allocation":
+        gpus = float(capacity.most_of("GPU") > 0) if wanted.gpus is None else wanted.gpus
+        room = capacity.room(1, gpus) // wanted.workers
         if room == 0:
-            raise InputError(_never_met(wanted.workers, gpus, nodes))
-        default = room if gpus else MOST_DEFAULT_CPU_TRIALS
+            raise InputError(_never_met(wanted.workers, gpus, capacity))
+        default = room if gpus or capacity.addable else MOST_DEFAULT_CPU_TRIALS
         concurrent = min(wanted.concurrent or default, room, trials)
-        fitting = (
-            cpus
-            for cpus in range(MOST_THREADS, 0, -1)
-            if _room(nodes, cpus, gpus) >= concurrent * wanted.workers
-        )
-        return cls(wanted.workers, next(fitting), gpus, concurrent)
+
+        def are_spare(cpus: int) -> bool:
+            if capacity.addable:  # Asking for more would call up more nodes, or dearer ones.
+                return capacity.fills_every_kind(cpus, gpus)
+            return capacity.room(cpus, gpus) >= concurrent * wanted.workers
+
+        cpus = max(filter(are_spare, range(1, MOST_THREADS + 1)))
+        return cls(wanted.workers, cpus, gpus, concurrent)
+
+    @property
+    def gpus_per_trial(self) -> float:
+        return self.workers * self.gpus
 
     @property
     def per_worker(self) -> dict[str, float]:
@@ -49,20 +52,11 @@ class Allocation:
         return f"{self.concurrent} at a time, on {each}"
 
 
-def _room(nodes: Sequence[Node], cpus: int, gpus: float) -> int:
-    """How many workers fit. A fraction of a GPU cannot be spread over two cards."""
-    total = 0
-    for node in nodes:
-        by_cpus = node.get("CPU", 0) // cpus
-        total += int(min(by_cpus, node.get("GPU", 0) * int(1 / gpus + 1e-9)) if gpus else by_cpus)
-    return total
-
-
-def _never_met(workers: int, gpus: float, nodes: Sequence[Node]) -> str:
-    has = {kind: sum(node.get(kind, 0) for node in nodes) for kind in ("CPU", "GPU")}
+def _never_met(workers: int, gpus: float, capacity: Capacity) -> str:
     each = f"1 CPU and {gpus:g} GPU" if gpus else "1 CPU"
-    remedy = "--gpus 0" if gpus and not has["GPU"] else "fewer --workers"
+    has = "the cluster can grow to" if capacity.addable else "Ray has"
+    remedy = "--gpus 0" if gpus and not capacity.most_of("GPU") else "fewer --workers"
     return (
-        f"resources: a trial needs {workers} worker(s) with {each} each, but Ray has "
-        f"{has['CPU']:g} CPU(s) and {has['GPU']:g} GPU(s). Run with {remedy}."
+        f"resources: a trial needs {workers} worker(s) with {each} each, but {has} "
+        f"{capacity.most_of('CPU')} CPU(s) and {capacity.most_of('GPU')} GPU(s). Run with {remedy}."
     )

@@ -3,12 +3,14 @@
 import contextlib
 import os
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
+import numpy as np
+import pyarrow as pa
 import ray
 import torch
 
-from orchestration.allocation import Allocation
 from orchestration.answers import Answerer
 from orchestration.environment import Interruptions, silenced
 from orchestration.finished_trials import FinishedTrials
@@ -16,20 +18,23 @@ from orchestration.held_out import InMemory
 from orchestration.identity import PRETRAINED, identity_of, short_hash
 from orchestration.inputs import ConditionInput, InputLoader
 from orchestration.ledger import Ledger
-from orchestration.output import establish, leased, stored_manifest
+from orchestration.meter import Meter
+from orchestration.output import establish, leased
 from orchestration.planner import Planner
 from orchestration.progress import Watcher
-from orchestration.ray_session import ray_session
+from orchestration.ray_session import is_joined
 from orchestration.runner import Workplace
-from orchestration.search import Search, seconds_allowed
+from orchestration.search import Search
+from orchestration.site import Site
 from orchestration.tuning import run_on_tune, shared
 from results import layout
 from results.lease import Lease
-from results.manifest import Status
+from results.manifest import Status, stored_manifest
 from results.overview import condition_name, failure_reasons
 from results.ranking import candidates
 from results.store import Store
 from search_spaces.sweep import Condition, Sweep
+from training.data.dataset import Dataset
 from training.errors import SweepFailed
 
 
@@ -47,18 +52,29 @@ def run_sweep(
         store = None if out is None else Store(out)
         stored = stored_manifest(store) if store else None
         lease = stack.enter_context(leased(store)) if store and stored else None
-        # A sweep that began from scratch goes on so, even if a pretrained encoder is now at hand.
-        may_pick = stored is None or PRETRAINED in stored.identity
-        loader = InputLoader(sweep, given, watcher, may_pick_pretrained=may_pick)
+        joined = None
+        if is_joined(address):
+            joined = stack.enter_context(Site.joined(sweep, address, watcher))
+        helper = joined.helper if joined else None
+        loader = InputLoader(
+            sweep,
+            given,
+            watcher,
+            # One that began from scratch goes on so, even if a pretrained encoder is now at hand.
+            may_pick_pretrained=stored is None or PRETRAINED in stored.identity,
+            forward=helper.forward if helper else None,
+        )
         inputs = [loader.load(condition) for condition in sweep.conditions]
         identity = identity_of(sweep, inputs)
         store = store or Store(f"runs/{sweep.name}-{short_hash(identity)}")
         lease = lease or stack.enter_context(leased(store))
+        if joined:
+            joined.check_shares(store)
         ledger = Ledger(
             store, establish(store, sweep, inputs, identity), sweep.file.ensemble.members
         )
-        run = _Run(sweep, inputs, ledger, lease, watcher)
-        run.search(address)
+        run = _Run(sweep, inputs, ledger, lease, watcher, joined)
+        run.search()
         run.conclude(loader.device)
     return store
 
@@ -70,44 +86,46 @@ class _Run:
     ledger: Ledger
     lease: Lease
     watcher: Watcher
+    joined: Site | None
+    """None if the run starts a Ray of its own, which it does only for as long as it searches."""
 
-    def search(self, address: str | None) -> None:
-        store, file = self.ledger.store, self.sweep.file
+    @cached_property
+    def _datasets(self) -> list[ray.ObjectRef]:
+        return shared([item.train.dataset for item in self.inputs])
+
+    def search(self) -> None:
+        store, budget = self.ledger.store, self.sweep.file.budget
         self._record_skipped()
         earlier = (
             f", which has {len(self.ledger.rows)} finished trial(s)" if self.ledger.rows else ""
         )
         self.watcher.note(f"Writing to {store.location}{earlier}")
         planner = Planner(self.sweep, self.inputs, self.ledger)
-        if not planner.trials_to_start(has_time=seconds_allowed(file.budget, self.ledger, 0) > 0):
+        if not planner.trials_to_start(has_time=Meter(budget, self.ledger).seconds_left(0) > 0):
             return
-        self.watcher.working("Starting Ray")
         interruptions = Interruptions()
         with contextlib.ExitStack() as stack:
             stack.enter_context(interruptions.held_back())
-            stack.enter_context(ray_session(address))
+            site = self.joined or stack.enter_context(Site.private(self.sweep, self.watcher))
             stack.enter_context(interruptions.held_back())  # Ray has taken SIGTERM.
-            nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-            trials = len(self.inputs) * max(file.budget.trials, file.repeats)
-            allocation = Allocation.of(file.resources, nodes, trials)
-            self.watcher.note(f"Trials run {allocation}")
-            datasets = shared([item.train.dataset for item in self.inputs])
-            search = Search(planner, self.ledger, self.inputs, file.budget, allocation)
-            search.note_time(always=True)
+            self.watcher.note(f"Trials run {site.allocation}")
+            search = Search(planner, self.ledger, self.inputs, budget, site.allocation)
+            search.meter.note(always=True)
 
             def tick() -> None:
                 interruptions.check()
                 self.lease.check()
-                search.note_time()
-                self.watcher.searching(search.progress())
+                search.meter.note()
+                progress = search.progress()
+                shortage = site.shortage(len(progress.running))
+                self.watcher.searching(replace(progress, shortage=shortage))
 
             try:
-                workplace = Workplace(
-                    store.location, datasets, allocation, search.deadline, self.sweep.plugins
-                )
-                run_on_tune(search, workplace, tick)
+                plugins = self.sweep.plugins
+                workplace = Workplace(store.location, self._datasets, site.allocation, plugins)
+                run_on_tune(search, workplace, site.cluster, tick)
             finally:
-                search.note_time(always=True)
+                search.meter.note(always=True)
             self.watcher.searching(search.progress())
 
     def conclude(self, device: torch.device) -> None:
@@ -115,12 +133,11 @@ class _Run:
         self.watcher.working("Combining the best trials and fitting the model")
         tables, store = self.ledger.tables, self.ledger.store
         parts, failures = defaultdict(list), []
-        for condition, data in zip(self.sweep.conditions, self.inputs, strict=True):
+        for condition in self.sweep.conditions:
             if not candidates(self.ledger.rows_of(condition.number)):
                 failures.append(self._why_unanswered(condition))
                 continue
-            trials = FinishedTrials(condition, data, self.ledger, device)
-            for table, rows in Answerer(trials, self.sweep.file.ensemble.members).answer().items():
+            for table, rows in self._answer(condition, device).items():
                 parts[table].append(rows)
         self.lease.check()
         for table, answers in parts.items():
@@ -130,12 +147,21 @@ class _Run:
         for folder in (layout.RUNNING, layout.CHECKPOINTS):
             if store.exists(folder):
                 store.delete_folder(folder)
-        seconds = Status.read(store).seconds
-        Status(state="failed" if failures else "finished", seconds=seconds).write(store)
+        state = "failed" if failures else "finished"
+        Status.read(store).model_copy(update={"state": state}).write(store)
         if failures:
             raise SweepFailed(
                 "\n".join([*failures, f"The trials are recorded in {store.location}."])
             )
+
+    def _answer(self, condition: Condition, device: torch.device) -> dict[str, pa.Table]:
+        data, members = self.inputs[condition.number], self.sweep.file.ensemble.members
+        if not (self.joined and self.joined.helper):
+            return Answerer(FinishedTrials(condition, data, self.ledger, device), members).answer()
+        # The samples go by the reference that the trials had, so no node fetches them again.
+        rest = FinishedTrials(condition, data.holding(Dataset(np.empty(0))), self.ledger, device)
+        dataset = self._datasets[condition.number]
+        return self.joined.helper.call(_answer_on, dataset, rest, members)
 
     def _record_skipped(self) -> None:
         tables = self.ledger.tables
@@ -161,3 +187,9 @@ class _Run:
             )
         name = condition_name(condition.number, condition.grid)
         return "\n  ".join([f"No trial of {name} gave a usable answer. Of {len(rows)}:", *reasons])
+
+
+def _answer_on(
+    device: torch.device, dataset: Dataset, rest: FinishedTrials, members: int
+) -> dict[str, pa.Table]:
+    return Answerer(replace(rest, data=rest.data.holding(dataset), device=device), members).answer()

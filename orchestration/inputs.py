@@ -1,6 +1,7 @@
 """Prepares each condition's data, and refuses what cannot be trained, before Ray starts."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import product
 
 import torch
@@ -12,13 +13,14 @@ from search_spaces.judging import ASK_FOR_CLUSTERS, Judging
 from search_spaces.schema import DataSection
 from search_spaces.space import Space
 from search_spaces.sweep import Condition, Sweep
-from training.data.dataset import DataKind, Problem
+from training.data.dataset import DataKind, Dataset, Problem
 from training.data.description import Description
 from training.data.images import ImageLayout, Survey
 from training.data.selection import Selection
 from training.data.source import Request
 from training.encoders import Architecture
 from training.errors import InputError
+from training.features import Forward, forward_on
 from training.inference import best_device
 from training.objectives import Objective, label_free_objective
 from training.plugins import is_reference
@@ -50,6 +52,9 @@ class ConditionInput:
         labelled_only = space.method_class.classifies
         return self.train.dataset.problem(self.clusters, labelled_only=labelled_only)
 
+    def holding(self, dataset: Dataset) -> "ConditionInput":
+        return replace(self, train=replace(self.train, dataset=dataset))
+
     def with_graphs(self) -> "ConditionInput":
         test = {name: split.with_graph() for name, split in self.held_out.items() if name == "test"}
         return replace(self, train=self.train.with_graph(), held_out=self.held_out | test)
@@ -59,14 +64,20 @@ class InputLoader:
     """Conditions that need the same data share one copy of it."""
 
     def __init__(
-        self, sweep: Sweep, given: InMemory, watcher: Watcher, *, may_pick_pretrained: bool
+        self,
+        sweep: Sweep,
+        given: InMemory,
+        watcher: Watcher,
+        *,
+        may_pick_pretrained: bool,
+        forward: Forward | None = None,
     ) -> None:
         self._sweep = sweep
         self._given = given
         self._watcher = watcher
         self._may_pick_pretrained = may_pick_pretrained
         self.device = torch.device("cpu") if sweep.file.resources.gpus == 0 else best_device()
-        self._preparer = Preparer(self.device, watcher.working)
+        self._preparer = Preparer(forward or partial(forward_on, self.device), watcher.working)
         self._loaded: dict[object, ConditionInput] = {}
 
     def load(self, condition: Condition) -> ConditionInput:
@@ -105,11 +116,8 @@ class InputLoader:
         self, data: DataSection, encoders: WantedEncoders, judging: Judging
     ) -> ConditionInput:
         self._watcher.working("Reading the data")
-        split = "train" if data.test or data.validation_paths else None
-        inputs, request = (
-            inputs_of(data.path, self._given.data),
-            Request(data.read_options, split=split),
-        )
+        inputs = inputs_of(data.path, self._given.data)
+        request = Request(data.read_options, split=data.training_split)
         selection = Selection.open(inputs, data, request, self._given.labels)
         is_validated = _is_validated(selection, data, judging)
         if is_validated and not data.validation_paths:

@@ -52,6 +52,9 @@ class Report:
     assignments: np.ndarray | None = None
     """Given if the latest epoch was evaluated."""
 
+    stretch_seconds: float = 0.0
+    """Of this stretch alone. Unlike `seconds`, their sum includes work that a restart lost."""
+
     out_of_time: bool = False
     error: str | None = None
     left_workers_in_step: bool = True

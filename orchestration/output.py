@@ -9,7 +9,7 @@ from orchestration.identity import Identity, check_unchanged
 from orchestration.inputs import ConditionInput
 from results import layout
 from results.lease import Lease
-from results.manifest import ConditionInfo, Manifest
+from results.manifest import ConditionInfo, Manifest, stored_manifest
 from results.schemas import table_schemas
 from results.store import OutputError, Store
 from results.tables import Tables
@@ -21,17 +21,6 @@ from training.objectives import uses_labels
 _RECORDED_PACKAGES = ("consweep", "torch", "ray", "optuna", "pyarrow", "scikit-learn")
 
 
-def stored_manifest(store: Store) -> Manifest | None:
-    """Return None for a place where a sweep may start. Other files are never written over."""
-    if store.exists(layout.MANIFEST):
-        return Manifest.read(store)
-    if store.is_file("") or set(store.names()) - {layout.LEASE}:
-        raise OutputError(
-            f"{store.location} is not empty and holds no sweep. Choose a new folder for --out."
-        )
-    return None
-
-
 @contextlib.contextmanager
 def leased(store: Store) -> Iterator[Lease]:
     stored_manifest(store)
@@ -40,6 +29,7 @@ def leased(store: Store) -> Iterator[Lease]:
             lease = stack.enter_context(Lease(store))
         except OSError as error:
             raise OutputError(f"Cannot write to {store.location}: {error}") from error
+        store.wait_out_outages()
         yield lease
 
 

@@ -19,6 +19,8 @@ class SearchProgress:
     total: int
     running: list[RunningTrial]
     seconds_left: float | None
+    shortage: str | None = None
+    """What is waited for, if the cluster's live nodes cannot hold the running trials."""
 
 
 class Watcher:

@@ -19,16 +19,24 @@ _QUIETLY: dict[str, Any] = {"log_to_driver": False, "configure_logging": False}
 _CLAIM_PACKAGES = {"worker_process_setup_hook": "consweep._packages.claim"}
 
 
+def is_joined(address: str | None) -> bool:
+    """Whether a session would use a Ray that is there already, and not start its own."""
+    return ray.is_initialized() or _address(address) not in (None, "local")
+
+
+def _address(given: str | None) -> str | None:
+    return given or os.environ.get("RAY_ADDRESS") or None
+
+
 @contextlib.contextmanager
 def ray_session(address: str | None) -> Iterator[None]:
     """A Ray that the caller started is used as it is, and left running."""
-    address = address or os.environ.get("RAY_ADDRESS")
     with contextlib.ExitStack() as stack:
         stack.enter_context(silenced("ray", "ray.tune", "ray.train"))
         if not ray.is_initialized():
             # Under `uv run`, Ray would upload the working folder and build a new environment.
             stack.enter_context(_constant("RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
-            stack.enter_context(_joined(address) if address not in (None, "local") else _private())
+            stack.enter_context(_joined(_address(address)) if is_joined(address) else _private())
         yield
 
 
@@ -41,7 +49,7 @@ def _joined(address: str | None) -> Iterator[None]:
     if "://" in str(address):
         raise InputError(
             f"--address {address}: give the head's HOST:PORT, or `auto`, on a machine of the "
-            "cluster. Ray Client and dashboard addresses cannot drive a sweep."
+            "cluster. From elsewhere, give the dashboard's address to `consweep submit`."
         )
     try:
         try:

@@ -14,7 +14,7 @@ import torch
 from orchestration.allocation import Allocation
 from orchestration.jobs import Job, Report, describe_error
 from results import layout
-from results.store import Store
+from results.store import OUTAGE_SECONDS, Store
 from training.device_data import DeviceData
 from training.distributed import Team
 from training.observation import Diverged
@@ -33,9 +33,6 @@ class Workplace:
     """One for each condition, in Ray's shared memory."""
 
     allocation: Allocation
-    deadline: float
-    """The time at which the budget is spent."""
-
     plugins: Plugins
     folder: Path = field(default_factory=Path.cwd)
     """The driver's working folder, to which paths in the settings are relative."""
@@ -50,24 +47,28 @@ class Runner:
         self._workplace = workplace
         self._team = team
         self._store = Store(workplace.out)
+        # Longer than the driver, whose giving up loses nothing. A worker's would fail its trial.
+        self._store.wait_out_outages(2 * OUTAGE_SECONDS)
         self._data: dict[ray.ObjectRef, DeviceData] = {}
         self._trials: dict[int, _RunningTrial] = {}
 
-    def advance(self, job: Job) -> Report:
+    def advance(self, job: Job, seconds_left: float) -> Report:
         """Train `job` a little further. Whatever goes wrong in it fails this trial alone."""
+        began = time.monotonic()
         if job.trial not in self._trials:
             self._free_last_trial()
             data = self._data_for(job)
             self._trials[job.trial] = _RunningTrial(job, data, self._team, self._store)
         running = self._trials[job.trial]
         try:
-            return running.advance(self._workplace.deadline)
+            report = running.advance(began + seconds_left)
         except Exception as error:
-            return replace(
+            report = replace(
                 running.report(),
                 error=describe_error(error),
                 left_workers_in_step=isinstance(error, Diverged),
             )
+        return replace(report, stretch_seconds=time.monotonic() - began)
 
     def _free_last_trial(self) -> None:
         self._trials.clear()
@@ -102,8 +103,9 @@ class _RunningTrial:
             # restored from here has been judged on all that it did so far.
             self._save_checkpoint_if_due(self._trial)
         trial = self._trial
-        trial.advance(min(REPORT_SECONDS, deadline - time.time()))
-        out_of_time = not trial.finished and self._team.leader_says(time.time() >= deadline)
+        trial.advance(min(REPORT_SECONDS, self._seconds_to_spare(trial, deadline)))
+        is_late = self._seconds_to_spare(trial, deadline) <= 0
+        out_of_time = not trial.finished and self._team.leader_says(is_late)
         if out_of_time:
             trial.evaluate()
         if (trial.finished or out_of_time) and self._team.leads:
@@ -118,7 +120,15 @@ class _RunningTrial:
         assignments = self._trial.assignments if "objective" in history[-1] else None
         return Report(history, self._trial.progress, seconds, assignments)
 
+    def _seconds_to_spare(self, trial: Trial, deadline: float) -> float:
+        """Until it is too late to begin another epoch."""
+        now = time.monotonic()
+        per_epoch = (now - self._started) / len(trial.history) if trial.history else 0
+        return deadline - now - per_epoch
+
     def _restored(self) -> Trial:
+        if not self._store.exists(layout.MANIFEST):  # A node that joined late was never checked.
+            raise FileNotFoundError(f"This worker's node does not see {self._store.location}.")
         trial = Trial(self._job.recipe, self._data, self._team)
         file = layout.checkpoint_file(self._job.trial)
         if self._store.exists(file):

@@ -1,4 +1,4 @@
-"""The one actor through which trials reach the driver's data and their Train workers.
+"""The one actor through which trials reach the driver's data, its clock and their Train workers.
 
 It belongs to the driver, so it outlives any trial. That lets it free a dead group's resources,
 which Ray Train does only through the dashboard, and a private Ray has none. It never opens what
@@ -7,6 +7,7 @@ it carries, which spares it from importing torch.
 
 import asyncio
 import contextlib
+import time
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator
@@ -31,12 +32,20 @@ class _Group:
 
 
 class Switchboard:
-    def __init__(self, workplace: list[ray.ObjectRef]) -> None:
+    def __init__(self, workplace: list[ray.ObjectRef], deadline: float) -> None:
         self._workplace = workplace  # In a list, so that Ray does not fetch it.
+        self._deadline = deadline
         self._groups: dict[str, _Group] = defaultdict(_Group)
 
     async def workplace(self) -> list[ray.ObjectRef]:
         return self._workplace
+
+    async def set_deadline(self, deadline: float) -> None:
+        self._deadline = deadline
+
+    async def seconds_left(self) -> float:
+        """This runs on the driver's machine. The clocks of others may differ."""
+        return self._deadline - time.time()
 
     async def join(self, name: str, worker: Any, placement: PlacementGroup) -> None:
         group = self._groups[name]
@@ -79,13 +88,13 @@ class Switchboard:
 
 
 @contextlib.contextmanager
-def open_switchboard(workplace: object) -> Iterator[str]:
+def open_switchboard(workplace: object, deadline: float) -> Iterator[str]:
     """Yield its name. Tune keeps what it is given for ever, so it gets no reference to the data."""
     name = f"consweep-{uuid.uuid4().hex}"
     here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
     actor_class: Any = ray.remote(Switchboard)
     actor = actor_class.options(name=name, num_cpus=0, label_selector=here).remote(
-        [ray.put(workplace)]
+        [ray.put(workplace)], deadline
     )
     try:
         yield name
@@ -96,5 +105,5 @@ def open_switchboard(workplace: object) -> Iterator[str]:
 def connect(name: str) -> tuple[Any, Any]:
     """Return the switchboard and the workplace."""
     switchboard = ray.get_actor(name)
-    (workplace,) = ray.get(switchboard.workplace.remote())
-    return switchboard, ray.get(workplace)
+    references: list[ray.ObjectRef] = ray.get(switchboard.workplace.remote())
+    return switchboard, ray.get(references[0])

@@ -2,22 +2,19 @@
 
 import os
 import pickle
-import socket
 import tempfile
 import threading
 import uuid
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import ray
 import ray.train
-from ray.train.torch import TorchConfig, TorchTrainer, get_device
-from ray.train.torch.config import _setup_torch_process_group, _TorchBackend
+from ray.train.torch import TorchTrainer, get_device
 from ray.util.placement_group import get_current_placement_group
 
 from orchestration.jobs import Job, Report, describe_error
-from orchestration.ray_session import is_on_loopback
+from orchestration.meeting import meeting_config
 from orchestration.runner import Runner, Workplace
 from training.distributed import Team
 
@@ -67,10 +64,9 @@ class TrainGroup:
         os.environ.setdefault("RAY_TRAIN_METRICS_ENABLED", "0")
         try:
             with tempfile.TemporaryDirectory(prefix="consweep-") as scratch:
-                meeting = _LoopbackConfig(file=Path(scratch, "meeting"))
                 TorchTrainer(
                     lambda: _serve(workplace, switchboard, name),
-                    torch_config=meeting if is_on_loopback() else TorchConfig(),
+                    torch_config=meeting_config(Path(scratch)),
                     scaling_config=ray.train.ScalingConfig(
                         num_workers=allocation.workers,
                         use_gpu=allocation.gpus > 0,
@@ -92,35 +88,7 @@ def _serve(workplace: Workplace, switchboard: Any, name: str) -> None:
     ray.get(switchboard.join.remote(name, worker, get_current_placement_group()))
     runner = Runner(workplace, team)
     while (order := ray.get(switchboard.next_order.remote(name, team.rank))) != _EXIT:
-        report = runner.advance(Job.model_validate_json(order))
+        seconds_left = ray.get(switchboard.seconds_left.remote())
+        report = runner.advance(Job.model_validate_json(order), seconds_left)
         if team.leads or not report.left_workers_in_step:
             switchboard.reply.remote(name, pickle.dumps(report))
-
-
-@dataclass
-class _LoopbackConfig(TorchConfig):
-    """Workers find each other through a file. Torch's own meeting point listens on all networks."""
-
-    file: Path = Path()
-
-    @property
-    def backend_cls(self) -> type:
-        return _LoopbackBackend
-
-
-class _LoopbackBackend(_TorchBackend):
-    def on_start(self, worker_group: Any, backend_config: Any) -> None:
-        size = len(worker_group)
-        starts = [
-            worker_group.execute_single_async(rank, _meet, backend_config, rank, size)
-            for rank in range(size)
-        ]
-        ray.get(starts)
-
-
-def _meet(config: _LoopbackConfig, rank: int, size: int) -> None:
-    loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
-    os.environ.update(GLOO_SOCKET_IFNAME=loopback, NCCL_SOCKET_IFNAME=loopback)
-    _setup_torch_process_group(
-        str(config.backend), rank, size, config.file.as_uri(), config.timeout_s
-    )

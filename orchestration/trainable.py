@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+import ray
 import torch
 from ray import tune
 
@@ -31,12 +32,13 @@ class SingleWorker(_Trainable):
     """Trains in its own process."""
 
     def setup(self, config: dict[str, Any]) -> None:
-        _, workplace = connect(config[SWITCHBOARD])
+        self._switchboard, workplace = connect(config[SWITCHBOARD])
         device = torch.device("cuda", 0) if workplace.allocation.gpus else torch.device("cpu")
         self._runner = Runner(workplace, Team(device=device))
 
     def step(self) -> dict[str, Any]:
-        return {REPORT: self._runner.advance(self.job)}
+        seconds_left = ray.get(self._switchboard.seconds_left.remote())
+        return {REPORT: self._runner.advance(self.job, seconds_left)}
 
 
 class GroupLeader(_Trainable):

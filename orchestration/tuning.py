@@ -1,6 +1,7 @@
 """Runs a Search on Ray Tune."""
 
 import contextlib
+import math
 import tempfile
 import time
 import warnings
@@ -13,6 +14,7 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
+from orchestration.cluster import HEAD, Cluster
 from orchestration.environment import variables
 from orchestration.jobs import Job, describe_error
 from orchestration.runner import Workplace
@@ -21,11 +23,10 @@ from orchestration.switchboard import open_switchboard
 from orchestration.trainable import JOB, REPORT, SWITCHBOARD, GroupLeader, SingleWorker
 from training.data.dataset import Dataset
 
-RESTARTS = 2
 TICK_SECONDS = 0.25
 
 # Even a sliver of a CPU could starve the group's workers, and the head is never preempted.
-_LEADERS_BUNDLE = {"node:__internal_head__": 0.001}
+_LEADERS_BUNDLE = {HEAD: 0.001}
 
 _TUNE_SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # The new output prints a banner even when told to be silent.
@@ -44,7 +45,9 @@ def shared(datasets: Sequence[Dataset]) -> list[ray.ObjectRef]:
     return [references[id(dataset)] for dataset in datasets]
 
 
-def run_on_tune(search: Search, workplace: Workplace, tick: Callable[[], None]) -> None:
+def run_on_tune(
+    search: Search, workplace: Workplace, cluster: Cluster, tick: Callable[[], None]
+) -> None:
     """`tick` is called a few times a second. If it raises, the trials are stopped."""
     allocation = workplace.allocation
     with contextlib.ExitStack() as stack:
@@ -53,18 +56,22 @@ def run_on_tune(search: Search, workplace: Workplace, tick: Callable[[], None]) 
         stack.enter_context(_own_errors())
         is_alone = allocation.workers == 1
         bundle = allocation.per_worker if is_alone else _LEADERS_BUNDLE
+        deadline = time.time() + search.seconds_allowed
+        switchboard = stack.enter_context(open_switchboard(workplace, deadline))
+        scheduler = _ReportScheduler(search)
         tune.run(
             SingleWorker if is_alone else GroupLeader,
-            config={SWITCHBOARD: stack.enter_context(open_switchboard(workplace))},
+            config={SWITCHBOARD: switchboard},
             name="consweep",
             search_alg=_JobSearcher(search),
-            scheduler=_ReportScheduler(search),
-            callbacks=[_Ticker(search, tick)],
+            scheduler=scheduler,
+            callbacks=[_Ticker(search, scheduler, cluster, ray.get_actor(switchboard), tick)],
             resources_per_trial=tune.PlacementGroupFactory([bundle]),
             num_samples=-1,
+            # This many may be pending too, so the autoscaler sees the demand of them all.
             max_concurrent_trials=allocation.concurrent,
             reuse_actors=True,
-            max_failures=RESTARTS,
+            max_failures=-1,  # The search decides, because the loss of a node does not count.
             raise_on_failed_trial=False,
             storage_path=stack.enter_context(tempfile.TemporaryDirectory(prefix="consweep-")),
             trial_dirname_creator=lambda trial: trial.trial_id,
@@ -105,20 +112,46 @@ class _ReportScheduler(FIFOScheduler):
     def __init__(self, search: Search) -> None:
         super().__init__()
         self._search = search
+        self._controller: Any = None
+
+    def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
+        self._controller = tune_controller
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
         return self.CONTINUE if self._search.receive(_job_of(trial), result[REPORT]) else self.STOP
 
+    def stop_closed_trials(self) -> None:
+        """Those that the search has ended without a last report."""
+        for trial in list(self._controller.get_live_trials() if self._controller else ()):
+            if not trial.is_finished() and not self._search.is_open(_job_of(trial)):
+                self._controller.stop_trial(trial)
+
 
 class _Ticker(tune.Callback):
-    def __init__(self, search: Search, tick: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        search: Search,
+        scheduler: _ReportScheduler,
+        cluster: Cluster,
+        switchboard: Any,
+        tick: Callable[[], None],
+    ) -> None:
         self._search = search
+        self._scheduler = scheduler
+        self._cluster = cluster
+        self._switchboard = switchboard
         self._tick = tick
         self._ticked = 0.0
 
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
+        self._search.drop_late_trials()
+        self._scheduler.stop_closed_trials()
         if time.monotonic() - self._ticked >= TICK_SECONDS:
             self._ticked = time.monotonic()
+            self._cluster.look()
+            # Under a GPU budget it moves with the number of trials at work.
+            if math.isfinite(seconds := self._search.seconds_allowed):
+                self._switchboard.set_deadline.remote(time.time() + seconds)
             self._tick()
 
     def on_trial_result(
@@ -126,10 +159,10 @@ class _Ticker(tune.Callback):
     ) -> None:
         del result[REPORT]  # Tune would hold every trial's assignments until the end.
 
-    def on_trial_error(
+    def on_trial_recover(
         self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
     ) -> None:
         error = trial.get_pickled_error() or trial.get_error()
         cause = describe_error(getattr(error, "cause", None) or error or RuntimeError())
-        reason = f"its worker died {RESTARTS + 1} times, perhaps for lack of memory. {cause}"
-        self._search.give_up_on(_job_of(trial), f"WorkerLost: {reason}")
+        self._cluster.look()
+        self._search.note_death(_job_of(trial), cause, self._cluster.losses)

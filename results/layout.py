@@ -10,6 +10,7 @@ RUNNING = "running"
 CHECKPOINTS = "checkpoints"
 WEIGHTS = "weights"
 PLUGINS = "plugins"
+STAGED = "staged"
 
 
 def running_file(trial: int) -> str:

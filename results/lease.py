@@ -12,6 +12,7 @@ import tempfile
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from types import TracebackType
 
@@ -50,6 +51,20 @@ class Holder(BaseModel):
     @property
     def seems_alive(self) -> bool:
         return self.seconds_to_expiry > 0 and (not self.is_here or psutil.pid_exists(self.pid))
+
+
+def wait_for_dead_holder(store: Store, waiting: Callable[[str], None]) -> None:
+    """Sit out the lease of a driver that was lost with its machine. One that lives is refused."""
+    first = holder = Holder.read(store)
+    while holder and holder.seems_alive:
+        if holder != first:
+            raise OutputError(
+                f"{store.location} is in use by another driver (process {holder.pid} on "
+                f"{holder.host}). Stop that one first, or choose another --out."
+            )
+        waiting(f"Making sure that the driver on {holder.host} is gone, for up to two minutes")
+        time.sleep(1)
+        holder = Holder.read(store)
 
 
 class Lease:

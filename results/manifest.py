@@ -65,10 +65,24 @@ class Manifest(BaseModel):
         store.write_json(layout.MANIFEST, self.model_dump())
 
 
+def stored_manifest(store: Store) -> Manifest | None:
+    """Return None for a place where a sweep may start. Other files are never written over."""
+    if store.exists(layout.MANIFEST):
+        return Manifest.read(store)
+    if store.is_file("") or set(store.names()) - {layout.LEASE, layout.STAGED}:
+        raise OutputError(
+            f"{store.location} is not empty and holds no sweep. Choose a new folder for --out."
+        )
+    return None
+
+
 class Status(BaseModel):
     state: Literal["unfinished", "finished", "failed"] = "unfinished"
     seconds: float = 0.0
     """Time spent searching, over all runs. `budget.minutes` limits this."""
+
+    gpu_seconds: float = 0.0
+    """With the work of trials that have not ended or were lost. `budget.gpu_hours` limits this."""
 
     @classmethod
     def read(cls, store: Store) -> "Status":

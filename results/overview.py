@@ -20,6 +20,10 @@ def condition_name(number: int, grid: dict[str, Any]) -> str:
     return f"condition {number} ({cell})" if cell else "the sweep"
 
 
+def device_seconds(trials: list[Row], device: str) -> float:
+    return sum(row["device_seconds"] for row in trials if row["device"] == device)
+
+
 def failure_reasons(trials: list[Row], most: int = 3) -> list[str]:
     """Describe the commonest errors, each with its count."""
     errors = Counter(row["error"] for row in trials if row["state"] == "failed")
@@ -98,6 +102,8 @@ class Overview:
     """`running`, `interrupted`, `finished` or `failed`."""
 
     seconds: float
+    gpu_seconds: float
+    core_seconds: float
     unfinished_trials: int
     conditions: list[ConditionOverview]
 
@@ -119,4 +125,6 @@ class Overview:
             for number, info in enumerate(manifest.conditions)
         ]
         unfinished = len(store.names(layout.RUNNING))
-        return cls(store.location, manifest, state, status.seconds, unfinished, conditions)
+        gpu_seconds = max(status.gpu_seconds, device_seconds(contents[0], "gpu"))
+        costs = (status.seconds, gpu_seconds, device_seconds(contents[0], "cpu"))
+        return cls(store.location, manifest, state, *costs, unfinished, conditions)

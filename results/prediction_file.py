@@ -1,6 +1,7 @@
 """Writes predictions for new data, a chunk at a time, as Parquet or CSV."""
 
 import contextlib
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from results.store import OutputError
+from results.store import OutputError, Store
 
 CLUSTERS = pa.schema({"id": pa.string(), "cluster": pa.int64(), "confidence": pa.float64()})
 LABELS = pa.schema({"id": pa.string(), "label": pa.string(), "confidence": pa.float64()})
@@ -26,8 +27,8 @@ def spreadsheet_safe(text: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(is_risky, pc.binary_join_element_wise("'", text, ""), text)
 
 
-def write_predictions(file: Path, schema: pa.Schema, chunks: Iterable[pa.Table]) -> None:
-    kind = file.suffix.lower()
+def write_predictions(file: str, schema: pa.Schema, chunks: Iterable[pa.Table]) -> None:
+    kind = ending_of(file)
     if kind not in (".csv", ".parquet"):
         raise OutputError(f"--out {file}: the name must end in .parquet or .csv.")
     writer_class = pyarrow.csv.CSVWriter if kind == ".csv" else pyarrow.parquet.ParquetWriter
@@ -42,16 +43,33 @@ def write_predictions(file: Path, schema: pa.Schema, chunks: Iterable[pa.Table])
             writer.write_table(pa.table(columns, schema=schema))
 
 
+def ending_of(file: str) -> str:
+    return Path(file.partition("?")[0] if "://" in file else file).suffix.lower()
+
+
 @contextlib.contextmanager
-def replacing(file: Path) -> Iterator[Path]:
+def replacing(file: str) -> Iterator[Path]:
     """Yield a path to write to. What `file` held is lost only once the new content is whole."""
-    partial = file.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        try:
+        with _uploaded(Store(file)) if "://" in file else _renamed(Path(file)) as partial:
             yield partial
-            partial.replace(file)
-        finally:
-            partial.unlink(missing_ok=True)
     except OSError as error:
         raise OutputError(f"Cannot write {file}: {error.strerror or error}.") from error
+
+
+@contextlib.contextmanager
+def _renamed(file: Path) -> Iterator[Path]:
+    partial = file.with_name(f".{uuid.uuid4().hex}.partial")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        yield partial
+        partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def _uploaded(file: Store) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="consweep-") as folder:
+        yield Path(folder, "whole")
+        file.upload("", Path(folder, "whole"))

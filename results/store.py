@@ -7,10 +7,14 @@ import posixpath
 import uuid
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from pyarrow import fs
 
+from results.outages import Patience
+
 PARTIAL_SUFFIX = ".partial"
+OUTAGE_SECONDS = 120.0
 
 
 class OutputError(ValueError):
@@ -23,7 +27,13 @@ class Store:
     def __init__(self, location: str | os.PathLike[str]) -> None:
         self.location = os.fspath(location)
         """The URI or absolute path, by which another process can open the same store."""
+        self._patiently = Patience()
         if "://" in self.location:
+            if "@" in self.location.split("/")[2].removeprefix("anonymous@"):
+                raise OutputError(
+                    "A URI is printed and recorded, so it may not hold credentials. Put them in "
+                    "the environment, or in the provider's own configuration."
+                )
             try:
                 self.filesystem, self._root = fs.FileSystem.from_uri(self.location)
             except (ValueError, OSError) as error:
@@ -39,25 +49,51 @@ class Store:
     def path(self, name: str = "") -> str:
         return posixpath.join(self._root, name).rstrip("/")
 
+    def location_of(self, name: str) -> str:
+        """The URI or absolute path of something in the store."""
+        if self.is_local:
+            return self.path(name)
+        base, mark, query = self.location.partition("?")
+        return f"{base.rstrip('/')}/{quote(name)}{mark}{query}"
+
+    def wait_out_outages(self, seconds: float = OUTAGE_SECONDS) -> None:
+        """For a store that is known to work. Before that, an error is more likely a mistake."""
+        if not self.is_local:
+            self._patiently = Patience(seconds)
+
     def exists(self, name: str) -> bool:
-        return self.filesystem.get_file_info(self.path(name)).type != fs.FileType.NotFound
+        return self._info(name).type != fs.FileType.NotFound
 
     def is_file(self, name: str) -> bool:
-        return self.filesystem.get_file_info(self.path(name)).is_file
+        return self._info(name).is_file
 
     def names(self, folder: str = "") -> list[str]:
         """List what a folder holds, in order, without hidden files."""
         return [info.base_name for info in self._list(folder) if not info.base_name.startswith(".")]
 
+    def sizes(self, folder: str) -> dict[str, int]:
+        """Of all files under a folder, by their name in the store."""
+        files = (info for info in self._list(folder, recursive=True) if info.is_file)
+        return {posixpath.relpath(info.path, self.path()): info.size for info in files}
+
     def read(self, name: str) -> bytes:
-        with self.filesystem.open_input_stream(self.path(name), compression=None) as stream:
-            return stream.read()
+        return self._patiently(lambda: self._read(self.path(name)))
+
+    def upload(self, name: str, file: Path) -> None:
+        """Copy a file of any size. If this is cut short, a shorter file may be left."""
+        path = self.path(name)
+        if self.is_local:
+            self.filesystem.create_dir(posixpath.dirname(path))
+        self._patiently(
+            lambda: fs.copy_files(file.resolve(), path, destination_filesystem=self.filesystem)
+        )
 
     def write(self, name: str, content: bytes) -> None:
         """Write a file so that a reader sees all of it or none of it."""
         path = self.path(name)
         if not self.is_local:
-            self._write(path, content)  # Object stores publish a file only once it is complete.
+            # Object stores publish a file only once it is complete.
+            self._patiently(lambda: self._write(path, content))
             return
         folder = posixpath.dirname(path)
         self.filesystem.create_dir(folder)
@@ -77,21 +113,29 @@ class Store:
 
     def delete(self, name: str) -> None:
         with contextlib.suppress(FileNotFoundError):
-            self.filesystem.delete_file(self.path(name))
+            self._patiently(lambda: self.filesystem.delete_file(self.path(name)))
 
     def delete_folder(self, name: str) -> None:
         with contextlib.suppress(FileNotFoundError):
-            self.filesystem.delete_dir(self.path(name))
+            self._patiently(lambda: self.filesystem.delete_dir(self.path(name)))
 
     def delete_partial_files(self) -> None:
         """Remove what a killed process was in the middle of writing."""
-        for info in self._list("", recursive=True):
+        for info in self._list("", recursive=True) if self.is_local else ():
             if info.base_name.startswith(".") and info.base_name.endswith(PARTIAL_SUFFIX):
                 self.filesystem.delete_file(info.path)
 
     def _list(self, folder: str, *, recursive: bool = False) -> list[fs.FileInfo]:
         selector = fs.FileSelector(self.path(folder), allow_not_found=True, recursive=recursive)
-        return sorted(self.filesystem.get_file_info(selector), key=lambda info: info.path)
+        found = self._patiently(lambda: self.filesystem.get_file_info(selector))
+        return sorted(found, key=lambda info: info.path)
+
+    def _info(self, name: str) -> fs.FileInfo:
+        return self._patiently(lambda: self.filesystem.get_file_info(self.path(name)))
+
+    def _read(self, path: str) -> bytes:
+        with self.filesystem.open_input_stream(path, compression=None) as stream:
+            return stream.read()
 
     def _write(self, path: str, content: bytes) -> None:
         with self.filesystem.open_output_stream(path, compression=None) as stream:

@@ -31,9 +31,8 @@ class Tables:
 
     def schema(self, table: str) -> pa.Schema:
         if table not in self._schemas:
-            self._schemas[table] = pq.read_schema(
-                self._store.path(f"{table}/{MERGED}"), filesystem=self._store.filesystem
-            )
+            content = self._store.read(f"{table}/{MERGED}")
+            self._schemas[table] = pq.read_schema(pa.BufferReader(content))
         return self._schemas[table]
 
     def from_rows(self, table: str, rows: Sequence[Row]) -> pa.Table:

@@ -42,6 +42,10 @@ def is_preset(source: str) -> bool:
     return source in preset_names() and not Path(source).is_file()
 
 
+def is_cluster_file(document: Document) -> bool:
+    return bool(document.keys() & {"provider", "cluster_name", "available_node_types"})
+
+
 def read_document(source: str) -> Document:
     """Read a preset by its name or a sweep file by its path."""
     text = preset_text(source) if is_preset(source) else _file_text(Path(source).expanduser())

@@ -1,15 +1,24 @@
 """From a preset, file or mapping, with overrides, to a checked sweep."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from search_spaces.documents import PAPERS, Document, is_preset, plain, read_document
+from search_spaces.documents import (
+    PAPERS,
+    Document,
+    is_cluster_file,
+    is_preset,
+    plain,
+    read_document,
+)
 from search_spaces.overrides import apply_override
 from search_spaces.schema import PATH_KEYS
 from search_spaces.sweep import Sweep
 from training.data.files import exists
+from training.data.remote import on_this_machine
+from training.errors import InputError
 from training.plugins import looking_in
 
 SweepSource = str | os.PathLike[str] | Mapping[str, Any]
@@ -24,7 +33,10 @@ def load_sweep(source: SweepSource, overrides: Mapping[str, Any] | None = None) 
         if "data.path" in overrides:
             _replace_example_data(source, document, overrides)
     else:
+        source = str(on_this_machine(source))
         name, document = Path(source).stem, read_document(source)
+        if is_cluster_file(document):
+            raise InputError(f"{source} is a cluster file, but a sweep file or preset goes here.")
         folder = Path(source).expanduser().parent
         _anchor_paths(document, folder)
     with looking_in(folder):
@@ -50,16 +62,22 @@ def _replace_example_data(name: str, preset: Document, overrides: Mapping[str, A
 def _anchor_paths(document: Document, folder: Path) -> None:
     """Let a sweep file name data that lies beside it, wherever the command is run from."""
 
-    def anchored(value: Any) -> Any:
+    def anchored(key: str, value: str) -> str:
+        return str(folder / value) if value != "folders" and exists(folder / value) else value
+
+    change_paths(document, anchored)
+
+
+def change_paths(document: Document, change: Callable[[str, str], str]) -> None:
+    """Replace each text that may be a path. `change` is given its key under `data` too."""
+
+    def changed(key: str, value: Any) -> Any:
         if isinstance(value, list):
-            return [anchored(item) for item in value]
+            return [changed(key, item) for item in value]
         if isinstance(value, dict):
-            return {
-                key: anchored(item) if key in PATH_KEYS else item for key, item in value.items()
-            }
-        is_path = isinstance(value, str) and value != "folders" and exists(folder / value)
-        return str(folder / value) if is_path else value
+            return {k: changed(k, item) if k in PATH_KEYS else item for k, item in value.items()}
+        return change(key, value) if isinstance(value, str) else value
 
     for holder in (document, document.get("grid")):
         if isinstance(holder, dict) and "data" in holder:
-            holder["data"] = anchored(holder["data"])
+            holder["data"] = changed("path", holder["data"])

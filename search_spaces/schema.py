@@ -55,6 +55,11 @@ class DataSection(SelectionOptions):
         return self.validation if isinstance(self.validation, list) else []
 
     @property
+    def training_split(self) -> Literal["train"] | None:
+        """With held-out data named, a folder's other splits must not be trained on."""
+        return "train" if self.test or self.validation_paths else None
+
+    @property
     def all_paths(self) -> list[str]:
         transfer = [*self.transfer.path, *self.transfer.test] if self.transfer else []
         return [*self.path, *self.validation_paths, *self.test, *transfer]

@@ -14,17 +14,23 @@ from training.data.source import Chunk
 from training.inference import forward_in_batches
 from training.pretrained import Backbone
 
+Forward = Callable[[Backbone, np.ndarray], Iterable[np.ndarray]]
+"""Passes images through an encoder, here or on another machine, and gives the result in parts."""
+
+
+def forward_on(device: torch.device, backbone: Backbone, x: np.ndarray) -> Iterator[np.ndarray]:
+    return forward_in_batches(backbone.to(device), x, device)
+
 
 def frozen_features(
     backbone: Backbone,
     chunks: Iterable[Chunk],
-    device: torch.device,
+    forward: Forward,
     advance: Callable[[int], None],
 ) -> Iterator[np.ndarray]:
     """Yield each chunk's features. They are cached by chunk, so an interruption loses little."""
     folder = user_cache_path("consweep") / "features" / backbone.fingerprint
     try:
-        backbone.to(device)
         for chunk in chunks:
             file = folder / f"{_fingerprint(chunk.x)}.npy"
             try:
@@ -32,7 +38,7 @@ def frozen_features(
                 advance(len(features))
             except (OSError, ValueError, EOFError):
                 parts = []
-                for part in forward_in_batches(backbone, chunk.x, device):
+                for part in forward(backbone, chunk.x):
                     parts.append(part)
                     advance(len(part))
                 features = np.concatenate(parts)

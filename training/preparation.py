@@ -21,7 +21,7 @@ from training.data.selection import Selection
 from training.data.source import Source
 from training.data.vectors import VectorLayout
 from training.errors import InputError
-from training.features import frozen_features
+from training.features import Forward, frozen_features
 from training.inference import forward_in_batches
 from training.preprocessing import Preprocessing, Standardise
 from training.pretrained import Backbone
@@ -64,7 +64,7 @@ class Split:
 
 @dataclass(frozen=True)
 class Preparer:
-    device: torch.device
+    forward: Forward
     on_progress: OnProgress
 
     def vectors(
@@ -114,7 +114,7 @@ class Preparer:
         if frozen is None:
             return reading, reading.to_array(advance)
         room = np.empty((source.count, frozen.width), np.float32)
-        return reading, stacked(frozen_features(frozen, reading, self.device, advance), room)
+        return reading, stacked(frozen_features(frozen, reading, self.forward, advance), room)
 
 
 def check_enough_samples(name: str, x: np.ndarray, clusters: int) -> None:

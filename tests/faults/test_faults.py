@@ -157,7 +157,7 @@ def test_an_exception_in_one_worker_of_a_group_does_not_hang_the_other():
         Path("out/checkpoints").symlink_to("nowhere")  # Only the leader writes there.
         assert driver.status() == 1
     assert "checkpoints" in read("trials")["error"][0]
-    assert "No trial of the sweep gave a usable clustering" in driver.output
+    assert "No trial of the sweep gave a usable answer" in driver.output
 
 
 def test_a_storage_error_in_the_driver_ends_the_run_with_its_cause():

@@ -1,5 +1,6 @@
 """Data that is read for a model, as its training data was."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from training.data.selection import Selection
 from training.data.source import Request
 from training.encoders import Architecture
 from training.errors import InputError
+from training.features import forward_on
 from training.model import Model
 from training.model.parts import Parts
 from training.model.predictor import open_for
@@ -28,7 +30,7 @@ SECOND = pd.DataFrame({"town": ["c", "a", "b"], "q": [30, 10, 20]})
 def untrained(data, **options):
     options = ReadOptions(**options)
     source = open_source(as_inputs(data), Request(options))
-    preparer = Preparer(torch.device("cpu"), lambda *progress: None)
+    preparer = Preparer(partial(forward_on, torch.device("cpu")), lambda *progress: None)
     if source.images:
         survey = Survey.of(source)
         prepared = preparer.images(source, options, survey, ImageLayout.fit(survey, None), None)

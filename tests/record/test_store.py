@@ -119,7 +119,7 @@ def test_text_in_a_csv_cannot_become_a_formula():
     ids = risky + plain
     chunk = pa.table([ids, [0] * len(ids), [1.0] * len(ids)], schema=CLUSTERS)
     for name in ("p.csv", "p.parquet"):
-        write_predictions(Path(name), CLUSTERS, [chunk])
+        write_predictions(name, CLUSTERS, [chunk])
     with Path("p.csv").open(newline="", encoding="utf-8") as file:
         assert [row["id"] for row in csv.DictReader(file)] == [f"'{i}" for i in risky] + plain
     assert pd.read_parquet("p.parquet")["id"].tolist() == ids
@@ -132,5 +132,5 @@ def test_a_failed_prediction_leaves_the_earlier_file():
 
     Path("p.csv").write_text("earlier")
     with pytest.raises(ValueError, match="bad row"):
-        write_predictions(Path("p.csv"), CLUSTERS, chunks())
+        write_predictions("p.csv", CLUSTERS, chunks())
     assert [file.read_text() for file in Path().iterdir()] == ["earlier"]

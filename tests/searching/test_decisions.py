@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from orchestration.allocation import Allocation
+from orchestration.capacity import Capacity
 from orchestration.pruner import Pruner
 from orchestration.study import Study
 from search_spaces.loading import load_sweep
@@ -117,7 +118,7 @@ def test_a_restarted_trial_is_not_judged_again(pruner):
     ],
 )
 def test_trials_fill_the_cluster(wanted, nodes, expected):
-    assert Allocation.of(Resources(**wanted), nodes, trials=20) == Allocation(*expected)
+    assert Allocation.of(Resources(**wanted), Capacity(nodes), trials=20) == Allocation(*expected)
 
 
 @pytest.mark.parametrize(
@@ -130,4 +131,34 @@ def test_trials_fill_the_cluster(wanted, nodes, expected):
 )
 def test_what_can_never_be_met_is_refused(wanted, node, remedy):
     with pytest.raises(InputError, match=remedy):
-        Allocation.of(Resources(**wanted), [node], trials=20)
+        Allocation.of(Resources(**wanted), Capacity([node]), trials=20)
+
+
+CLOUD = {
+    "max_workers": 5,
+    "head_node_type": "head",
+    "available_node_types": {
+        "head": {"resources": {"CPU": 0}},
+        "one": {"resources": {"CPU": 4, "GPU": 1}, "max_workers": 4},
+        "four": {"resources": {"CPU": 48, "GPU": 4}, "max_workers": 1},
+    },
+}
+
+
+@pytest.mark.parametrize(
+    ("wanted", "most_nodes", "expected"),
+    [
+        ({}, 5, (1, 4, 1, 8)),
+        ({}, 2, (1, 4, 1, 5)),
+        ({"concurrent": 1}, 5, (1, 4, 1, 1)),
+        ({"gpus": 0.25}, 5, (1, 1, 0.25, 20)),
+        ({"workers": 8}, 5, (8, 4, 1, 1)),
+        ({"gpus": 0}, 5, (1, 1, 0, 20)),
+    ],
+)
+def test_an_autoscaling_cluster_is_judged_by_its_caps_not_its_live_nodes(
+    wanted, most_nodes, expected
+):
+    for live in ([], [{"CPU": 4, "GPU": 1}]):
+        capacity = Capacity.of(CLOUD | {"max_workers": most_nodes}, {"CPU": 0}, live)
+        assert Allocation.of(Resources(**wanted), capacity, trials=20) == Allocation(*expected)

@@ -1,4 +1,8 @@
-"""A planner that is rebuilt from the tables, without Ray."""
+"""A search that is rebuilt from the tables, without Ray."""
+
+import time
+
+import pytest
 
 from orchestration.allocation import Allocation
 from orchestration.identity import identity_of
@@ -7,6 +11,7 @@ from orchestration.ledger import Ledger
 from orchestration.output import establish
 from orchestration.planner import Planner
 from orchestration.search import Search
+from results.overview import Overview
 from results.store import Store
 from search_spaces.loading import load_sweep
 
@@ -14,12 +19,12 @@ from support import blobs, tiny_sweep
 from trials import loaded
 
 
-def opened(**keys):
+def opened(gpus=0, **keys):
     sweep, store = load_sweep(tiny_sweep(**keys)), Store("out")
     inputs = loaded(sweep, blobs()[0])
     ledger = Ledger(store, establish(store, sweep, inputs, identity_of(sweep, inputs)))
     planner = Planner(sweep, inputs, ledger)
-    return Search(planner, ledger, inputs, sweep.file.budget, Allocation(1, 1, 0, 1))
+    return Search(planner, ledger, inputs, sweep.file.budget, Allocation(1, 1, gpus, 1))
 
 
 def report(objective, epochs=8, **more):
@@ -50,3 +55,47 @@ def test_a_repeat_that_ran_out_of_time_is_run_again():
     resumed = opened(budget={"trials": 1}, repeats=2)
     assert resumed.next_job().seed == cut.seed
     assert resumed.next_job() is None
+
+
+def test_only_deaths_that_no_lost_node_explains_fail_a_trial():
+    search = opened()
+    preempted, crashing = search.next_job(), search.next_job()
+    for _ in range(5):
+        search.note_death(preempted, "", node_losses=[time.monotonic()])
+    assert search.is_open(preempted)
+    for is_still_open in (True, True, False):
+        search.note_death(crashing, "killed", node_losses=[time.monotonic() - 600])
+        assert search.is_open(crashing) == is_still_open
+
+
+def test_gpu_hours_count_work_that_was_lost_and_not_the_wait_for_a_node():
+    budget = {"trials": 9, "gpu_hours": 1}
+    search = opened(gpus=0.5, budget=budget)
+    job = search.next_job()
+    assert search.seconds_allowed == 7200
+    search.receive(job, report(0.5, epochs=2, seconds=1800, stretch_seconds=1800))
+    search.note_death(job, "", node_losses=[time.monotonic()])
+    search.receive(job, report(0.5, seconds=3600, stretch_seconds=3600))
+    search.meter.note(always=True)
+    assert Overview.read(Store("out")).gpu_seconds == pytest.approx(2700, rel=0.05)
+
+    resumed = opened(gpus=0.5, budget=budget)
+    resumed.next_job(), resumed.next_job()
+    assert resumed.seconds_allowed == pytest.approx(900, rel=0.1)
+
+
+def test_a_spent_budget_drops_the_waiting_trials_once_there_is_an_answer():
+    budget = {"trials": 9, "gpu_hours": 1}
+    search = opened(gpus=1, budget=budget)
+    first, waiting = search.next_job(), search.next_job()
+    search.receive(first, report(0.5, epochs=2, stretch_seconds=3600))
+    search.drop_late_trials()
+    assert search.is_open(waiting)
+
+    search.receive(first, report(0.5, epochs=3, out_of_time=True))
+    search.drop_late_trials()
+    assert not search.is_open(waiting)
+    assert not search.has_trials_to_start
+    leaders = Overview.read(Store("out")).conditions[0].leaderboard
+    assert [row["trial"] for row in leaders] == [first.trial]
+    assert opened(gpus=1, budget=budget | {"gpu_hours": 2}).next_job().trial == 2

@@ -17,8 +17,15 @@ from trials import tiny_settings
 
 pytestmark = pytest.mark.usefixtures("shared_ray")
 
-X, NUMBERS = blobs(150)
-NEW_X, NEW_NUMBERS = blobs(60, seed=1)
+
+def two_views(samples, seed):
+    """Side by side. Both show the groups, since PROTOCOL looks for what views share."""
+    (first, numbers), (second, _) = (blobs(samples, features=3, seed=seed + n) for n in (0, 1))
+    return np.hstack([first, second]), numbers
+
+
+X, NUMBERS = two_views(150, seed=0)
+NEW_X, NEW_NUMBERS = two_views(60, seed=2)
 NAMES = np.array(["ash", "=beech", "cedar"])
 
 
@@ -34,7 +41,10 @@ def run(out, methods, keys=None, **options):
 
 @pytest.fixture(scope="module")
 def compared(shared_ray, tmp_path_factory):
-    methods, out = {name: entry(name) for name in METHODS}, tmp_path_factory.mktemp("all") / "out"
+    methods, out = (
+        {name: entry(name, epochs=24) for name in METHODS},
+        tmp_path_factory.mktemp("all") / "out",
+    )
     views = [X[:, :3], X[:, 3:]]
     return run(out, methods, {"grid": {"method": list(METHODS)}}, data=views, clusters=3)
 

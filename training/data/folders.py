@@ -41,7 +41,7 @@ class Folder:
 
     @classmethod
     def scan(cls, path: Path, split: str | None) -> "Folder":
-        files = _visible_files(path)
+        files = visible_files(path)
         other_folders = _of_other_splits(path, files, split) if split else set()
         files = [file for file in files if file not in other_folders]
         images = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
@@ -110,7 +110,7 @@ def _class_folders(root: Path, paths: list[Path]) -> list[str | None]:
     raise InputError(f"--labels folders needs one folder per class, and {root} has none.")
 
 
-def _visible_files(root: Path) -> list[Path]:
+def visible_files(root: Path) -> list[Path]:
     def refuse(error: OSError) -> None:
         raise InputError(f"Cannot list the folder {error.filename}: {error.strerror}.")
 

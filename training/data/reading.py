@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from training.data.joining import join_views
 from training.data.labels import labels_from_file, labels_from_object
 from training.data.limits import check_views
 from training.data.options import ReadOptions
+from training.data.remote import is_uri, on_this_machine
 from training.data.source import Request, Source, TableView
 from training.data.table import clean_name, frame_table, parquet_table
 from training.data.table_source import open_table, table_source
@@ -30,7 +31,7 @@ def is_path(value: object) -> bool:
 
 
 def is_available(path: str) -> bool:
-    return files.exists(_expanded(path)) or builtin_name(path) is not None
+    return is_uri(path) or files.exists(_expanded(path)) or builtin_name(path) is not None
 
 
 def _expanded(path: str) -> Path:
@@ -59,7 +60,10 @@ def open_source(inputs: Sequence[Any], request: Request, labels: Any = None) -> 
     """Open paths or Python objects, which are views of the same samples if there are several."""
     if not inputs:
         raise InputError("No data was given.")
-    opened = _Opened()
+    inputs, opened = list(map(on_this_machine, inputs)), _Opened()
+    if not request.for_prediction:
+        local_labels = {"labels": on_this_machine(request.options.labels)}
+        request = replace(request, options=request.options.model_copy(update=local_labels))
     if all(is_path(item) and _is_image(Path(item)) for item in inputs):
         opened.sources.append(_loose_images([Path(item) for item in inputs], request))
     else:
@@ -113,8 +117,6 @@ def _open_path(given: str, request: Request, opened: _Opened, *, alone: bool) ->
 
 
 def _not_found(given: str, path: Path) -> InputError:
-    if "://" in given:
-        return InputError(f"{given}: data must be on this machine. Download it first.")
     beside = list(path.parent.glob("*")) if files.exists(path.parent) else []
     hint = near_miss(path, [*beside, *BUILTIN_NAMES])
     return InputError(f"There is no file or folder '{given}'.{hint}")

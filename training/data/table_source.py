@@ -188,8 +188,9 @@ def _image_column(table: Table, head: pa.Table, options: ReadOptions) -> str | N
             return name
         raise InputError(
             f"{table.name}: the column '{name}' lists images, but '{paths[0]}' and the next ones "
-            f"are not under {table.folder.resolve()} or the working folder. To cluster the other "
-            "columns instead, --set data.kind=vectors."
+            f"are not under {table.folder.resolve()} or the working folder. If they are in a "
+            "bucket, give their folder as the data and this table as --labels. To cluster the "
+            "other columns instead, --set data.kind=vectors."
         )
     if options.kind == "images":
         raise InputError(f"data.kind: {table.name} has no column of images or of image paths.")

@@ -63,8 +63,8 @@ class PROTOCOL(Method):
     def __init__(self, settings: PROTOCOLSettings, problem: Problem) -> None:
         super().__init__(settings, problem)
         self._uses_data_views = settings.uses_data_views(problem)
-        widths = (math.prod(problem.sample_shape),)
-        widths = problem.view_widths if self._uses_data_views else widths
+        whole = (math.prod(problem.sample_shape),)
+        widths = problem.view_widths if self._uses_data_views else whole
         latent, layers = settings.latent_dim, settings.hidden_layers
         self.to_latent: nn.Module = nn.Identity()
         if settings.has_own_encoders(problem):

@@ -1,0 +1,37 @@
+"""Arguments and options that several commands have."""
+
+from typing import Annotated
+
+import typer
+
+Source = Annotated[str, typer.Argument(metavar="PRESET|FILE", help="A preset or a sweep file.")]
+Stored = Annotated[str, typer.Argument(metavar="OUT", help="A sweep's folder or URI.")]
+Data = Annotated[list[str], typer.Argument(metavar="DATA...", help="Several paths are views.")]
+
+DataPaths = Annotated[
+    list[str] | None, typer.Option(metavar="PATH ...", help="Several paths are views.")
+]
+Labels = Annotated[
+    str | None, typer.Option(metavar="COLUMN|FILE|folders", help="Where the labels are.")
+]
+TestPaths = Annotated[
+    list[str] | None, typer.Option(metavar="PATH ...", help="Scored once, after selection.")
+]
+Clusters = Annotated[int | None, typer.Option(metavar="K", help="Clusters to find.")]
+Trials = Annotated[int | None, typer.Option(metavar="N", help="Trials per condition.")]
+Seed = Annotated[int | None, typer.Option(metavar="S", help="The sweep's seed.")]
+Workers = Annotated[int | None, typer.Option(metavar="W", help="Processes per trial.")]
+Gpus = Annotated[
+    float | None, typer.Option(metavar="G", help="GPUs per worker; fractions share a card.")
+]
+Sets = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE ...", help="A dotted sweep key, or a bare setting."),
+]
+ReadSets = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="data.KEY=VALUE ...", help="How to read the data."),
+]
+Condition = Annotated[
+    str | None, typer.Option(metavar="N|KEY=VALUE,...", help="Which cell of a grid.")
+]

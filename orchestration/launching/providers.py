@@ -1,0 +1,110 @@
+"""Checks the parts of a cluster file that Ray passes on unread, against the providers' own APIs.
+
+The descriptions of those APIs come with their client libraries, so nothing is contacted.
+"""
+
+import json
+import re
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from training.errors import InputError, near_miss
+
+Config = dict[str, Any]
+
+_OF_ANY_PROVIDER = (
+    *("type", "use_internal_ips", "use_external_head_ip", "disable_node_updaters"),
+    *("disable_launch_config_check", "foreground_node_launch", "worker_liveness_check"),
+)
+_OF_A_CLOUD = ("region", "availability_zone", "cache_stopped_nodes")
+_PROVIDER_KEYS = {
+    "aws": (*_OF_A_CLOUD, "security_group", "key_pair", "aws_credentials", "cloudwatch"),
+    "gcp": (*_OF_A_CLOUD, "project_id", "gcp_credentials"),
+    "local": ("head_ip", "worker_ips", "external_head_ip", "coordinator_address"),
+}
+_AWS_TYPES = {"structure": dict, "list": list, "string": str, "integer": int, "boolean": bool}
+_GCP_MACHINE_TYPE = re.compile(r"([a-z]\d[a-z]?|custom)(-[a-z0-9]+)+")
+_GCP_WRITING_SCOPES = ("cloud-platform", "devstorage.read_write", "devstorage.full_control")
+
+
+def worker_types(config: Config) -> dict[str, Config]:
+    return {n: kind for n, kind in config["available_node_types"].items() if kind["max_workers"]}
+
+
+def provider_problems(config: Config) -> Iterator[str]:
+    provider = config["provider"]["type"]
+    if provider in _PROVIDER_KEYS:
+        known = (*_OF_ANY_PROVIDER, *_PROVIDER_KEYS[provider])
+        yield from _unknown_keys("provider", config["provider"], known)
+    if check := {"aws": _aws_problems, "gcp": _gcp_problems}.get(provider):
+        try:
+            for name, kind in config["available_node_types"].items():
+                yield from check(f"{name}.node_config", kind, name in worker_types(config))
+        except ImportError:
+            raise InputError(
+                f"`ray up` and this check need the {provider} extra: pip install '.[{provider}]'"
+            ) from None
+
+
+def _unknown_keys(where: str, given: Mapping[str, Any], known: Collection[str]) -> Iterator[str]:
+    for key in given:
+        if key not in known:
+            yield f"{where}: unknown key '{key}'.{near_miss(key, known)}"
+
+
+def _aws_problems(where: str, kind: Config, is_worker: bool) -> Iterator[str]:
+    from botocore.session import Session
+
+    # Ray takes SubnetIds for itself, and hands the rest to RunInstances.
+    node = {key: value for key, value in kind["node_config"].items() if key != "SubnetIds"}
+    request = Session().get_service_model("ec2").operation_model("RunInstances").input_shape
+    yield from _unlike_aws_shape(where, node, request)
+    if "InstanceType" not in node:
+        yield f"{where}: it has no InstanceType."
+    if is_worker and not node.keys() & {"IamInstanceProfile", "LaunchTemplate"}:
+        yield f"{where}: it has no IamInstanceProfile, so these workers cannot reach a bucket."
+
+
+def _unlike_aws_shape(where: str, value: Any, shape: Any) -> Iterator[str]:
+    if type(value) is not _AWS_TYPES.get(shape.type_name, type(value)):
+        yield f"{where}: AWS takes the type {shape.type_name} here, not {value!r}."
+    elif shape.type_name == "structure":
+        yield from _unknown_keys(where, value, shape.members)
+        for key in value.keys() & shape.members.keys():
+            yield from _unlike_aws_shape(f"{where}.{key}", value[key], shape.members[key])
+    elif shape.type_name == "list":
+        for item in value:
+            yield from _unlike_aws_shape(where, item, shape.member)
+    elif shape.type_name == "string" and shape.enum and value not in shape.enum:
+        hint = near_miss(value, shape.enum)
+        yield f"{where}: AWS has no '{value}'.{hint} If it is new, upgrade boto3."
+
+
+def _gcp_problems(where: str, kind: Config, is_worker: bool) -> Iterator[str]:
+    from googleapiclient.discovery_cache import get_static_doc
+
+    node = {k: v for k, v in kind["node_config"].items() if k != "sourceInstanceTemplate"}
+    schemas = json.loads(get_static_doc("compute", "v1"))["schemas"]
+    yield from _unlike_gcp_schema(where, node, schemas["Instance"], schemas)
+    if "machineType" in node and not _GCP_MACHINE_TYPE.fullmatch(
+        str(node["machineType"]).split("/")[-1]
+    ):
+        yield f"{where}.machineType: '{node['machineType']}' is not like n2-standard-4."
+    if is_worker and not kind.get("resources", {}).get("CPU"):
+        yield f"{where}: on GCP a worker type needs `resources`, or it is never asked for."
+    may_write = any(scope in str(node.get("serviceAccounts")) for scope in _GCP_WRITING_SCOPES)
+    if is_worker and not may_write and "sourceInstanceTemplate" not in kind["node_config"]:
+        yield f"{where}: no serviceAccounts with a storage scope, so it cannot reach a bucket."
+
+
+def _unlike_gcp_schema(where: str, value: Any, schema: Config, schemas: Config) -> Iterator[str]:
+    schema = schemas[schema["$ref"]] if "$ref" in schema else schema
+    if isinstance(value, list):
+        for item in value:
+            yield from _unlike_gcp_schema(where, item, schema.get("items") or schema, schemas)
+    elif isinstance(value, dict) and (known := schema.get("properties")):
+        yield from _unknown_keys(where, value, known)
+        for key in value.keys() & known.keys():
+            yield from _unlike_gcp_schema(f"{where}.{key}", value[key], known[key], schemas)
+    elif "enum" in schema and value not in schema["enum"]:
+        yield f"{where}: GCP has no '{value}'.{near_miss(value, schema['enum'])}"

@@ -1,0 +1,103 @@
+"""Gets a sweep ready to run elsewhere: its data into the store, and its code into a folder."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from orchestration.progress import Watcher
+from results import layout
+from results.store import Store
+from search_spaces.documents import Document, to_yaml
+from search_spaces.loading import change_paths
+from search_spaces.schema import DataSection
+from search_spaces.sweep import Sweep
+from training.data.files import IMAGE_SUFFIXES, exists
+from training.data.folders import visible_files
+from training.data.remote import TRANSFERS_AT_ONCE, is_uri
+from training.data.selection import Selection
+from training.data.source import Request
+from training.errors import InputError
+
+
+def check_local_data(sweep: Sweep) -> None:
+    """Find here what would otherwise be found only after the upload."""
+    for data in {cell.data.model_dump_json(): cell.data for cell in sweep.conditions}.values():
+        if all(_local("path", path) for path in data.path) and not is_uri(data.labels):
+            _check_reads(data)
+
+
+def _check_reads(data: DataSection) -> None:
+    request = Request(data.read_options, split=data.training_split)
+    source, first = Selection.open(data.path, data, request).whole, Path(data.path[0]).expanduser()
+    is_table = first.is_file() and first.suffix.lower() not in IMAGE_SUFFIXES
+    if is_table and source.images and isinstance(next(source.images()), Path):
+        raise InputError(
+            f"{first} lists images that would not travel with it. Give their folder as --data, "
+            "and this table as --labels."
+        )
+
+
+def pack(sweep: Sweep, store: Store, folder: Path, watcher: Watcher) -> str:
+    """Fill `folder` with what the job runs in, and return the name of the sweep file there."""
+    document = sweep.resolved_document()
+    _stage_data(document, store, watcher)
+    for name, text in sweep.plugins.files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(text)
+    for model in _models_in_the_working_folder(sweep):
+        shutil.copytree(model, folder / model, dirs_exist_ok=True)
+    file = f"./{sweep.name}.yaml"
+    (folder / file).write_text(to_yaml(document), encoding="utf-8")
+    return file
+
+
+def _local(key: str, value: str) -> Path | None:
+    """What is not here, such as a URI or a mount that only the cluster has, stays as it is."""
+    path = Path(os.path.abspath(os.path.expanduser(value)))  # noqa: PTH100, PTH111 (keeps links)
+    is_here = bool(value) and not is_uri(value) and exists(path)
+    return path if is_here and (path.is_file() or not key.endswith("labels")) else None
+
+
+def _stage_data(document: Document, store: Store, watcher: Watcher) -> None:
+    paths: set[Path] = set()
+
+    def noted(key: str, value: str) -> str:
+        paths.update(filter(None, [_local(key, value)]))
+        return value
+
+    change_paths(document, noted)
+    if not paths:
+        return
+    root = Path(os.path.commonpath([path.parent for path in paths]))
+    files = {file for path in paths for file in (visible_files(path) if path.is_dir() else [path])}
+    place = f"{layout.STAGED}/{_fingerprint(files, root)}"
+
+    def name_of(path: Path) -> str:
+        return f"{place}/{path.relative_to(root).as_posix()}"
+
+    sizes = store.sizes(place)
+    missing = [file for file in files if sizes.get(name_of(file)) != file.stat().st_size]
+    with ThreadPoolExecutor(TRANSFERS_AT_ONCE) as pool:
+        uploads = pool.map(lambda file: store.upload(name_of(file), file), missing)
+        for done, _ in enumerate(uploads, start=1):
+            watcher.working("Uploading the data's files", done, len(missing))
+
+    def staged(key: str, value: str) -> str:
+        return store.location_of(name_of(path)) if (path := _local(key, value)) else value
+
+    change_paths(document, staged)
+
+
+def _fingerprint(files: Iterable[Path], root: Path) -> str:
+    """Changed data goes to a new place, so that it cannot replace what the sweep began with."""
+    facts = [(f.relative_to(root), f.stat().st_size, f.stat().st_mtime_ns) for f in sorted(files)]
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:8]
+
+
+def _models_in_the_working_folder(sweep: Sweep) -> set[Path]:
+    spaces = (space for cell in sweep.conditions for space in cell.spaces.values())
+    named = {Path(name) for space in spaces for name in space.values_of("encoder") if "/" in name}
+    return {p for p in named if p.is_dir() and not p.is_absolute() and ".." not in p.parts}

@@ -1,0 +1,105 @@
+"""Sweeps that are submitted to a head with no workers."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import consweep
+
+from buckets import EPOCHS, check_is_whole, epochs_done, write_sweep
+from clusters import DASHBOARD, autoscaling_cluster, nodes_running, preempt, worker_nodes
+from pretrained_models import RESNET, is_here
+from processes import Driver, wait_for
+from support import ROOT, command
+from trials import noise_images
+
+
+@pytest.fixture(scope="module")
+def cluster(storage):
+    with autoscaling_cluster():
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _from_no_workers(cluster):
+    wait_for(lambda: not worker_nodes(), "idle nodes to go")
+
+
+def submit(out, *arguments, source="sweep.yaml"):
+    return Driver("submit", source, "--address", DASHBOARD, "--out", out, *arguments)
+
+
+@pytest.mark.parametrize(("workers", "title"), [(1, "SingleWorker"), (2, "RayTrainWorker")])
+def test_nodes_come_for_all_trials_at_once_and_go_as_the_work_runs_out(workers, title):
+    out, counts = f"s3://sweeps/scaling-{workers}", []
+    write_sweep(resources={"concurrent": 2, "workers": workers, "gpus": 0})
+    with submit(out) as driver:
+        driver.succeed(meanwhile=lambda: counts.append(len(nodes_running(title))))
+    assert f"Waiting for nodes: {2 * workers} more worker(s) with 1 CPU(s) each" in driver.output
+    assert max(counts) == 2 * workers
+    check_is_whole(out, trials=3)
+    wait_for(lambda: not worker_nodes(), "idle nodes to go")
+
+
+@pytest.mark.parametrize(
+    ("workers", "title", "losses"), [(1, "SingleWorker", 3), (2, "RayTrainWorker", 1)]
+)
+def test_a_lost_node_costs_no_row_and_is_no_failure(workers, title, losses):
+    """Three deaths of its own would fail a trial."""
+    out = f"s3://sweeps/preempted-{workers}"
+    write_sweep(resources={"workers": workers, "gpus": 0}, budget={"trials": 1})
+    counts = [0]
+
+    def note_epochs():
+        counts.append(epochs_done(out, 0))
+        return counts[-1]
+
+    with submit(out) as driver:
+        for _ in range(losses):
+            further = note_epochs() + 20
+            driver.until(lambda: note_epochs() >= further, "it was under way")  # noqa: B023
+            preempt(nodes_running(title)[-1])
+            assert note_epochs() < EPOCHS
+        driver.succeed(meanwhile=note_epochs)
+    assert counts == sorted(counts)
+    check_is_whole(out, trials=1)
+
+
+def test_a_plain_submit_asks_for_gpus_and_can_be_stopped():
+    out = "s3://sweeps/plain"
+    write_sweep(resources={})
+    with submit(out) as driver:
+        driver.until(lambda: "Waiting for nodes" in driver.output, "it asked for a node")
+        driver.until(lambda: any("GPU,1" in str(n.info) for n in worker_nodes()), "one came")
+        assert "Stopped." in command("stop", out, "--address", DASHBOARD).out
+        assert driver.status() == 1
+    assert "Trials run 1 at a time, on 1 GPU" in driver.output
+    assert "Interrupted" in driver.output
+    assert "sweep: interrupted" in command("show", out).out
+
+
+def test_what_no_node_type_can_meet_is_refused_without_starting_a_node():
+    write_sweep()
+    with submit("s3://sweeps/never", "--workers", 2) as driver:
+        assert driver.status() == 2
+    assert "the cluster can grow to 5 CPU(s) and 1 GPU(s)" in driver.output
+    assert not worker_nodes()
+
+
+@pytest.mark.skipif(not is_here(RESNET), reason="needs the weights: make test-models")
+def test_features_and_the_model_are_made_on_a_worker_with_the_users_code():
+    out, helped = "s3://sweeps/helped", set()
+    np.save("photos.npy", noise_images(24, 3, 32, 32))
+    Path("my_method.py").write_text((ROOT / "examples/plugin/my_method.py").read_text())
+    methods = {"my_method:VICReg": {"settings": {"encoder": RESNET, "epochs": 2}}}
+    write_sweep(data="photos.npy", methods=methods, resources={"gpus": 0}, budget={"trials": 1})
+
+    def note_helper():
+        if nodes_running("_Worker.call"):
+            helped.add("model" if "Trial 0 complete" in driver.output else "features")
+
+    with submit(out) as driver:
+        driver.succeed(meanwhile=note_helper)
+    assert helped == {"features", "model"}
+    assert consweep.load(out).predict(noise_images(5, 3, 32, 32)).shape == (5,)
