@@ -53,6 +53,7 @@ class _LineView(_View):
         self._task = ""
         self._printed = 0.0
         self._shortage: str | None = None
+        self._lost_workers = 0
         self._trials_shown: int | None = None
 
     def working(self, task: str, done: int = 0, total: int | None = None) -> None:
@@ -67,9 +68,11 @@ class _LineView(_View):
         for row in new:
             outcome = row["error"] or f"objective {score(row['objective'])}"
             self._line(f"Trial {row['trial']} {row['state']}: {outcome}. {_standing(progress)}")
+        if progress.lost_workers > self._lost_workers:
+            self._line(f"Lost workers: {_losses(progress)}")
         if progress.shortage and progress.shortage != self._shortage:
             self._line(progress.shortage)
-        self._shortage = progress.shortage
+        self._shortage, self._lost_workers = progress.shortage, progress.lost_workers
         if self._is_quiet_for_long():
             self._line(f"{_activity(progress)}. {_standing(progress)}")
 
@@ -110,12 +113,18 @@ class _LiveView(_View):
             drawn = {k.removeprefix("param_"): v for k, v in best.items() if k.startswith("param_")}
             settings = ", ".join(f"{k}={setting(v)}" for k, v in drawn.items() if v is not None)
             facts += [("Best", _name(best)), ("", settings)]
+        if progress.lost_workers:
+            facts.append(("Lost workers", _losses(progress)))
         if progress.shortage:
             facts.append(("Cluster", progress.shortage))
         if failed := [row for row in progress.finished if row["error"]]:
             facts.append(("Last failure", failed[-1]["error"]))
         parts: list[RenderableType] = [bars, topics(facts)]
         self._live.update(Group(*parts))
+
+
+def _losses(progress: SearchProgress) -> str:
+    return f"{progress.lost_workers} so far. Their trials go on from a checkpoint."
 
 
 def _activity(progress: SearchProgress) -> str:

@@ -19,6 +19,7 @@ class SearchProgress:
     total: int
     running: list[RunningTrial]
     seconds_left: float | None
+    lost_workers: int = 0
     shortage: str | None = None
     """What is waited for, if the cluster's live nodes cannot hold the running trials."""
 

@@ -7,9 +7,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import ray
-from ray._private import ray_constants
+from ray._private import ray_constants, worker
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 from orchestration.environment import silenced, variables
@@ -36,6 +37,8 @@ def ray_session(address: str | None) -> Iterator[None]:
         if not ray.is_initialized():
             # Under `uv run`, Ray would upload the working folder and build a new environment.
             stack.enter_context(_constant("RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+            # Ray prints a paragraph for each lost worker. The progress view has a line for it.
+            stack.enter_context(patch.object(worker, "print_to_stdstream", lambda *_, **__: None))
             stack.enter_context(_joined(_address(address)) if is_joined(address) else _private())
         yield
 
@@ -95,15 +98,9 @@ def _private() -> Iterator[None]:
                 ray.shutdown(wait_for_processes=True)
 
 
-@contextlib.contextmanager
-def _constant(name: str, value: object) -> Iterator[None]:
+def _constant(name: str, value: object) -> contextlib.AbstractContextManager[object]:
     """Ray reads these from the environment on import, which the caller may have done already."""
-    before = getattr(ray_constants, name)
-    setattr(ray_constants, name, value)
-    try:
-        yield
-    finally:
-        setattr(ray_constants, name, before)
+    return patch.object(ray_constants, name, value)
 
 
 @contextlib.contextmanager

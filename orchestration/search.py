@@ -109,7 +109,8 @@ class Search:
             for trial, report in self._latest.items()
         ]
         total = len(self._ledger.rows) + len(running) + to_start
-        return SearchProgress(self._ledger.rows, total, running, self._seconds_left(to_start))
+        lost = sum(map(len, self._deaths.values()))
+        return SearchProgress(self._ledger.rows, total, running, self._seconds_left(to_start), lost)
 
     def _seconds_left(self, to_start: int) -> float | None:
         reports = self._latest.values()

@@ -35,7 +35,8 @@ class Store:
                     "the environment, or in the provider's own configuration."
                 )
             try:
-                self.filesystem, self._root = fs.FileSystem.from_uri(self.location)
+                uri = quote(self.location, safe="%:/?&=@")  # People write keys with their spaces.
+                self.filesystem, self._root = fs.FileSystem.from_uri(uri)
             except (ValueError, OSError) as error:
                 raise OutputError(f"Cannot open {self.location}: {error}") from error
         else:
@@ -134,8 +135,12 @@ class Store:
         return self._patiently(lambda: self.filesystem.get_file_info(self.path(name)))
 
     def _read(self, path: str) -> bytes:
-        with self.filesystem.open_input_stream(path, compression=None) as stream:
-            return stream.read()
+        while True:
+            with self.filesystem.open_input_file(path) as file:
+                content = file.read()
+            # A bucket is asked for the size first, so a file that grows just then is cut short.
+            if self.is_local or self.filesystem.get_file_info(path).size == len(content):
+                return content
 
     def _write(self, path: str, content: bytes) -> None:
         with self.filesystem.open_output_stream(path, compression=None) as stream:

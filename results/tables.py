@@ -1,5 +1,6 @@
 """A sweep's tables: each is a folder of Parquet files with one schema."""
 
+import contextlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,7 +12,6 @@ from results.schemas import KEYS
 from results.store import OutputError, Store
 
 MERGED = "all.parquet"
-READ_ATTEMPTS = 3
 
 Row = dict[str, Any]
 
@@ -63,27 +63,28 @@ class Tables:
         return self._read(table, _trial_file(trial))
 
     def read(self, table: str) -> pa.Table:
-        for _ in range(READ_ATTEMPTS):
-            try:
-                parts = [self._read(table, file) for file in self._files(table)]
-            except FileNotFoundError:
-                continue  # The driver merged the files between our listing and our reading.
-            if len(parts) == 1:
-                return parts[0]
-            if parts:
-                return _latest_rows(pa.concat_tables(parts), KEYS[table])
-        raise OutputError(f"The table {self._store.path(table)} is missing.")
+        parts = []
+        for file in self._trial_files(table):
+            with contextlib.suppress(FileNotFoundError):
+                parts.append(self._read(table, file))
+        try:
+            # Last, because by now it holds any file that the driver has merged away.
+            merged = self._read(table, MERGED)
+        except FileNotFoundError:
+            raise OutputError(f"The table {self._store.path(table)} is missing.") from None
+        return _latest_rows(pa.concat_tables([merged, *parts]), KEYS[table]) if parts else merged
 
     def merge(self, table: str) -> None:
         """Join a table's files into one. If this is cut short, `read` is still right."""
-        trial_files = [file for file in self._files(table) if file != MERGED]
+        trial_files = self._trial_files(table)
         if trial_files:
             self._write(table, MERGED, self.read(table))
         for file in trial_files:
             self._store.delete(f"{table}/{file}")
 
-    def _files(self, table: str) -> list[str]:
-        return [name for name in self._store.names(table) if name.endswith(".parquet")]
+    def _trial_files(self, table: str) -> list[str]:
+        names = self._store.names(table)
+        return [name for name in names if name.endswith(".parquet") and name != MERGED]
 
     def _read(self, table: str, file: str) -> pa.Table:
         name = f"{table}/{file}"

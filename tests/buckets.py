@@ -1,6 +1,7 @@
 """An S3 server that can go down and come back, and sweeps that use it."""
 
 import logging
+import time
 from pathlib import Path
 
 import boto3
@@ -61,6 +62,7 @@ def write_sweep(folder=".", data="x.npy", **keys):
 
 
 def epochs_done(out, trial):
+    time.sleep(0.4)  # Asking without pause would starve the sweep.
     try:
         return int((consweep.Result(out).epochs["trial"] == trial).sum())
     except consweep.InputError:  # It has not begun.

@@ -6,12 +6,29 @@ import os
 import subprocess
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
-from ray.autoscaler._private.fake_multi_node.node_provider import FAKE_HEAD_NODE_ID
+from ray._private import parameter
+from ray._private.parameter import RayParams
+from ray.autoscaler._private.fake_multi_node.node_provider import (
+    FAKE_HEAD_NODE_ID,
+    FakeMultiNodeProvider,
+)
 
 DASHBOARD = "http://127.0.0.1:8265"
 STORE_BYTES = 100 * 2**20
+
+
+class SeparateNodes(FakeMultiNodeProvider):
+    """Each has a temporary folder of its own. Sharing one, they delete the job's files."""
+
+    def create_node_with_resources_and_labels(self, *arguments, **named):
+        def with_own_folder(**values):
+            return RayParams(**values, temp_dir=tempfile.mkdtemp(dir=Path.home(), prefix=""))
+
+        with self.lock, patch.object(parameter, "RayParams", with_own_folder):
+            return super().create_node_with_resources_and_labels(*arguments, **named)
 
 
 def _kind(cap, **resources):
@@ -25,7 +42,7 @@ CONFIG = {
     "idle_timeout_minutes": 0.1,
     "provider": {
         "type": "external",
-        "module": "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider",
+        "module": "clusters.SeparateNodes",
         "head_node_id": FAKE_HEAD_NODE_ID,
         "use_node_id_as_ip": True,
         "disable_node_updaters": True,
@@ -58,6 +75,7 @@ def autoscaling_cluster():
     environment = {
         **os.environ,
         "RAY_TMPDIR": tempfile.mkdtemp(dir=Path.home(), prefix=""),
+        "PYTHONPATH": str(Path(__file__).parent),
         "RAY_FAKE_CLUSTER": "1",
         "RAY_enable_autoscaler_v2": "1",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",

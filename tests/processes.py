@@ -18,7 +18,7 @@ def wait_for(condition, what):
     give_up_at = time.monotonic() + PATIENCE_SECONDS
     while not (found := condition()):
         assert time.monotonic() < give_up_at, f"gave up waiting for {what}"
-        time.sleep(0.05)
+        time.sleep(0.1)
     return found
 
 

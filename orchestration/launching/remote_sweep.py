@@ -26,6 +26,7 @@ OUT_KEY = "consweep_out"
 POLL_SECONDS = 0.5
 STOPPING_SECONDS = 60
 COMMAND_NOT_FOUND = 127
+_CHATTY_LOGGERS = ("ray.dashboard.modules.dashboard_sdk", "ray.dashboard.modules.job.sdk")
 
 
 class RemoteSweep:
@@ -42,7 +43,7 @@ class RemoteSweep:
         cls, cluster: ClusterFile | None, address: str | None, store: Store
     ) -> Iterator["RemoteSweep"]:
         with contextlib.ExitStack() as stack:
-            stack.enter_context(silenced("ray", "ray.dashboard.modules.dashboard_sdk"))
+            stack.enter_context(silenced("ray", *_CHATTY_LOGGERS))
             if address is None:
                 assert cluster is not None
                 address = stack.enter_context(tunnel(cluster.path))

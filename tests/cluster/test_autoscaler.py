@@ -63,6 +63,8 @@ def test_a_lost_node_costs_no_row_and_is_no_failure(workers, title, losses):
             assert note_epochs() < EPOCHS
         driver.succeed(meanwhile=note_epochs)
     assert counts == sorted(counts)
+    assert f"Lost workers: {losses} so far" in driver.output
+    assert "raylet" not in driver.output
     check_is_whole(out, trials=1)
 
 

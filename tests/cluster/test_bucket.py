@@ -2,6 +2,7 @@
 
 import io
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from pandas.testing import assert_frame_equal
 from PIL import Image
 
 import consweep
+from results.store import Store
 
 from buckets import EPOCHS, SAMPLES, check_is_whole, epochs_done, write_sweep
 from processes import Driver
@@ -59,6 +61,17 @@ def test_a_sweep_survives_an_outage_and_its_drivers_death_and_then_predicts(stor
     session = onnxruntime.InferenceSession(download(storage, "model.onnx"))
     (exported,) = session.run(["cluster"], {"input": np.load("first/x.npy")})
     assert exported.tolist() == predicted.tolist()
+
+
+def test_a_file_that_is_being_replaced_is_read_whole():
+    store, versions = Store("s3://sweeps/race"), ["x" * size for size in range(10, 400, 10)]
+    store.write("file", b"[]")
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.map(lambda text: store.write_json("file", text), versions)
+        for _ in versions:
+            store.read_json("file")
+        list(writing)
+    assert store.read_json("file") == versions[-1]
 
 
 def test_a_folder_in_a_bucket_reads_as_it_does_here_also_after_it_changes(storage):

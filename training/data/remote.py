@@ -7,6 +7,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from platformdirs import user_cache_path
 from pyarrow import fs
@@ -48,7 +49,7 @@ def _opened(uri: str) -> tuple[fs.FileSystem, str]:
     if "@" in rest.partition("/")[0].removeprefix("anonymous@"):
         raise InputError("A URI is recorded with the sweep, so it may not hold credentials.")
     try:
-        filesystem, path = fs.FileSystem.from_uri(uri)
+        filesystem, path = fs.FileSystem.from_uri(quote(uri, safe="%:/?&=@"))
     except (ValueError, OSError) as error:
         raise InputError(f"Cannot open {uri}: {error}") from error
     return filesystem, path.rstrip("/")
