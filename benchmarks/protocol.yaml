@@ -23,6 +23,7 @@ methods:
     trials: 1
     settings: *small
   concurl:
+    trials: 8
     settings: {hidden_dim: 128, embedding_dim: 64}
     search:                       # the preset's
       transform: {choice: [projection, diagonal]}
@@ -42,5 +43,5 @@ grid:
   imbalance_ratio: [1.0, 0.5, 0.1]
   method: [protocol_tuned, protocol, concurl, kmeans]
 
-budget: {trials: 8}
+budget: {trials: 24}
 repeats: 3

@@ -1,5 +1,5 @@
 # SCoRe's losses against SupCon and cross-entropy on traffic signs, which are naturally imbalanced.
-# Each loss gets the same network, views and epochs, and the better of two learning rates.
+# Each loss gets the same network, views and epochs, and the best of five trials.
 # docs/measurements.md has the results.
 
 data:
@@ -20,11 +20,13 @@ methods:
       photo_steps: crop+colour    # a flip turns some signs into others
       least_crop: 0.6
     search:
-      learning_rate: {choice: [3e-3, 1e-2]}
+      learning_rate: {log: [1e-3, 1e-2]}
+      temperature: {log: [0.05, 1], when: {loss: [fl_anchor, gc_cf_anchor, supcon]}}
+      lambda: {log: [0.1, 2], when: {loss: logdet_cf}}
 
 grid:
   loss: [fl_anchor, gc_cf_anchor, logdet_cf, supcon, cross_entropy]
 
-budget: {trials: 2}
+budget: {trials: 5}
 pruning: false
 repeats: 3
