@@ -1,9 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-faults test-cluster test-install lint test-models
+.PHONY: install demo test test-faults test-cluster test-install lint test-models
 
-demo: .venv/.installed
+install: .venv/.installed
+
+demo: install
 	$(BIN)/consweep run digits
 
 # Without the models, the tests that need real pretrained weights are skipped.

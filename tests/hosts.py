@@ -69,7 +69,7 @@ def two_hosts(storage):
     try:
         _run("ip", "address", "add", f"{GATEWAY}/24", "dev", "lan")
         for name, address in {"h": HEAD, "w": WORKER}.items():
-            home = _home(hosts.folder / name, storage)
+            home = _home(hosts.folder / name, hosts.own_disk, storage)
             hosts.processes[address] = process = subprocess.Popen(
                 [
                     *("unshare", "--net", "--pid", "--mount", "--uts", "--fork", "--mount-proc"),
@@ -84,14 +84,14 @@ def two_hosts(storage):
         _run("ip", "link", "delete", "lan")
 
 
-def _home(folder, storage):
+def _home(folder, own_disk, storage):
     folder.mkdir()
     variables = {
         **CREDENTIALS,
         "AWS_ENDPOINT_URL": storage.url(GATEWAY),
         "PATH": f"{folder}/site/bin:{Path(sys.executable).parent}:/usr/bin:/bin",
         "PYTHONPATH": f"{folder}/site",
-        "TMPDIR": str(folder),
+        "TMPDIR": str(own_disk),  # Ray uses the same path on every node.
         "RAY_OVERRIDE_RESOURCES": '{"CPU": 1}',
         "RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": str(100 * 2**20),
     }
