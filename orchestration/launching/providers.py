@@ -66,7 +66,8 @@ def _aws_problems(where: str, kind: Config, is_worker: bool) -> Iterator[str]:
 
 
 def _unlike_aws_shape(where: str, value: Any, shape: Any) -> Iterator[str]:
-    if type(value) is not _AWS_TYPES.get(shape.type_name, type(value)):
+    has_its_type = type(value) is _AWS_TYPES.get(shape.type_name, type(value))
+    if not has_its_type:
         yield f"{where}: AWS takes the type {shape.type_name} here, not {value!r}."
     elif shape.type_name == "structure":
         yield from _unknown_keys(where, value, shape.members)
