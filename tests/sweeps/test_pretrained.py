@@ -80,7 +80,7 @@ def test_features_are_computed_once_with_progress_wherever_the_model_lies(monkey
 
 
 def test_photos_train_from_scratch_with_a_note_if_the_default_cannot_be_had(monkeypatch):
-    monkeypatch.setattr("orchestration.inputs.DEFAULT_PRETRAINED", "nobody/nothing")
+    monkeypatch.setattr("orchestration.wanted_encoders.DEFAULT_PRETRAINED", "nobody/nothing")
     watcher = Notes()
     found = prepared(crops(6), watcher)
     assert (found.train.dataset.sample_shape, found.objective) == ((3, 48, 48), "agreement")
