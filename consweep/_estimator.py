@@ -22,7 +22,7 @@ class SweepClustering(ClusterMixin, TransformerMixin, BaseEstimator):
     """Clusters by running a sweep. `fit` never looks at `y`.
 
     Args:
-        n_clusters: How many clusters to find.
+        n_clusters: How many clusters to find, or a range such as "5-15" to choose from.
         sweep: As for `consweep.run`, like `trials` and `overrides`. It may not have a grid.
         out: Where to keep the sweep. By default it is deleted after `fit`, so that clones can be
             fitted to other data.
@@ -38,7 +38,7 @@ class SweepClustering(ClusterMixin, TransformerMixin, BaseEstimator):
 
     def __init__(
         self,
-        n_clusters: int = 8,
+        n_clusters: int | str = 8,
         *,
         sweep: SweepSource = "concurl",
         trials: int | None = None,

@@ -17,7 +17,9 @@ Labels = Annotated[
 TestPaths = Annotated[
     list[str] | None, typer.Option(metavar="PATH ...", help="Scored once, after selection.")
 ]
-Clusters = Annotated[int | None, typer.Option(metavar="K", help="Clusters to find.")]
+Clusters = Annotated[
+    str | None, typer.Option(metavar="K|LOW-HIGH", help="Clusters to find, or a range to try.")
+]
 Trials = Annotated[int | None, typer.Option(metavar="N", help="Trials per condition.")]
 Seed = Annotated[int | None, typer.Option(metavar="S", help="The sweep's seed.")]
 Workers = Annotated[int | None, typer.Option(metavar="W", help="Processes per trial.")]

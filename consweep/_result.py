@@ -54,6 +54,14 @@ class Result:
         return self._table("classes")
 
     @property
+    def clusters(self) -> "DataFrame":
+        return self._table("clusters")
+
+    @property
+    def evidence(self) -> "DataFrame":
+        return self._table("evidence")
+
+    @property
     def skipped(self) -> "DataFrame":
         return self._table("skipped")
 

@@ -19,7 +19,7 @@ def run(
     labels: Any = None,
     test: Any = None,
     test_labels: Any = None,
-    clusters: int | None = None,
+    clusters: int | str | None = None,
     trials: int | None = None,
     seed: int | None = None,
     workers: int | None = None,
@@ -38,7 +38,7 @@ def run(
             and they rank ACT's trials. For the clustering methods they only add scores.
         test: Held-out data, scored once the winner is chosen.
         test_labels: Like `labels`, for `test`.
-        clusters: How many clusters to find.
+        clusters: How many clusters to find, or a range such as "5-15" to choose from.
         trials: How many trials to search in each condition.
         seed: Decides the draws of the search and the trials' own seeds.
         workers: Processes per trial.
@@ -65,7 +65,7 @@ def run(
 
 
 def named_overrides(
-    clusters: int | None,
+    clusters: int | str | None,
     trials: int | None,
     seed: int | None,
     workers: int | None,

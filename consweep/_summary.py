@@ -68,6 +68,9 @@ def _cost(overview: Overview) -> str:
 
 def _print_condition(screen: Console, condition: ConditionOverview, leaders: int) -> None:
     info = condition.info
+    if len(condition.evidence) > 1:
+        say(f"\nThe evidence for each number of clusters; {info.clusters} is taken", "bold")
+        screen.print(_evidence(condition.evidence))
     if leaderboard := condition.leaderboard[:leaders]:
         how = f"{info.objective} without labels"
         if info.labels_choose:
@@ -78,6 +81,7 @@ def _print_condition(screen: Console, condition: ConditionOverview, leaders: int
         say("\nAnswers", "bold")
         screen.print(_answers(condition))
         _print_recalls(condition)
+        _print_trust(condition)
     for warning in condition.warnings:
         screen.print(plain(f"Warning: {warning}", "yellow"), soft_wrap=True)
 
@@ -157,10 +161,32 @@ def _print_recalls(condition: ConditionOverview) -> None:
     answer = "consensus" if any(row["answer"] == "consensus" for row in rows) else "model"
     rows = sorted((row for row in rows if row["answer"] == answer), key=lambda row: row["recall"])
     if rows:
-        shown = (f"{row['label']}: {row['recall']:.2f}" for row in rows[:MOST_CLASSES_SHOWN])
-        more = ", …" if len(rows) > MOST_CLASSES_SHOWN else ""
+        shown = [f"{row['label']}: {row['recall']:.2f}" for row in rows]
         whose = _answer_name({**rows[0], "trial": None}, condition)
-        say(f"Recall by class, lowest first ({whose}): {', '.join(shown)}{more}")
+        say(f"Recall by class, lowest first ({whose}): {_first_few(shown)}")
+
+
+def _evidence(rows: list[Row]) -> Table:
+    columns = {"leak": "leak", "noise_leak": "leak in noise", "support": "support"}
+    return table(
+        ["clusters", *columns.values()],
+        ([row["clusters"], *(score(row[name]) for name in columns)] for row in rows),
+    )
+
+
+def _print_trust(condition: ConditionOverview) -> None:
+    rows = [row for row in condition.clusters if row["stability"] is not None]
+    if not rows:
+        return
+    agreement = sum(row["agreement"] for row in condition.members) / len(condition.members)
+    say(f"The members agree with the consensus on {agreement:.1%} of the samples.")
+    rows.sort(key=lambda row: row["stability"])
+    shown = [f"{row['cluster']}: {row['stability']:.2f} ({row['samples']:,})" for row in rows]
+    say(f"Stability by cluster, lowest first, with its size: {_first_few(shown)}")
+
+
+def _first_few(items: list[str]) -> str:
+    return ", ".join([*items[:MOST_CLASSES_SHOWN], *(["…"] if items[MOST_CLASSES_SHOWN:] else [])])
 
 
 def _answer_name(row: Row, condition: ConditionOverview) -> str:

@@ -1,6 +1,7 @@
 """The ensemble stage: from a condition's trials to its consensus, its model and their scores."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -8,19 +9,20 @@ import pyarrow as pa
 from scipy.special import softmax
 from torch import nn
 
-from orchestration.ensembles import Ensemble, averaged
+from orchestration.ensembles import Ensemble, averaged, cluster_stability
 from orchestration.finished_trials import FinishedTrials
 from results import layout
 from results.schemas import SCORES
 from results.tables import Row
 from training.consensus import Consensus, average
 from training.data.dataset import Dataset
+from training.encoders import Encoder
 from training.inference import forward_in_batches
 from training.kmeans import fit_kmeans
 from training.metrics import ClusterSizes, label_scores
 from training.model.head import fit_head
 from training.model.parts import Parts
-from training.objectives import modularity
+from training.objectives import ON_THE_GRAPH
 from training.preparation import Split
 from training.seeds import derive_seed
 
@@ -33,10 +35,12 @@ class Answerer:
         self._ensemble = Ensemble.of(trials, most_members)
         self._winner = self._ensemble.members[0]
         self._repeats = trials.repeats_of(self._winner)
-        encoder, x = trials.method(self._winner).encoder, data.train.dataset.x
-        head = fit_head(encoder, x, self._ensemble.consensus, data.clusters, trials.device)
+        encoder, rescale = trials.method(self._winner).encoder, trials.rescale(self._winner)
+        self._features = Encoder(rescale or nn.Identity(), encoder, width=encoder.width)
+        x, consensus = data.train.dataset.x, self._ensemble.consensus
+        head = fit_head(self._features, x, consensus, data.clusters, trials.device)
         classes = data.train.classes if self._classifies else None
-        self._model = Parts(data.preprocessing, encoder, head, classes)
+        self._model = Parts(replace(data.preprocessing, rescale=rescale), encoder, head, classes)
 
     def answer(self) -> dict[str, pa.Table]:
         """Save the model, and return the condition's rows of the final tables."""
@@ -57,7 +61,19 @@ class Answerer:
             "ensemble": tables.from_columns("ensemble", members, shared),
             "summary": tables.from_rows("summary", [row | shared for row in summary]),
             "classes": tables.from_rows("classes", [row | shared for row in classes]),
+            "clusters": tables.from_rows("clusters", [row | shared for row in self._clusters()]),
         }
+
+    def _clusters(self) -> list[Row]:
+        if self._classifies:
+            return []
+        consensus = self._ensemble.consensus
+        sizes = np.bincount(consensus.assignments, minlength=self._data.clusters)
+        stable = cluster_stability(self._trials, consensus)
+        return [
+            {"cluster": n, "samples": size, "stability": None if stable is None else stable[n]}
+            for n, size in enumerate(sizes)
+        ]
 
     def _predictions(self) -> list[Row]:
         """Rows that were held out of the input get an answer too, from what can be run on them."""
@@ -133,7 +149,7 @@ class Answerer:
 
     def _by_model(self, dataset: Dataset) -> Consensus:
         device = self._trials.device
-        network = nn.Sequential(self._model.encoder, self._model.head).to(device)
+        network = nn.Sequential(self._features, self._model.head).to(device)
         scores = np.concatenate(list(forward_in_batches(network, dataset.x, device)))
         return average([softmax(scores, axis=1)])
 
@@ -154,8 +170,8 @@ class Answerer:
             **label_scores(assignments, dataset.labels, dataset.class_sizes, classes=classes),
             **ClusterSizes(assignments, clusters, classes=classes).columns(),
         }
-        if self._data.objective == "modularity":
-            return row | {"objective": modularity(assignments, dataset, clusters)}
+        if objective := ON_THE_GRAPH.get(self._data.objective):
+            return row | {"objective": objective(assignments, dataset, clusters)}
         # The other objectives need a network, unless they are among these scores.
         return row | {"objective": row.get(self._data.objective)}
 

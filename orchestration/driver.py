@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -29,7 +29,7 @@ from orchestration.site import Site
 from orchestration.tuning import run_on_tune, shared
 from results import layout
 from results.lease import Lease
-from results.manifest import Status, stored_manifest
+from results.manifest import Manifest, Status, stored_manifest
 from results.overview import condition_name, failure_reasons
 from results.ranking import candidates
 from results.store import Store
@@ -70,6 +70,7 @@ def run_sweep(
         lease = lease or stack.enter_context(leased(store))
         if joined:
             joined.check_shares(store)
+        inputs = _with_stored_clusters(inputs, stored_manifest(store))
         ledger = Ledger(
             store, establish(store, sweep, inputs, identity), sweep.file.ensemble.members
         )
@@ -77,6 +78,16 @@ def run_sweep(
         run.search()
         run.conclude(loader.device)
     return store
+
+
+def _with_stored_clusters(
+    inputs: list[ConditionInput], stored: Manifest | None
+) -> list[ConditionInput]:
+    """On another machine, rounding could tip a close choice from a range the other way."""
+    if stored is None or len(stored.conditions) != len(inputs):
+        return inputs
+    pairs = zip(inputs, stored.conditions, strict=True)
+    return [replace(item, clusters=info.clusters) for item, info in pairs]
 
 
 @dataclass(frozen=True)
@@ -96,6 +107,7 @@ class _Run:
     def search(self) -> None:
         store, budget = self.ledger.store, self.sweep.file.budget
         self._record_skipped()
+        self._record_evidence()
         earlier = (
             f", which has {len(self.ledger.rows)} finished trial(s)" if self.ledger.rows else ""
         )
@@ -173,6 +185,14 @@ class _Run:
             for name, split in {"train": item.train, **item.held_out}.items()
         ]
         tables.replace("skipped", parts)
+
+    def _record_evidence(self) -> None:
+        rows = [
+            {**self.ledger.shared_columns(n), **asdict(e), "chosen": e.clusters == item.clusters}
+            for n, item in enumerate(self.inputs)
+            for e in item.evidence
+        ]
+        self.ledger.tables.replace("evidence", [self.ledger.tables.from_rows("evidence", rows)])
 
     def _why_unanswered(self, condition: Condition) -> str:
         rows = self.ledger.rows_of(condition.number)

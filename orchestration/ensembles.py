@@ -7,13 +7,15 @@ import numpy as np
 from orchestration.finished_trials import FinishedTrials
 from results.ranking import candidates
 from results.tables import Row
-from training.consensus import Consensus, average, helpful_members, vote
+from training.consensus import Consensus, average, helpful_members, stability, tempered, vote
 from training.data.dataset import Dataset
+from training.partitions import Graph
 
 MEMBERS_MARGIN = 0.2
 """A trial whose objective is lower than the winner's by more than this share does not vote."""
 
 LEAST_WEIGHT = 1e-6
+MOST_COMPARED = 32
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,9 @@ class Ensemble:
         weights = np.array([max(row["objective"], LEAST_WEIGHT) for row in members])
         assignments = np.stack([trials.assignments(row) for row in members])
         consensus = vote(assignments, weights, trials.data.clusters)
+        if trials.data.objective == "separation":
+            graph = Graph.of(trials.data.train.dataset, trials.data.clusters)
+            consensus = tempered(consensus, graph.neighbours[:, : 3 * graph.reach])
         return cls(members, weights / weights.sum(), consensus)
 
     @classmethod
@@ -46,6 +51,15 @@ class Ensemble:
         members = [best[n] for n in helpful_members(probabilities, validation.labels)]
         consensus = averaged(trials, members, trials.data.train.dataset)
         return cls(members, np.full(len(members), 1 / len(members)), consensus)
+
+
+def cluster_stability(trials: FinishedTrials, consensus: Consensus) -> np.ndarray | None:
+    """Against the better half of the trials, since the few members were picked for being alike."""
+    sound = candidates(trials.ledger.rows_of(trials.condition.number))
+    if len(sound) < 2:
+        return None
+    better = sound[: min(max(2, len(sound) // 2), MOST_COMPARED)]
+    return stability(consensus.assignments, map(trials.assignments, better), trials.data.clusters)
 
 
 def averaged(trials: FinishedTrials, classifiers: list[Row], dataset: Dataset) -> Consensus:

@@ -1,6 +1,7 @@
 """Brings a condition's finished trials back from the store."""
 
 import json
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,7 @@ from training.evaluation import Judge
 from training.methods.base import Method
 from training.observation import Observer
 from training.precision import Precision
+from training.rescaling import Rescale
 from training.trial import Recipe
 
 
@@ -50,19 +52,26 @@ class FinishedTrials:
         method.load_state_dict(safetensors.torch.load(stored))
         return method.to(self.device)
 
+    def rescale(self, row: Row) -> Rescale | None:
+        name = json.loads(row["settings"])["preprocessing"]
+        return deepcopy(self.data.train.dataset.rescalings.get(name))
+
     def probabilities(self, row: Row, dataset: Dataset) -> np.ndarray:
         method, team = self.method(row), Team(device=self.device)
         precision = Precision(method.settings.precision, self.device)
         observer = Observer(method, precision, team, needs_pairs=False, needs_features=False)
-        return observer.observe(DeviceData(dataset, self.device)).plain["probabilities"].numpy()
+        return observer.observe(self._seen_by(row, dataset)).plain["probabilities"].numpy()
 
     def test_scores(self, row: Row, test: Dataset) -> Row:
-        training, team = DeviceData(self.data.train.dataset, self.device), Team(device=self.device)
+        training, team = self._seen_by(row, self.data.train.dataset), Team(device=self.device)
         judge = Judge(self.method(row), training, team, self.data.objective, row["seed"])
-        return judge.scores(judge.observe(DeviceData(test, self.device)))
+        return judge.scores(judge.observe(self._seen_by(row, test)))
 
     def transfer_scores(self, row: Row, fitted: Dataset, scored: Dataset) -> Row:
         """Fit probes to the frozen encoder's features of another data set."""
-        training, team = DeviceData(fitted, self.device), Team(device=self.device)
+        training, team = self._seen_by(row, fitted), Team(device=self.device)
         judge = Judge(self.method(row), training, team, "knn_acc", row["seed"])
-        return judge.probe(judge.observe(DeviceData(scored, self.device)))
+        return judge.probe(judge.observe(self._seen_by(row, scored)))
+
+    def _seen_by(self, row: Row, dataset: Dataset) -> DeviceData:
+        return DeviceData(dataset, self.device).rescaled(self.rescale(row))

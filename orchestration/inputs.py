@@ -1,5 +1,6 @@
 """Prepares each condition's data, and refuses what cannot be trained, before Ray starts."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
@@ -8,7 +9,7 @@ import torch
 
 from orchestration.held_out import HeldOutReader, InMemory, inputs_of
 from orchestration.progress import Watcher
-from orchestration.wanted_encoders import WantedEncoders
+from orchestration.wanted_encoders import FROM_SCRATCH, WantedEncoders
 from search_spaces.judging import ASK_FOR_CLUSTERS, Judging
 from search_spaces.schema import DataSection
 from search_spaces.space import Space
@@ -19,15 +20,18 @@ from training.data.images import ImageLayout, Survey
 from training.data.selection import Selection
 from training.data.source import Request
 from training.encoders import Architecture
-from training.errors import InputError
+from training.errors import InputError, listing
 from training.features import Forward, forward_on
 from training.inference import best_device
-from training.objectives import Objective, label_free_objective
+from training.objectives import ON_THE_GRAPH, Objective, label_free_objective
 from training.plugins import is_reference
 from training.preparation import Preparer, Split, check_enough_samples
 from training.preprocessing import Preprocessing
 from training.pretrained import Backbone
+from training.rescaling import fit_rescalings
+from training.seeds import derive_seed
 from training.settings import TrainingSettings
+from training.structure import Evidence, best_supported, weigh_evidence
 
 DEFAULT_VALIDATION = 0.2
 _DECIDING_SETTINGS = ("encoder", "finetune", "augmentation", "batch_size")
@@ -47,6 +51,9 @@ class ConditionInput:
     pretrained: list[Backbone] = field(default_factory=list)
     objective: Objective = "modularity"
     clusters: int = 2
+    evidence: list[Evidence] = field(default_factory=list)
+    pool: list[Space] = field(default_factory=list)
+    """The entries under `methods` that are for this data."""
 
     def problem_for(self, space: Space) -> Problem:
         labelled_only = space.method_class.classifies
@@ -56,8 +63,11 @@ class ConditionInput:
         return replace(self, train=replace(self.train, dataset=dataset))
 
     def with_graphs(self) -> "ConditionInput":
-        test = {name: split.with_graph() for name, split in self.held_out.items() if name == "test"}
-        return replace(self, train=self.train.with_graph(), held_out=self.held_out | test)
+        dataset = self.train.dataset
+        names = dataset.sound_rescalings if self.objective == "separation" else ()
+        layers = [dataset.rescalings[name] for name in names]
+        test = {n: split.with_graph(layers) for n, split in self.held_out.items() if n == "test"}
+        return replace(self, train=self.train.with_graph(layers), held_out=self.held_out | test)
 
 
 class InputLoader:
@@ -89,12 +99,16 @@ class InputLoader:
             self._loaded[key] = self._read(condition.data, encoders, judging)
             self._watcher.read(self._loaded[key].description)
         loaded = self._loaded[key]
-        loaded = replace(
-            loaded,
-            objective=self._objective(judging, loaded),
-            clusters=_clusters(condition, loaded),
-        )
-        check_enough_samples("the data", loaded.train.dataset.x, loaded.clusters)
+        objective, counts = self._objective(judging, loaded), _cluster_counts(condition, loaded)
+        check_enough_samples("the data", loaded.train.dataset.x, counts[-1])
+        loaded = replace(loaded, objective=objective, clusters=counts[0], evidence=[])
+        is_weighed = objective == "separation" or len(counts) > 1
+        if is_weighed or _any_sets(condition.spaces.values(), "preprocessing", "standard"):
+            loaded = _with_rescalings(loaded)
+        if is_weighed:
+            loaded = self._with_evidence(loaded, counts, condition.seed)
+        loaded = replace(loaded, pool=_pool(condition, loaded))
+        variants = [pair for pair in variants if pair[0].is_for(loaded.problem_for(pair[0]))]
         if "test" in loaded.held_out and "validation" not in loaded.held_out:
             check_enough_samples(
                 "the test data", loaded.held_out["test"].dataset.x, loaded.clusters
@@ -105,6 +119,20 @@ class InputLoader:
             self._watcher.working("Finding each sample's neighbours")
             self._loaded[key] = loaded = loaded.with_graphs()
         return loaded
+
+    def _with_evidence(self, loaded: ConditionInput, counts: range, seed: int) -> ConditionInput:
+        if loaded.train.dataset.kind is DataKind.PHOTOS:
+            raise InputError(
+                "The objective `separation` and a range of clusters rest on distances between "
+                "samples, which say little about raw photos. They need a frozen pretrained "
+                f"encoder, for grey or colour images.\n{FROM_SCRATCH}"
+            )
+        self._watcher.working("Comparing the data with noise")
+        evidence = weigh_evidence(loaded.train.dataset, counts, derive_seed(seed, "evidence"))
+        clusters = best_supported(evidence)
+        if len(counts) > 1:
+            self._watcher.note(f"Of {counts[0]} to {counts[-1]}, the data best supports {clusters}")
+        return replace(loaded, evidence=evidence, clusters=clusters)
 
     def _objective(self, judging: Judging, loaded: ConditionInput) -> Objective:
         if judging.with_labels and "validation" in loaded.held_out:
@@ -142,7 +170,10 @@ class InputLoader:
             return ConditionInput(preprocessing, description, train)
         survey = Survey.of(source)
         frozen, pretrained = encoders.load(
-            ImageLayout.fit(survey, data.image_size), self._watcher, self._may_pick_pretrained
+            ImageLayout.fit(survey, data.image_size),
+            self._watcher,
+            self._may_pick_pretrained,
+            needs_one=self._sweep.file.objective == "separation",
         )
         most_side = max((backbone.spec.side for backbone in pretrained), default=None)
         layout = ImageLayout.fit(survey, data.image_size, most_side)
@@ -157,6 +188,11 @@ class InputLoader:
     def _check_trains(self, space: Space, problem: Problem) -> None:
         """Some settings of the space must suit the data. The search passes over the others."""
         settings = _first_that_suits(space, problem)
+        if space.method_class.classifies and _refines_on_the_graph([space]):
+            raise InputError(
+                f"methods.{space.method}: overcluster and smoothing are for clusterings, and this "
+                "method classifies."
+            )
         if is_reference(settings.encoder):
             Architecture(settings.encoder).build(problem.sample_shape)
         workers = self._sweep.file.resources.workers
@@ -176,6 +212,28 @@ def _variants(condition: Condition) -> list[tuple[Space, TrainingSettings]]:
             if settings := next(space.valid_corners(), None):
                 variants.append((space, settings))
     return variants
+
+
+def _any_sets(spaces: Iterable[Space], setting: str, other_than: object) -> bool:
+    return any(value != other_than for space in spaces for value in space.values_of(setting))
+
+
+def _refines_on_the_graph(spaces: list[Space]) -> bool:
+    return _any_sets(spaces, "overcluster", 1) or _any_sets(spaces, "smoothing", 0)
+
+
+def _with_rescalings(loaded: ConditionInput) -> ConditionInput:
+    if loaded.train.dataset.rescalings:
+        return loaded
+    return loaded.holding(fit_rescalings(loaded.train.dataset, loaded.preprocessing.scaling))
+
+
+def _pool(condition: Condition, loaded: ConditionInput) -> list[Space]:
+    spaces = condition.spaces.values()
+    if pool := [space for space in spaces if space.is_for(loaded.problem_for(space))]:
+        return pool
+    wanted = listing(f"{space.method} is only for {space.only_for}" for space in spaces)
+    raise InputError(f"methods: none is for this data; {wanted}.")
 
 
 def _first_that_suits(space: Space, problem: Problem) -> TrainingSettings:
@@ -206,7 +264,7 @@ def _is_validated(selection: Selection, data: DataSection, judging: Judging) -> 
     return False
 
 
-def _clusters(condition: Condition, loaded: ConditionInput) -> int:
+def _cluster_counts(condition: Condition, loaded: ConditionInput) -> range:
     asked, classes = condition.data.clusters, len(loaded.train.classes)
     if "validation" in loaded.held_out and classes < 2:
         raise InputError("labels: the training data has only one class, so they can judge nothing.")
@@ -215,13 +273,15 @@ def _clusters(condition: Condition, loaded: ConditionInput) -> int:
             f"clusters: a classifier has one output for each of the {classes} classes, not "
             f"{asked}. Leave `clusters` out."
         )
-    return asked or classes
+    return condition.data.cluster_counts or range(classes, classes + 1)
 
 
 def _needs_graph(loaded: ConditionInput, variants: list[tuple[Space, TrainingSettings]]) -> bool:
     # `agreement` compares views from the default augmentation.
     is_vectors = loaded.train.dataset.kind is DataKind.VECTORS
-    if loaded.objective == "modularity" or (loaded.objective == "agreement" and is_vectors):
+    if loaded.objective in ON_THE_GRAPH or (loaded.objective == "agreement" and is_vectors):
+        return True
+    if _refines_on_the_graph(loaded.pool):
         return True
     views = {settings.augmentation_for(loaded.problem_for(space)) for space, settings in variants}
     return "neighbours" in views

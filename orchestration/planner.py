@@ -10,7 +10,7 @@ from orchestration.pruner import Pruner
 from orchestration.study import Study
 from results.ranking import candidates
 from results.tables import Row
-from search_spaces.sweep import Condition, Sweep
+from search_spaces.sweep import Condition, Sweep, most_trials
 from training.seeds import derive_seed
 
 FAILURES_TO_GIVE_UP = 4
@@ -86,9 +86,16 @@ class Planner:
         return space.drawn_from({name: row[f"param_{name}"] for name in space.search})
 
     def _searches_begun(self, condition: Condition) -> int:
-        roles = [row["role"] for row in self._ledger.rows_of(condition.number)]
-        roles += [job.role for job in self._ledger.jobs_of(condition.number)]
-        return roles.count("search")
+        return self._searches_by_method(condition).total()
+
+    def _searches_by_method(self, condition: Condition) -> Counter[str]:
+        begun = [(row["role"], row["method"]) for row in self._ledger.rows_of(condition.number)]
+        begun += [(job.role, job.method) for job in self._ledger.jobs_of(condition.number)]
+        return Counter(method for role, method in begun if role == "search")
+
+    def _method_due(self, condition: Condition) -> str | None:
+        begun, pool = self._searches_by_method(condition), self._inputs[condition.number].pool
+        return next((s.method for s in pool if begun[s.method] < (s.quota or 0)), None)
 
     def _searches_left(self, condition: Condition, has_time: bool) -> int:
         rows = self._ledger.rows_of(condition.number)
@@ -96,7 +103,8 @@ class Planner:
         if all_failed and self._failures_now[condition.number] >= FAILURES_TO_GIVE_UP:
             return 0
         # However short the time, each condition gets one trial, and so an answer.
-        budget = condition.trials if has_time else 1
+        pool = self._inputs[condition.number].pool
+        budget = most_trials(condition.trials, pool) if has_time else 1
         return max(0, budget - self._searches_begun(condition))
 
     def _repeats_left(self, condition: Condition, has_time: bool) -> int:
@@ -118,7 +126,8 @@ class Planner:
 
     def _search_job(self, condition: Condition) -> Job:
         trial, position = self._ledger.next_trial, self._searches_begun(condition)
-        proposal = self._studies[condition.number].propose(trial, position)
+        due = self._method_due(condition)
+        proposal = self._studies[condition.number].propose(trial, position, due)
         pruning = self._sweep.file.pruning
         return Job(
             trial=trial,

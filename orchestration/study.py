@@ -33,21 +33,22 @@ class Study:
     def __init__(self, condition: Condition, data: ConditionInput) -> None:
         self._condition = condition
         self._data = data
+        self._competing = sorted(space.method for space in data.pool if space.quota is None)
         self._study = optuna.create_study(direction="maximize")
         self._running: dict[int, optuna.Trial] = {}
         self._tried: set[tuple[str, frozenset[tuple[str, Any]]]] = set()
 
-    def propose(self, trial: int, position: int) -> Proposal:
+    def propose(self, trial: int, position: int, due: str | None = None) -> Proposal:
         """Return valid settings that are new, unless the space has no new ones left.
 
         The draw is seeded by the trial's `position` in its condition, and not by a state that a
-        resumed sweep would lack.
+        resumed sweep would lack. `due` is the method, if it is not the search's to choose.
         """
         repeated: Proposal | InputError | None = None
         for attempt in range(MOST_DRAWS):
             self._study.sampler = self._sampler(position, attempt)
             asked = self._study.ask()
-            method, parameters = self._draw(asked)
+            method, parameters = self._draw(asked, due)
             space = self._condition.spaces[method]
             try:
                 settings = space.settings(parameters)
@@ -81,7 +82,7 @@ class Study:
         space = self._condition.spaces[row["method"]]
         named = {space.qualified(name): value for name, value in parameters.items()}
         replay = FixedTrial({"method": row["method"], **named})
-        self._draw(replay)
+        self._draw(replay, None if row["method"] in self._competing else row["method"])
         is_complete = row["state"] == "complete"
         is_scored = row["state"] == "pruned" and row["objective"] is not None
         step = round(_PROGRESS_STEPS * row["progress"])
@@ -94,8 +95,8 @@ class Study:
         )
         self._study.add_trial(finished)
 
-    def _draw(self, sampler: Sampler) -> tuple[str, dict[str, Any]]:
-        methods = sorted(self._condition.spaces)
+    def _draw(self, sampler: Sampler, due: str | None) -> tuple[str, dict[str, Any]]:
+        methods = [due] if due else self._competing
         method = sampler.suggest_categorical("method", methods) if methods[1:] else methods[0]
         return method, self._condition.spaces[method].draw(sampler)
 

@@ -9,6 +9,11 @@ from training.errors import InputError, listing
 from training.pretrained import Backbone
 from training.settings import DEFAULT_PRETRAINED, TrainingSettings
 
+FROM_SCRATCH = (
+    "To train from scratch, which needs far more time and data, use "
+    "`consweep run concurl --set encoder=resnet18` with the same data."
+)
+
 
 @dataclass(frozen=True)
 class WantedEncoders:
@@ -42,7 +47,7 @@ class WantedEncoders:
             )
 
     def load(
-        self, layout: ImageLayout, watcher: Watcher, may_pick: bool
+        self, layout: ImageLayout, watcher: Watcher, may_pick: bool, needs_one: bool
     ) -> tuple[Backbone | None, list[Backbone]]:
         """Return the frozen encoder, if there is one, and all pretrained ones."""
         is_grey_or_colour = layout.channels in (1, 3)
@@ -59,6 +64,10 @@ class WantedEncoders:
             try:
                 backbone = _loaded(DEFAULT_PRETRAINED, watcher)
             except InputError as error:
+                if needs_one:
+                    raise InputError(
+                        f"This sweep needs a pretrained encoder for photos. {error}\n{FROM_SCRATCH}"
+                    ) from None
                 watcher.note(
                     f"Training ResNet-18 from scratch, which needs far more time and data than a "
                     f"pretrained encoder. {error}"

@@ -12,6 +12,11 @@ from results.store import Store
 from results.tables import Row, Tables
 
 LOW_AGREEMENT = 0.7
+LOW_MODEL_AGREEMENT = 0.85
+LOW_STABILITY = 0.6
+LIKE_NOISE = 0.6
+"""Clusters that leak more than this share of what those of noise do show no structure."""
+
 UNEQUAL = 1.5
 
 
@@ -38,6 +43,8 @@ class ConditionOverview:
     members: list[Row]
     summary: list[Row]
     classes: list[Row]
+    clusters: list[Row]
+    evidence: list[Row]
 
     @property
     def name(self) -> str:
@@ -65,9 +72,20 @@ class ConditionOverview:
             found.append(f"{collapsed} of the trials collapsed; they neither win nor vote.")
         if cut := sum(row["out_of_time"] for row in self.trials):
             found.append(f"The time budget cut {cut} of the trials short.")
+        for row in self.evidence:
+            if row["chosen"] and row["leak"] > LIKE_NOISE * row["noise_leak"]:
+                found.append(
+                    f"The data shows little or no structure: {row['clusters']} clusters are hardly "
+                    "better separated in it than in noise. They may mean nothing."
+                )
         for row in self.summary:
             if row["answer"] == "consensus" and row["split"] == "train":
                 found += self._doubts_about(row)
+            if row["answer"] == "model" and (row["agreement"] or 1) < LOW_MODEL_AGREEMENT:
+                found.append(
+                    f"The saved model follows the consensus on only {row['agreement']:.0%} of the "
+                    "samples. For these samples, use the table `predictions`."
+                )
             if row["answer"] == "winner" and row["split"] == "train":
                 found += self._missing_repeats_of(row["trial"])
         return found
@@ -90,6 +108,12 @@ class ConditionOverview:
             doubts.append(
                 f"The members agree with the consensus on only {consensus['agreement']:.0%} "
                 "of the samples. Do not rely on these clusters."
+            )
+        scored = [row for row in self.clusters if row["samples"] and row["stability"] is not None]
+        if shaky := sum(row["stability"] < LOW_STABILITY for row in scored):
+            doubts.append(
+                f"{shaky} of the clusters have a stability below {LOW_STABILITY}: other good "
+                "trials split or join them."
             )
         return doubts
 
@@ -114,7 +138,7 @@ class Overview:
         if state == "unfinished":
             state = "running" if holder and holder.seems_alive else "interrupted"
         tables = Tables(store)
-        names = ("trials", "ensemble", "summary", "classes")
+        names = ("trials", "ensemble", "summary", "classes", "clusters", "evidence")
         contents = [tables.read(name).to_pylist() for name in names]
         conditions = [
             ConditionOverview(

@@ -32,6 +32,8 @@ KEYS = {
     "ensemble": ("condition", "trial"),
     "summary": ("condition", "answer", "split"),
     "classes": ("condition", "answer", "split", "position"),
+    "clusters": ("condition", "cluster"),
+    "evidence": ("condition", "clusters"),
     "skipped": ("condition", "split", "row"),
 }
 """The tables, and the columns that identify a row of each."""
@@ -94,6 +96,14 @@ def table_schemas(
             "label": _TEXT,
             "training_samples": _INT,
             "recall": _FLOAT,
+        },
+        "clusters": {"cluster": _INT, "samples": _INT, "stability": _FLOAT},
+        "evidence": {
+            "clusters": _INT,
+            "leak": _FLOAT,
+            "noise_leak": _FLOAT,
+            "support": _FLOAT,
+            "chosen": pa.bool_(),
         },
         "skipped": {"split": _TEXT, "row": _INT, "id": _TEXT, "reason": _TEXT},
     }

@@ -1,5 +1,6 @@
 """The keys of a sweep file."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_serializer, model_validator
@@ -11,6 +12,29 @@ from training.data.selection import SelectionOptions
 
 PATH_KEYS = {"path", "labels", "validation", "validation_labels", "test", "test_labels", "transfer"}
 """The keys of `data` that can say where something lies."""
+
+MOST_COUNTS = 50
+"""In a range of clusters."""
+
+
+def _counts(value: Any) -> range:
+    ends = re.fullmatch(r"(\d{1,9})(?: *[-–] *(\d{1,9}))?", str(value))
+    counts = range(int(ends[1]), int(ends[2] or ends[1]) + 1) if ends else range(0)
+    if not counts or counts[0] < 2:
+        raise ValueError(
+            f"{value!r} is not allowed; it should be a whole number of at least 2, or a range such "
+            "as 5-15."
+        )
+    if len(counts) > MOST_COUNTS:
+        raise ValueError(f"{value} has {len(counts):,} numbers; a range may have {MOST_COUNTS}.")
+    return counts
+
+
+def _count_or_range(value: Any) -> int | str | None:
+    if value is None:
+        return None
+    counts = _counts(value)
+    return f"{counts[0]}-{counts[-1]}" if counts[1:] else counts[0]
 
 
 def _share_or_paths(value: Any) -> Any:
@@ -38,8 +62,8 @@ class DataSection(SelectionOptions):
     path: Names = Field(min_length=1)
     """Several paths are views of the same samples."""
 
-    clusters: int | None = Field(default=None, ge=2)
-    """Where labels choose the winner, it is the number of classes by default."""
+    clusters: Annotated[int | str | None, BeforeValidator(_count_or_range)] = None
+    """Or a range to choose from. Where labels choose the winner, by default their classes."""
 
     validation: Annotated[float | list[str] | None, BeforeValidator(_share_or_paths)] = None
     test: Names = Field(default_factory=list)
@@ -49,6 +73,10 @@ class DataSection(SelectionOptions):
     validation_labels: str | None = None
     transfer: Annotated[Transfer | None, BeforeValidator(_path_or_keys)] = None
     image_size: int | None = Field(default=None, ge=4, le=1024)
+
+    @property
+    def cluster_counts(self) -> range | None:
+        return None if self.clusters is None else _counts(self.clusters)
 
     @property
     def validation_paths(self) -> list[str]:
@@ -78,7 +106,10 @@ class MethodSection(Section):
     """Lets an entry have a name of its own, so that one method can be listed twice."""
 
     trials: int | None = Field(default=None, ge=1)
-    """A lower budget for conditions that run this entry alone."""
+    """How many trials it gets. Among methods that compete, those that say so run first."""
+
+    only_for: Literal["vectors", "views", "images"] | None = None
+    """What the trials must get for this entry to run. Several views are vectors too."""
 
     settings: Annotated[dict[str, Any], _MayBeBare] = Field(default_factory=dict)
     search: Annotated[dict[str, Distribution], _MayBeBare] = Field(default_factory=dict)
@@ -139,7 +170,7 @@ class SweepFile(Section):
         default_factory=dict
     )
     objective: Literal[
-        "auto", "modularity", "agreement", "balanced_acc", "knn_acc", "linear_acc"
+        "auto", "modularity", "separation", "agreement", "balanced_acc", "knn_acc", "linear_acc"
     ] = "auto"
     seed: int = Field(default=0, ge=0, lt=2**63)
     budget: Annotated[Budget, _MayBeBare] = Budget()

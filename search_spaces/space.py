@@ -19,6 +19,7 @@ from search_spaces.section import (
     unknown,
     validated,
 )
+from training.data.dataset import DataKind, Problem
 from training.errors import InputError
 from training.methods import method_class
 from training.methods.base import Method
@@ -40,6 +41,9 @@ class Space:
     search: Mapping[str, Distribution]
     """A setting comes after those that its `when` names."""
 
+    quota: int | None = None
+    only_for: str | None = None
+
     @classmethod
     def checked(cls, method: str, section: MethodSection) -> "Space":
         """Check every name and value against the method's settings."""
@@ -57,7 +61,7 @@ class Space:
                 raise InputError(f"{where}: '{name}' is under both settings and search. Keep one.")
             _check_distribution(settings, name, distribution, f"{where}.search")
         search = _in_dependency_order(section.search, f"{where}.search")
-        return cls(method, implementation, fixed, search)
+        return cls(method, implementation, fixed, search, section.trials, section.only_for)
 
     @property
     def method_class(self) -> type[Method]:
@@ -66,6 +70,11 @@ class Space:
     @property
     def settings_class(self) -> type[TrainingSettings]:
         return self.method_class.Settings
+
+    def is_for(self, problem: Problem) -> bool:
+        is_vectors = problem.kind is DataKind.VECTORS
+        holds = {"vectors": is_vectors, "views": problem.view_widths, "images": not is_vectors}
+        return self.only_for is None or bool(holds[self.only_for])
 
     def has(self, setting: str) -> bool:
         return setting in fields_of(self.settings_class)

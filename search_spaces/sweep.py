@@ -1,7 +1,7 @@
 """A checked sweep, with its grid laid out as conditions."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -78,7 +78,7 @@ class Sweep:
             defaults = defaults_of(self.spaces[name].settings_class)
             varied = {*section.search, *self.file.grid}
             document["methods"][name] = {
-                **section.model_dump(include={"method", "trials"}, exclude_none=True),
+                **section.model_dump(include={"method", "trials", "only_for"}, exclude_none=True),
                 "settings": {k: v for k, v in defaults.items() if k not in varied}
                 | section.settings,
                 "search": section.model_dump(exclude_defaults=True).get("search", {}),
@@ -114,6 +114,8 @@ def _checked_axis(
         for space in _owners(key, spaces):
             checked_setting(space.settings_class, key, value, "grid")
             check_fits_a_column(f"grid.{key}", value)
+        if key == "clusters" and isinstance(value, str):
+            raise InputError(f"grid.clusters: {value!r} is not a number. A range goes under data.")
         if key in _DATA_KEYS:
             validated(DataSection, {**dict(file.data), key: value}, "grid")
     return values
@@ -135,17 +137,13 @@ def _condition(
     if data.clusters is None and judging.with_labels is None:
         raise InputError(ASK_FOR_CLUSTERS)
     seed = cell.get("seed", file.seed)
-    return Condition(number, shown, data, seed, own, judging, _trials(file, methods))
+    trials = most_trials(file.budget.trials, own.values())
+    return Condition(number, shown, data, seed, own, judging, trials)
 
 
-def _trials(file: SweepFile, methods: list[str]) -> int:
-    caps = {name: cap for name in methods if (cap := file.methods[name].trials)}
-    if caps and len(methods) > 1:
-        raise InputError(
-            f"methods.{next(iter(caps))}.trials: methods that compete share budget.trials. To "
-            "give each its own, compare them with `grid: {method: [...]}`."
-        )
-    return min([file.budget.trials, *caps.values()])
+def most_trials(budget: int, spaces: Iterable[Space]) -> int:
+    """An entry with no quota takes whatever the others leave of the budget."""
+    return min(budget, sum(space.quota or budget for space in spaces))
 
 
 def _plugins(spaces: Mapping[str, Space], conditions: list[Condition]) -> Plugins:

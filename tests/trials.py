@@ -19,13 +19,14 @@ from support import TINY, blobs
 
 ALONE = Team()
 
+UNTRAINED = ("kmeans", "gaussian_mixture", "spectral")
 _JOINT = {"encoder_width": 16, "hidden_dim": 16, "embedding_dim": 4, "probe_epochs": 5}
 TINY_SETTINGS = {
     **dict.fromkeys(METHODS, _JOINT),
     "concurl": TINY,
     "protocol": {"encoder_width": 16, "latent_dim": 8, "embedding_dim": 8, "restarts": 3},
     "score": {"encoder_width": 16, "embedding_dim": 8, "optimiser": "adam"},
-    "kmeans": {},
+    **{name: {} for name in UNTRAINED},
 }
 
 # Every method, and each of its forms that has other state or other stages.

@@ -11,7 +11,7 @@ from training.distributed import Team
 from training.methods.base import Moment
 
 from support import blobs
-from trials import FORMS, finished, on_cpu, trial_of
+from trials import FORMS, UNTRAINED, finished, on_cpu, trial_of
 
 # 15 rows do not split evenly, and some weights leave parts of the network out.
 CASES = {
@@ -19,7 +19,7 @@ CASES = {
     "concurl-no-byol": ("concurl", 16, {"w_byol": 0.0}),
     "concurl-no-cluster": ("concurl", 15, {"w_cluster": 0.0}),
     "score-logdet": ("score", 15, {"loss": "logdet_cf"}),
-    **{form: (form, 15, {}) for form in FORMS if form != "kmeans"},
+    **{form: (form, 15, {}) for form in FORMS if form not in UNTRAINED},
 }
 
 

@@ -1,6 +1,7 @@
 """One answer from several: clusterings vote, and classifiers' probabilities are averaged."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -74,3 +75,24 @@ def helpful_members(candidates: list[np.ndarray], labels: np.ndarray) -> list[in
         if score >= best:
             kept, total, best = [*kept, position], total + candidate, score
     return kept
+
+
+def tempered(consensus: Consensus, neighbours: np.ndarray) -> Consensus:
+    """Lower the confidence of samples whose neighbours are in other clusters.
+
+    Members that were smoothed on one graph agree even where the data leaves room for doubt.
+    """
+    alike = (consensus.assignments[neighbours] == consensus.assignments[:, None]).sum(axis=1)
+    return replace(
+        consensus, confidence=consensus.confidence * (1 + alike) / (1 + neighbours.shape[1])
+    )
+
+
+def stability(assignments: np.ndarray, others: Iterable[np.ndarray], clusters: int) -> np.ndarray:
+    """For each cluster, its mean Jaccard overlap with the closest cluster of each other answer."""
+    overlaps = []
+    for other in others:
+        shared = contingency(assignments, other, (clusters, clusters))
+        either = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
+        overlaps.append((shared / either.clip(min=1)).max(axis=1))
+    return np.mean(overlaps, axis=0)

@@ -1,11 +1,12 @@
 """A data set as tensors, on the GPU when it fits there."""
 
+import copy
 import warnings
 from functools import cached_property
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from training.data.dataset import Dataset
 
@@ -19,6 +20,7 @@ class DeviceData:
     def __init__(self, dataset: Dataset, device: torch.device) -> None:
         self.dataset = dataset
         self.device = device
+        self._rescale: nn.Module = nn.Identity()
         self._x = _view_as_tensor(dataset.x)
         if device.type == "cuda":
             free, _ = torch.cuda.mem_get_info(device)
@@ -29,7 +31,16 @@ class DeviceData:
         return len(self._x)
 
     def samples(self, rows: Tensor) -> Tensor:
-        return as_float(self._x[rows.to(self._x.device)].to(self.device))
+        return self._rescale(as_float(self._x[rows.to(self._x.device)].to(self.device)))
+
+    def rescaled(self, layer: nn.Module | None) -> "DeviceData":
+        """The same samples, which pass through `layer` batch by batch and so are not copied."""
+        if layer is None:
+            return self
+        seen = copy.copy(self)
+        seen._rescale = copy.deepcopy(layer).to(self.device)
+        seen.validation = self.validation and self.validation.rescaled(layer)
+        return seen
 
     @cached_property
     def labels(self) -> Tensor:

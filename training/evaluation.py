@@ -11,8 +11,9 @@ from training.device_data import DeviceData
 from training.distributed import Team
 from training.methods.base import Method, Reader
 from training.metrics import LABEL_METRICS, ClusterSizes, Scores, label_scores
-from training.objectives import Objective, agreement, modularity, uses_labels
+from training.objectives import ON_THE_GRAPH, Objective, agreement, uses_labels
 from training.observation import Observation, Observer
+from training.partitions import Graph
 from training.precision import Precision
 from training.probes import LabelledFeatures, fit_linear_probe, knn_scores, linear_scores
 
@@ -57,7 +58,11 @@ class Judge:
         self._readers: dict[str, Reader] = {}
 
     def assignments(self, seen: Observation, readout: str | None = None) -> np.ndarray:
-        return self._reader(readout)(seen.plain).astype(np.int32)
+        assignments = self._reader(readout)(seen.plain)
+        if (rounds := self._method.settings.smoothing) and seen.dataset.neighbours is not None:
+            graph = Graph.of(seen.dataset, self._method.problem.final_clusters)
+            assignments = graph.smoothed(assignments, rounds)
+        return assignments.astype(np.int32)
 
     def scores(self, seen: Observation, *, thorough: bool = True) -> Scores:
         """The linear probe is slow, so it is left out unless `thorough` or the objective."""
@@ -81,7 +86,7 @@ class Judge:
         return scores | linear_scores(self._linear_probe, held_out) if linear else scores
 
     def _readout_scores(self, seen: Observation, readout: str | None, probed: Scores) -> Scores:
-        dataset, clusters = seen.dataset, self._method.problem.clusters
+        dataset, clusters = seen.dataset, self._method.problem.final_clusters
         assignments, classes = self.assignments(seen, readout), self._method.classifies
         scores = {
             **probed,
@@ -94,14 +99,24 @@ class Judge:
             first, second = np.split(self._reader(readout)(seen.paired), 2)
             objective = agreement(first, second, clusters)
         else:
-            objective = modularity(assignments, dataset, clusters)
+            objective = ON_THE_GRAPH[self._objective](assignments, dataset, clusters)
         return {**scores, "objective": objective}
 
     def _reader(self, readout: str | None) -> Reader:
         name = readout or self._method.readouts()[0]
         if name not in self._readers:
-            self._readers[name] = self._method.reader(name, self.training.plain, self._seed)
+            self._readers[name] = self._merging(
+                self._method.reader(name, self.training.plain, self._seed)
+            )
         return self._readers[name]
+
+    def _merging(self, read: Reader) -> Reader:
+        problem, smoothing = self._method.problem, self._method.settings.smoothing
+        if problem.merged_to is None:
+            return read
+        graph, parts = Graph.of(self.training.dataset, problem.merged_to), read(self.training.plain)
+        joins = graph.merging(parts, problem.clusters, problem.merged_to, smoothing)
+        return lambda outputs: joins[read(outputs)]
 
     @cached_property
     def _linear_probe(self) -> nn.Linear:
@@ -124,7 +139,7 @@ def evaluate(
     if is_final:
         metrics |= judge.readout_scores(scored, metrics)
     # A small validation split can miss clusters that are not empty.
-    sizes = ClusterSizes(assignments, method.problem.clusters, classes=method.classifies)
+    sizes = ClusterSizes(assignments, method.problem.final_clusters, classes=method.classifies)
     metrics |= sizes.columns() | method.diagnose(judge.training.plain, seed)
     # Checkpoints hold these, and load only plain Python numbers.
     return Evaluation({k: np.asarray(v).tolist() for k, v in metrics.items()}, assignments)

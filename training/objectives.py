@@ -5,8 +5,11 @@ from typing import Literal
 import numpy as np
 
 from training.data.dataset import DataKind, Dataset
+from training.partitions import Graph
 
-Objective = Literal["modularity", "agreement", "balanced_acc", "knn_acc", "linear_acc"]
+Objective = Literal[
+    "modularity", "separation", "agreement", "balanced_acc", "knn_acc", "linear_acc"
+]
 
 
 def uses_labels(objective: str) -> bool:
@@ -26,6 +29,14 @@ def modularity(assignments: np.ndarray, dataset: Dataset, clusters: int) -> floa
     shares = np.bincount(assignments) / len(assignments)
     inside = assignments[neighbours] == assignments[:, None]
     return float(inside.mean() - shares @ shares)
+
+
+def separation(assignments: np.ndarray, dataset: Dataset, clusters: int) -> float:
+    return Graph.of(dataset, clusters).separation(assignments, clusters)
+
+
+ON_THE_GRAPH = {"modularity": modularity, "separation": separation}
+"""The objectives that need only the assignments and the neighbour graph."""
 
 
 def agreement(first: np.ndarray, second: np.ndarray, clusters: int) -> float:

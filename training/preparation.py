@@ -2,19 +2,20 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import torch
+from torch import nn
 
 from training.data.classes import class_names, class_numbers, class_sizes
 from training.data.collecting import Layout, Pass, stacked
 from training.data.dataset import Dataset
 from training.data.description import Description, describe_images, describe_vectors
 from training.data.images import ImageLayout, Survey
-from training.data.neighbours import nearest_neighbours
+from training.data.neighbours import fused, nearest_neighbours
 from training.data.options import ReadOptions
 from training.data.scaling import Scaling
 from training.data.selection import Selection
@@ -55,10 +56,16 @@ class Split:
     def validated_on(self, validation: "Split") -> "Split":
         return replace(self, dataset=replace(self.dataset, validation=validation.dataset))
 
-    def with_graph(self) -> "Split":
+    def with_graph(self, rescalings: Sequence[nn.Module] = ()) -> "Split":
+        """With `rescalings`, it is the graph on which they and the prepared input agree most."""
         if self.dataset.neighbours is not None:
             return self
-        graph = nearest_neighbours(self.dataset.x)
+        x = self.dataset.x
+        graph = nearest_neighbours(x)
+        if rescalings:
+            passes = (forward_in_batches(layer, x, torch.device("cpu")) for layer in rescalings)
+            room = np.empty(x.shape, np.float32)
+            graph = fused([graph, *(nearest_neighbours(stacked(each, room)) for each in passes)])
         return replace(self, dataset=replace(self.dataset, neighbours=graph))
 
 

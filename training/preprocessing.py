@@ -13,6 +13,7 @@ from training.data.scaling import Scaling
 from training.data.source import Request
 from training.data.vectors import VectorLayout
 from training.pretrained import Backbone
+from training.rescaling import Rescale
 
 
 class Standardise(nn.Module):
@@ -41,6 +42,8 @@ class Preprocessing:
     """For vectors, be they the data's own or the frozen encoder's features."""
 
     id_columns: tuple[str, ...] = ()
+    rescale: Rescale | None = None
+    """In a saved model, the winner's `preprocessing`."""
 
     @property
     def sample_shape(self) -> tuple[int, ...]:
@@ -63,5 +66,5 @@ class Preprocessing:
         return Request(options, id_columns=self.id_columns, widths=widths, **purpose)
 
     def layers(self) -> list[nn.Module]:
-        frozen: list[nn.Module] = [self.frozen] if self.frozen else []
-        return [*frozen, Standardise(self.scaling)] if self.scaling else frozen
+        layers = (self.frozen, Standardise(self.scaling) if self.scaling else None, self.rescale)
+        return [layer for layer in layers if layer is not None]

@@ -33,6 +33,13 @@ _DEFAULT_AUGMENTATION = {
     DataKind.PHOTOS: "photo",
 }
 _NEEDS_IMAGES = {"small_cnn", "resnet18", "resnet34", "resnet50", "photo", "affine"}
+_NEEDS = {
+    "cosine": "vectors or small grey images, with several features in each view",
+    "unit": "vectors or small grey images, with several features in each view",
+    "root": "vectors or small grey images with no negative value",
+    "tfidf": "counts, most of which are 0",
+    "weighted": "several views",
+}
 
 
 class TrainingSettings(BaseModel):
@@ -52,6 +59,13 @@ class TrainingSettings(BaseModel):
 
     encoder_width: int | None = Field(default=None, ge=1)
     """The MLP's hidden units or the small CNN's first channels."""
+
+    preprocessing: Literal["standard", "cosine", "unit", "root", "tfidf", "weighted"] = "standard"
+    overcluster: int = Field(default=1, ge=1, le=8)
+    """Find this many times the clusters, and merge them on the neighbour graph."""
+
+    smoothing: int = Field(default=0, ge=0, le=20)
+    """Rounds in which each sample moves to the cluster of most of its neighbours."""
 
     finetune: bool = False
     finetune_rate: float = Field(default=1e-5, gt=0)
@@ -160,6 +174,11 @@ class TrainingSettings(BaseModel):
         """Raise InputError if these settings cannot train on this data."""
         self.encoder_for(problem.kind)
         self.augmentation_for(problem)
+        if self.preprocessing not in (possible := ("standard", *problem.rescalings)):
+            raise InputError(
+                f"preprocessing: '{self.preprocessing}' needs {_NEEDS[self.preprocessing]}. "
+                f"This data can take {listing(possible)}."
+            )
 
 
 def _suited(key: str, choice: str, defaults: dict[DataKind, str], kind: DataKind) -> str:

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,8 @@ from training.seeds import derive_seed
 from training.settings import TrainingSettings
 
 DEFAULT_EVALUATIONS = 4
+MOST_PARTS = 600
+"""Merging takes time that grows with the cube of their number."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,9 @@ class Recipe:
         """Build the networks. The same seed gives the same weights on every worker."""
         kind = method_class(self.method)
         problem = dataset.problem(self.clusters, labelled_only=kind.classifies)
+        parts = min(self.settings.overcluster * self.clusters, problem.samples // 2, MOST_PARTS)
+        if parts > self.clusters:
+            problem = replace(problem, clusters=parts, merged_to=self.clusters)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(self.seed)
             return kind(self.settings, problem)
@@ -79,7 +84,7 @@ class Trial:
 
     def __init__(self, recipe: Recipe, data: DeviceData, team: Team) -> None:
         self._recipe = recipe
-        self._data = data
+        self._data = data.rescaled(data.dataset.rescalings.get(recipe.settings.preprocessing))
         self._team = team
         self.method = recipe.build(data.dataset).to(team.device)
         if team.size > 1 and team.device.type == "cuda":

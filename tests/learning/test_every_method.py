@@ -11,10 +11,10 @@ from training.methods import METHODS
 from training.methods.base import Moment
 
 from support import blobs
-from trials import ALONE, FORMS, finished, noise_images, on_cpu, saved_state, trial_of
+from trials import ALONE, FORMS, UNTRAINED, finished, noise_images, on_cpu, saved_state, trial_of
 
 every_form = pytest.mark.parametrize("form", FORMS)
-trained_forms = pytest.mark.parametrize("form", [form for form in FORMS if form != "kmeans"])
+trained_forms = pytest.mark.parametrize("form", [form for form in FORMS if form not in UNTRAINED])
 
 
 @every_form

@@ -27,6 +27,7 @@ SWEEPS = {
         "protocol",
         {**SIZES, "latent_dim": 2},
     ),
+    "rescaled": ({"path": "images.npy"}, "spectral", {"preprocessing": "root"}),
     "classifier": (TABLE, "score", {**SIZES, "optimiser": "adam"}),
 }
 

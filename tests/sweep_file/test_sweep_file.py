@@ -32,11 +32,13 @@ def test_concurls_presets_draw_a_dimension_only_for_projections(name):
 @pytest.mark.parametrize("name", preset_names())
 def test_presets_draw_only_valid_trials(name):
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
+    # Which of these the data can take is known only once it is read. test_auto.py covers that.
+    rescalings = ("cosine", "unit", "root", "tfidf", "weighted")
     for condition in load_sweep(name).conditions:
         for space in condition.spaces.values():
             for _ in range(40 if space.search else 1):
                 settings = space.settings(space.draw(study.ask()))
-                settings.check_suits(Problem(1438, (1, 8, 8), 10))
+                settings.check_suits(Problem(1438, (1, 8, 8), 10, rescalings=rescalings))
 
 
 def test_the_example_in_the_manual_is_valid():
@@ -96,7 +98,11 @@ def test_the_manual_names_every_key_and_setting():
         ("data.validation", 20, r"fraction between 0 and 1"),
         ("data.transfer", {"pth": "a"}, r"Did you mean 'path'"),
         ("methods.score", {}, r"cannot compete.*grid"),
-        ("methods.kmeans.trials", 1, r"share budget.trials"),
+        ("methods.kmeans.only_for", "view", r"only_for.*Did you mean 'views'"),
+        ("data.clusters", "15-5", r"data.clusters: '15-5'.*range such as 5-15"),
+        ("data.clusters", "2-500", r"499 numbers; a range may have 50"),
+        ("data.clusters", 2.5, r"data.clusters: 2.5"),
+        ("grid.clusters", ["2-5"], r"A range goes under data"),
         ("methods.act.settings.lamda", 1, r"Did you mean 'lambda'"),
         ("methods.act.search.lambda", {"uniform": [-1, 1]}, r"lambda: -1"),
         ("methods.act.settings", {"batch_size": 64}, r"more rows than embedding_dim"),

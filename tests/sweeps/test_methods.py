@@ -13,7 +13,7 @@ import consweep
 from training.methods import METHODS
 
 from support import TIMINGS, blobs, command
-from trials import tiny_settings
+from trials import UNTRAINED, tiny_settings
 
 pytestmark = pytest.mark.usefixtures("shared_ray")
 
@@ -70,9 +70,9 @@ def test_its_model_is_exported(compared, method):
 def test_the_output_says_where_labels_chose_the_winner(compared):
     conditions = json.loads(Path(compared, "manifest.json").read_text())["conditions"]
     label_free = {cell["grid"]["method"] for cell in conditions if not cell["labels_choose"]}
-    assert label_free == {"concurl", "protocol", "kmeans"}
+    assert label_free == {"concurl", "protocol", *UNTRAINED}
     shown = command("show", compared.out).out
-    assert (shown.count("labels chose the winner"), shown.count("without labels")) == (7, 3)
+    assert (shown.count("labels chose the winner"), shown.count("without labels")) == (7, 5)
 
 
 @pytest.fixture(scope="module")

@@ -89,6 +89,12 @@ def test_photos_train_from_scratch_with_a_note_if_the_default_cannot_be_had(monk
         prepared(crops(6), encoder="nobody/nothing")
 
 
+def test_auto_says_how_to_train_from_scratch_if_the_default_cannot_be_had(monkeypatch):
+    monkeypatch.setattr("orchestration.wanted_encoders.DEFAULT_PRETRAINED", "nobody/nothing")
+    with pytest.raises(consweep.InputError, match=r"(?s)nobody/nothing.*encoder=resnet18"):
+        consweep.run("auto", data=crops(6), clusters=2, progress=False)
+
+
 def test_pickled_weights_are_refused():
     folder = shutil.copytree(folder_of(RESNET), "pickled")
     Path(folder, "model.safetensors").unlink()

@@ -14,7 +14,7 @@ from results.schemas import KEYS
 from support import ROOT, command
 
 CLUSTERINGS = {"table": "table.csv", "images": "images.npy", "frozen": "images.npy"}
-INPUTS = {**CLUSTERINGS, "views": "table.csv", "classifier": "table.csv"}
+INPUTS = {**CLUSTERINGS, "views": "table.csv", "classifier": "table.csv", "rescaled": "images.npy"}
 
 
 @pytest.fixture(autouse=True, params=range(1, FORMAT_VERSION + 1))
@@ -34,6 +34,8 @@ def test_its_tables_open(name):
         "predictions": 24,
         "summary": 4,
         "classes": 8 if name == "table" else 0,
+        "clusters": 2,
+        "evidence": 0,
         "skipped": 0,
     }
     assert "finished" in command("show", name).out

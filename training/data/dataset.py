@@ -1,9 +1,14 @@
 """Data in the form that trials consume."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from training.rescaling import Rescale
 
 UNLABELLED = -1
 USUAL_NEIGHBOURS = 10
@@ -36,6 +41,16 @@ class Problem:
     view_widths: tuple[int, ...] = ()
     """How many consecutive features belong to each view, if the data has several."""
 
+    rescalings: tuple[str, ...] = ()
+    """The values of `preprocessing` that the data can take, besides `standard`."""
+
+    merged_to: int | None = None
+    """The number of clusters in the answer, if the method is to find more."""
+
+    @property
+    def final_clusters(self) -> int:
+        return self.merged_to or self.clusters
+
     @property
     def neighbours(self) -> int:
         """How many samples count as near. In small clusters, more would reach into the next."""
@@ -66,12 +81,18 @@ class Dataset:
     validation: "Dataset | None" = None
     """Held out for an objective that uses labels."""
 
+    rescalings: Mapping[str, "Rescale"] = field(default_factory=dict)
+    sound_rescalings: tuple[str, ...] = ()
+    """Those that have a say in the graph which all trials are ranked on."""
+
     def __len__(self) -> int:
         return len(self.x)
 
     def problem(self, clusters: int, *, labelled_only: bool = False) -> Problem:
         samples = len(self.labelled_rows if labelled_only else self)
-        return Problem(samples, self.sample_shape, clusters, self.view_widths)
+        return Problem(
+            samples, self.sample_shape, clusters, self.view_widths, tuple(self.rescalings)
+        )
 
     @property
     def labelled_rows(self) -> np.ndarray:

@@ -6,8 +6,8 @@ from training.errors import InputError, listing, near_miss
 from training.methods.act import ACT
 from training.methods.base import Method
 from training.methods.baselines import BYOL, BarlowTwins, HaoChen, SimCLR, SwAV
+from training.methods.classical import KMeans, Mixture, Spectral
 from training.methods.concurl import ConCURL
-from training.methods.kmeans import KMeans
 from training.methods.protocol import PROTOCOL
 from training.methods.score import SCoRe
 from training.plugins import is_reference, load_plugin
@@ -18,6 +18,8 @@ METHODS: dict[str, type[Method]] = {
     "protocol": PROTOCOL,
     "score": SCoRe,
     "kmeans": KMeans,
+    "gaussian_mixture": Mixture,
+    "spectral": Spectral,
     "barlow_twins": BarlowTwins,
     "haochen": HaoChen,
     "simclr": SimCLR,

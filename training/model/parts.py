@@ -1,7 +1,7 @@
 """What a model is made of, and how it is stored: one safetensors file, with no pickle."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from pydantic import BaseModel, Field
@@ -16,6 +16,7 @@ from training.encoders import Architecture, Encoder
 from training.errors import InputError
 from training.preprocessing import Preprocessing
 from training.pretrained import Backbone, BackboneSpec
+from training.rescaling import Rescale
 
 FORMAT_VERSION = 1
 _METADATA_KEY = "consweep"
@@ -29,6 +30,7 @@ class _Description(BaseModel):
     """Frozen if there is an `encoder` after it, and otherwise fine-tuned."""
 
     scaling: Scaling | None
+    rescaling: str | None = None
     encoder: Architecture | None
     clusters: int
     id_columns: tuple[str, ...] = ()
@@ -47,11 +49,13 @@ class Parts:
         finetuned = self.encoder[0] if isinstance(self.encoder[0], Backbone) else None
         backbone = finetuned or self.preprocessing.frozen
         backbone_spec, backbone_weights = backbone.portable() if backbone else (None, {})
+        rescale = self.preprocessing.rescale
         description = _Description(
             options=self.preprocessing.options,
             layout=self.preprocessing.layout,
             backbone=backbone_spec,
             scaling=self.preprocessing.scaling,
+            rescaling=rescale.name if rescale else None,
             encoder=self.encoder.architecture,
             clusters=self.head.out_features,
             id_columns=self.preprocessing.id_columns,
@@ -59,6 +63,7 @@ class Parts:
         )
         groups = {
             "backbone": backbone_weights,
+            "rescale": rescale.state_dict() if rescale else {},
             "encoder": {} if finetuned else self.encoder.state_dict(),
             "head": self.head.state_dict(),
         }
@@ -81,6 +86,11 @@ class Parts:
             preprocessing = Preprocessing(
                 described.options, described.layout, frozen, described.scaling, described.id_columns
             )
+            if described.rescaling:
+                shapes = (preprocessing.sample_shape, preprocessing.view_widths)
+                rescale = Rescale(described.rescaling, *shapes)
+                rescale.load_state_dict(_group("rescale", tensors))
+                preprocessing = replace(preprocessing, rescale=rescale)
             if described.encoder:
                 encoder = described.encoder.build(preprocessing.sample_shape)
                 encoder.load_state_dict(_group("encoder", tensors))

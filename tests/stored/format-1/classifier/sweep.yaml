@@ -28,13 +28,14 @@ data:
   image_size: null
 methods:
   score:
-    settings: {encoder: auto, encoder_width: 4, finetune: false, finetune_rate: 
-        1e-05, epochs: 20, batch_size: null, optimiser: adam, learning_rate: 
-        0.02, weight_decay: 0.0001, precision: auto, augmentation: auto, 
-        photo_steps: crop+flip+colour+grey+blur, least_crop: null, neighbours: 
-        null, feature_dropout: 0.2, restarts: 10, probe_epochs: 500, eval_every: 
-        null, checkpoint_seconds: 60.0, loss: fl_anchor, temperature: null, 
-        lambda: null, kernel: cosine, bandwidth: null, gamma: 2.0, views: null, 
+    settings: {encoder: auto, encoder_width: 4, preprocessing: standard, 
+        overcluster: 1, smoothing: 0, finetune: false, finetune_rate: 1e-05, 
+        epochs: 20, batch_size: null, optimiser: adam, learning_rate: 0.02, 
+        weight_decay: 0.0001, precision: auto, augmentation: auto, photo_steps: 
+        crop+flip+colour+grey+blur, least_crop: null, neighbours: null, 
+        feature_dropout: 0.2, restarts: 10, probe_epochs: 500, eval_every: null, 
+        checkpoint_seconds: 60.0, loss: fl_anchor, temperature: null, lambda: 
+        null, kernel: cosine, bandwidth: null, gamma: 2.0, views: null, 
         embedding_dim: 4, classifier_epochs: null, classifier_rate: 0.1}
     search:
       strength:

@@ -28,16 +28,17 @@ data:
   image_size: null
 methods:
   concurl:
-    settings: {encoder: encoder, encoder_width: 4, finetune: false, 
-        finetune_rate: 1e-05, epochs: 20, batch_size: null, optimiser: adam, 
-        learning_rate: 0.02, weight_decay: 0.0, precision: auto, augmentation: 
-        auto, photo_steps: crop+flip+colour+grey+blur, least_crop: null, 
-        neighbours: null, feature_dropout: 0.2, restarts: 10, probe_epochs: 500, 
-        eval_every: null, checkpoint_seconds: 60.0, w_byol: 1.0, w_cluster: 1.0, 
-        w_consensus: 1.0, transform: projection, num_transforms: 2, 
-        projection_dim: 64, consensus_trains_prototypes: false, hidden_dim: 4, 
-        embedding_dim: 4, temperature: 0.1, epsilon: 0.05, sinkhorn_iterations: 
-        3, target_momentum: 0.99, readout: auto}
+    settings: {encoder: encoder, encoder_width: 4, preprocessing: standard, 
+        overcluster: 1, smoothing: 0, finetune: false, finetune_rate: 1e-05, 
+        epochs: 20, batch_size: null, optimiser: adam, learning_rate: 0.02, 
+        weight_decay: 0.0, precision: auto, augmentation: auto, photo_steps: 
+        crop+flip+colour+grey+blur, least_crop: null, neighbours: null, 
+        feature_dropout: 0.2, restarts: 10, probe_epochs: 500, eval_every: null, 
+        checkpoint_seconds: 60.0, w_byol: 1.0, w_cluster: 1.0, w_consensus: 1.0, 
+        transform: projection, num_transforms: 2, projection_dim: 64, 
+        consensus_trains_prototypes: false, hidden_dim: 4, embedding_dim: 4, 
+        temperature: 0.1, epsilon: 0.05, sinkhorn_iterations: 3, target_momentum: 
+        0.99, readout: auto}
     search:
       strength:
         log: [0.5, 2.0]

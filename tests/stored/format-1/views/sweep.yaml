@@ -30,13 +30,14 @@ data:
   image_size: null
 methods:
   protocol:
-    settings: {encoder: auto, encoder_width: 4, finetune: false, finetune_rate: 
-        1e-05, epochs: 20, batch_size: null, optimiser: adam, learning_rate: 
-        0.02, weight_decay: 0.0, precision: auto, augmentation: auto, 
-        photo_steps: crop+flip+colour+grey+blur, least_crop: null, neighbours: 
-        null, feature_dropout: 0.2, restarts: 100, probe_epochs: 500, eval_every: 
-        null, checkpoint_seconds: 60.0, reconstruct_epochs: null, align_epochs: 
-        null, rebalance_epochs: null, latent_dim: 2, embedding_dim: 4, 
+    settings: {encoder: auto, encoder_width: 4, preprocessing: standard, 
+        overcluster: 1, smoothing: 0, finetune: false, finetune_rate: 1e-05, 
+        epochs: 20, batch_size: null, optimiser: adam, learning_rate: 0.02, 
+        weight_decay: 0.0, precision: auto, augmentation: auto, photo_steps: 
+        crop+flip+colour+grey+blur, least_crop: null, neighbours: null, 
+        feature_dropout: 0.2, restarts: 100, probe_epochs: 500, eval_every: null,
+      checkpoint_seconds: 60.0, reconstruct_epochs: null, align_epochs: null, 
+        rebalance_epochs: null, latent_dim: 2, embedding_dim: 4, 
         attention_dropout: 0.1, temperature: 0.5, class_temperature: 1.0, 
         positive_weight: 0.8, learn_positive_weight: false, mass_start: 0.1, 
         mass_end: 1.0, mass_ramp: 0.5, kl_weight: 0.1, epsilon: 0.1, cost: 

@@ -1,6 +1,6 @@
 """Prints a study's results as a Markdown table, with the mean and spread over seeds.
 
-Usage: python benchmarks/tabulate.py OUT SPLIT SCORE...
+Usage: python benchmarks/study_table.py OUT SPLIT SCORE...
 
 The seeds are those of the grid or else the winner's repeats, so that the luck which made a trial
 the winner is not counted.

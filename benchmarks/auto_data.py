@@ -1,0 +1,64 @@
+"""The data sets that `auto` is measured on."""
+
+import gzip
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from sklearn import datasets
+
+from training.data.collecting import Pass
+from training.data.selection import Selection, SelectionOptions
+from training.data.source import Request
+from training.data.vectors import VectorLayout
+
+SHARED = Path(__file__).parent.parent.parent / "shared" / "data"
+FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
+
+FILES = {
+    "CIFAR-10 features": "embeddings/cifar10_test_dinov2_small.npz",
+    "Hdigit": "mat/Hdigit.mat",
+    "Scene-15": "mat/Scene-15.mat",
+    "mfeat": "mfeat",
+    "NGs": "mat/NGs.mat",
+    "CIFAR-10 features, long tail": "longtail/cifar10_dinov2.npz",
+    "Hdigit, long tail": "longtail/hdigit.mat",
+    "mfeat, long tail": "longtail/mfeat.mat",
+}
+NAMES = ("digits", *FILES, "Fashion-MNIST")
+
+
+@dataclass(frozen=True)
+class Data:
+    views: list[np.ndarray]
+    labels: np.ndarray
+
+    @property
+    def clusters(self) -> int:
+        return int(self.labels.max()) + 1
+
+
+def load(name: str) -> Data:
+    """Shuffled, so that nothing can gain from rows that are sorted by class."""
+    views, labels = _read(name)
+    order = np.random.default_rng(0).permutation(len(labels))
+    return Data([view[order] for view in views], np.unique(labels, return_inverse=True)[1][order])
+
+
+def _read(name: str) -> tuple[list[np.ndarray], np.ndarray]:
+    if name == "digits":
+        digits = datasets.load_digits()
+        return [digits.images.astype(np.float32)], digits.target
+    if name == "Fashion-MNIST":
+        return [_idx("images-idx3", 16).reshape(-1, 28, 28)], _idx("labels-idx1", 8)
+    options = SelectionOptions()
+    source = Selection.open([str(SHARED / FILES[name])], options, Request(options)).training
+    layout = VectorLayout.fit(source, options)
+    ends = np.cumsum([view.width for view in layout.views])
+    assert source.labels is not None
+    return np.split(Pass(layout, source).to_array(), ends[:-1], axis=1), source.labels.to_numpy()
+
+
+def _idx(kind: str, header: int) -> np.ndarray:
+    content = gzip.decompress((FASHION / f"t10k-{kind}-ubyte.gz").read_bytes())
+    return np.frombuffer(content, np.uint8, offset=header)

@@ -1,0 +1,84 @@
+"""Ranking, merging and smoothing on the neighbour graph, and the test for structure."""
+
+import numpy as np
+import pytest
+
+from training.consensus import stability
+from training.data.dataset import Dataset
+from training.data.neighbours import fused, nearest_neighbours
+from training.metrics import label_scores
+from training.objectives import modularity, separation
+from training.partitions import Graph
+from training.structure import best_supported, weigh_evidence
+
+from support import blobs
+from trials import finished, new_trial, on_cpu
+
+
+def unequal_groups(sizes=(300, 40, 20)):
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    noise = np.random.default_rng(0).normal(size=(len(labels), 2))
+    x = (noise + 9 * np.array([[0, 0], [1, 0], [0, 1]])[labels]).astype(np.float32)
+    return Dataset(x, labels, nearest_neighbours(x))
+
+
+def test_separation_keeps_a_large_group_whole_where_modularity_cuts_it():
+    data = unequal_groups()
+    halved = np.where(data.labels == 0, data.x[:, 0] > 0, 2)
+    assert separation(data.labels, data, 3) > separation(halved, data, 3)
+    assert modularity(data.labels, data, 3) < modularity(halved, data, 3)
+
+
+def test_collapse_and_chance_score_nothing_and_an_empty_cluster_costs_its_share():
+    data = unequal_groups()
+    assert separation(np.zeros(len(data), int), data, 3) == pytest.approx(0)
+    shuffled = np.random.default_rng(0).permutation(data.labels)
+    assert abs(separation(shuffled, data, 3)) < 0.05
+    assert separation(data.labels.clip(max=1), data, 3) == pytest.approx(2 / 3, abs=0.01)
+
+
+def test_leaks_match_a_count_of_the_mutual_edges():
+    x = np.random.default_rng(0).normal(size=(60, 2))
+    graph, sides = Graph(nearest_neighbours(x), reach=3), (x[:, 0] > 0.5).astype(int)
+    near = [set(row[:6]) for row in graph.neighbours]
+    edges = [(sides[i], sides[j]) for i in range(60) for j in near[i] if i in near[j]]
+    for side, leak in enumerate(graph.leaks(sides, 2)):
+        ends = [other for own, other in edges if own == side]
+        by_chance = 1 - len(ends) / len(edges)
+        assert leak == pytest.approx(np.mean(np.array(ends) != side) / by_chance)
+
+
+def test_overclustering_finds_the_small_groups_that_balanced_training_loses():
+    data, settings = unequal_groups((280, 60, 60)), {"epochs": 60, "batch_size": 200}
+    plain, merged = (
+        finished(new_trial(on_cpu(data.x, data.labels), overcluster=n, smoothing=3, **settings))
+        for n in (1, 6)
+    )
+    assert plain.history[-1]["acc"] < 0.75
+    assert merged.history[-1]["balanced_acc"] > 0.95
+    assert set(merged.assignments) == {0, 1, 2}
+
+
+def test_smoothing_mends_scattered_mistakes():
+    data = unequal_groups()
+    spoilt = data.labels.copy()
+    spoilt[::10] = (spoilt[::10] + 1) % 3
+    assert label_scores(Graph.of(data, 3).smoothed(spoilt, 3), data.labels)["acc"] == 1
+
+
+def test_a_graph_of_hubs_does_not_change_the_near_neighbours_of_the_fused_one():
+    sound = unequal_groups().neighbours
+    hubs = (np.arange(30) + 30 * (np.arange(len(sound))[:, None] < 30)).astype(np.int32)
+    np.testing.assert_array_equal(fused([hubs, sound])[:, :10], sound[:, :10])
+
+
+def test_stability_is_low_for_the_clusters_that_others_join():
+    answer = np.repeat([0, 1, 2], 10)
+    found = stability(answer, [2 - answer, answer.clip(max=1)], 3)
+    np.testing.assert_allclose(found, [1, 0.75, 0.75])
+
+
+@pytest.mark.parametrize("groups", [3, 6])
+def test_the_evidence_picks_the_number_of_clear_groups(groups):
+    evidence = weigh_evidence(Dataset(blobs(300, groups, 12)[0]), range(2, 10), seed=0)
+    assert best_supported(evidence) == groups

@@ -1,0 +1,55 @@
+"""The `preprocessing` setting."""
+
+import numpy as np
+import pytest
+import torch
+from sklearn.datasets import load_wine
+from sklearn.preprocessing import normalize
+
+from search_spaces.loading import load_sweep
+from training.errors import InputError
+
+from support import blobs, tiny_sweep
+from trials import loaded
+
+COUNTS = np.random.default_rng(0).poisson(0.3, (80, 40)).astype(np.float32)
+
+
+def prepared(data, **keys):
+    return loaded(load_sweep(tiny_sweep(**{"objective": "separation", **keys})), data)[0]
+
+
+def rescaled(data, name):
+    dataset = prepared(data).train.dataset
+    return dataset.rescalings[name](torch.tensor(dataset.x)).numpy()
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("unit", COUNTS),
+        ("root", np.sqrt(COUNTS)),
+        ("tfidf", np.log1p(COUNTS) * (1 + np.log(81 / (1 + (COUNTS > 0).sum(axis=0))))),
+    ],
+)
+def test_it_works_on_the_values_as_they_were_given(name, expected):
+    centred = normalize(expected) - normalize(expected).mean(axis=0)
+    found = rescaled(COUNTS, name)
+    np.testing.assert_allclose(found / found.std(), centred / centred.std(), atol=0.01)
+
+
+def test_a_view_of_noise_is_given_little_weight():
+    groups, noise = blobs(300)[0], np.random.default_rng(1).normal(size=(300, 40))
+    variances = rescaled([groups, noise], "weighted").var(axis=0)
+    assert variances[6:].sum() < 0.25 * variances[:6].sum()
+
+
+def test_the_units_of_a_table_of_measurements_have_no_say_in_the_graph():
+    wide = np.hstack([load_wine().data] * 2)
+    assert prepared(wide).train.dataset.sound_rescalings == ("cosine",)
+    assert prepared(COUNTS).train.dataset.sound_rescalings == ("cosine", "unit", "root", "tfidf")
+
+
+def test_one_that_the_data_cannot_take_is_refused_with_those_that_it_can():
+    with pytest.raises(InputError, match=r"'tfidf' needs counts.*standard, cosine, unit\."):
+        prepared(blobs()[0], settings={"preprocessing": "tfidf"}, objective="auto")

@@ -1,0 +1,104 @@
+"""The `auto` preset, whole."""
+
+import numpy as np
+import onnxruntime
+import pytest
+from pandas.testing import assert_frame_equal
+
+import consweep
+
+from support import blobs, command
+
+pytestmark = pytest.mark.usefixtures("shared_ray")
+
+SHORT = {
+    "methods.kmeans.trials": 2,
+    "methods.spectral.trials": 5,
+    "methods.gaussian_mixture.trials": 1,
+    "epochs": 4,
+    "resources.concurrent": 1,
+}
+
+
+def documents(sizes, seed):
+    """Word counts on three topics. Lengths vary so much that they hide the topics."""
+    random, topics = np.random.default_rng(seed), np.repeat(range(3), sizes)
+    rates = 0.02 + 0.15 * (np.arange(240) % 3 == topics[:, None])
+    return random.poisson(rates * random.uniform(1, 8, (len(topics), 1))).astype("f4"), topics
+
+
+X, TOPICS = documents((150, 50, 25), seed=0)
+NEW_X, NEW_TOPICS = documents((20, 20, 20), seed=1)
+
+
+def run(out, data=X, overrides=None, **options):
+    given = {"clusters": 3, "trials": 9, "overrides": SHORT | (overrides or {}), **options}
+    return consweep.run("auto", data=data, **given, out=out, progress=False)
+
+
+@pytest.fixture(scope="module")
+def topics(shared_ray, tmp_path_factory):
+    out = tmp_path_factory.mktemp("auto") / "out"
+    return run(out, labels=TOPICS, clusters="2-6", test=NEW_X, test_labels=NEW_TOPICS)
+
+
+def test_it_finds_unequal_topics_that_k_means_misses_and_their_number(topics):
+    scores = topics.summary.set_index(["split", "answer"])["balanced_acc"]
+    assert scores["train", "consensus"] > 0.95 > 0.9 > scores["train", "kmeans"]
+    assert min(scores["test", "model"], scores["test", "winner"]) > 0.9
+    assert topics.evidence["clusters"].tolist() == [2, 3, 4, 5, 6]
+    assert topics.evidence.query("chosen")["clusters"].tolist() == [3]
+
+
+def test_cheap_trials_come_first_and_the_pool_suits_the_data(topics):
+    pool = ["kmeans"] * 2 + ["spectral"] * 5 + ["gaussian_mixture", "concurl"]
+    assert topics.trials["method"].tolist() == pool
+    assert set(topics.trials["state"]) == {"complete"}
+    assert "weighted" not in set(topics.trials["param_preprocessing"])
+
+
+def test_it_says_how_far_to_trust_the_answer(topics):
+    assert topics.clusters["samples"].sum() == len(X)
+    assert topics.clusters["stability"].min() > 0.8
+    shown = command("show", topics.out).out
+    assert "3 is taken" in shown
+    assert "Stability by cluster" in shown
+    assert "Warning" not in shown
+
+
+def test_labels_change_nothing_even_across_a_resume(topics):
+    run("out", clusters="2-6", trials=4)
+    columns = ["row", "cluster", "confidence"]
+    found = run("out", clusters="2-6").predictions
+    assert_frame_equal(found[columns], topics.predictions[columns])
+
+
+@pytest.mark.parametrize("preprocessing", ["tfidf", "root"])
+def test_the_winners_preprocessing_travels_with_the_model(preprocessing):
+    result = run("out", overrides={"preprocessing": preprocessing, "overcluster": 1}, trials=1)
+    model = consweep.load(result)
+    assert (model.predict(X) == result.predictions["cluster"]).mean() > 0.97
+    assert command("export", "out", "--out", "m.onnx").status == 0
+    (found,) = onnxruntime.InferenceSession("m.onnx").run(["probabilities"], {"input": NEW_X})
+    np.testing.assert_allclose(found, model.predict_proba(NEW_X), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "noise",
+    [
+        pytest.param(lambda random: random.normal(size=(400, 30)), id="gaussian"),
+        pytest.param(lambda random: random.random((400, 8)), id="uniform"),
+        pytest.param(lambda random: random.poisson(0.2, (300, 200)), id="counts"),
+    ],
+)
+def test_it_warns_that_noise_has_no_structure(noise):
+    run("out", noise(np.random.default_rng(0)), clusters=5, trials=2)
+    assert "little or no structure" in command("show", "out").out
+
+
+def test_twenty_samples_in_two_views_get_every_kind_of_trial():
+    x, groups = blobs(20, clusters=2)
+    result = run("out", [x[:, :3], x[:, 3:]], labels=groups, clusters=2, trials=10)
+    assert result.trials["method"].tolist()[-2:] == ["protocol", "concurl"]
+    assert "failed" not in set(result.trials["state"])
+    assert result.summary.query("answer == 'consensus'")["acc"].item() > 0.85

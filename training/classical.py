@@ -1,0 +1,63 @@
+"""Clusterings that need no training. Each is fitted to the leading components of a sample."""
+
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+from sklearn.decomposition import PCA
+from sklearn.manifold import spectral_embedding
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import normalize
+
+MOST_FITTED_ROWS = 10_000
+DIFFUSION_STEPS = 3
+
+Assign = Callable[[np.ndarray], np.ndarray]
+
+
+def fit_components(
+    x: np.ndarray, components: int, seed: int, most_rows: int = MOST_FITTED_ROWS
+) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
+    """Return the components of some rows, and what gives those of any rows."""
+    rows = np.sort(np.random.default_rng(seed).permutation(len(x))[:most_rows])
+    sample = x[rows]
+    model = PCA(min(components, *sample.shape), svd_solver="randomized", random_state=seed)
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # Identical rows.
+        model.fit(sample)
+    return model.transform(sample), model.transform
+
+
+def eigenvectors(edges: sparse.csr_array, count: int, seed: int) -> np.ndarray:
+    """The graph's smoothest functions, smoothest first."""
+    matrix = sparse.csr_matrix(edges, dtype=np.float64)
+    matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
+    # It warns of a graph in several pieces, and of stopping early. Neither harms a clustering.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return spectral_embedding(
+            matrix,
+            n_components=min(count, edges.shape[0] - 1),
+            eigen_solver="lobpcg",
+            eigen_tol=1e-2,
+            random_state=seed,
+            drop_first=False,
+        )
+
+
+def on_the_sphere(vectors: np.ndarray, count: int) -> np.ndarray:
+    return normalize(vectors[:, :count])
+
+
+def diffused(edges: sparse.csr_array, x: np.ndarray) -> np.ndarray:
+    """Replace each sample by the mean of its neighbours, a few times over."""
+    walk = normalize(edges, norm="l1")
+    for _ in range(DIFFUSION_STEPS):
+        x = walk @ x
+    return x
+
+
+def by_nearest(fitted: np.ndarray, assignments: np.ndarray) -> Assign:
+    """Return what gives a row the cluster of the nearest fitted one."""
+    model = KNeighborsClassifier(1, algorithm="brute")
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # Many small clusters.
+        return model.fit(fitted, assignments).predict
