@@ -16,11 +16,10 @@ from results.schemas import SCORES
 from results.tables import Row
 from training.consensus import Consensus, average
 from training.data.dataset import Dataset
-from training.encoders import Encoder
 from training.inference import forward_in_batches
 from training.kmeans import fit_kmeans
 from training.metrics import ClusterSizes, label_scores
-from training.model.head import fit_head
+from training.model.head import HeadFitter
 from training.model.parts import Parts
 from training.objectives import ON_THE_GRAPH
 from training.preparation import Split
@@ -36,9 +35,10 @@ class Answerer:
         self._winner = self._ensemble.members[0]
         self._repeats = trials.repeats_of(self._winner)
         encoder, rescale = trials.method(self._winner).encoder, trials.rescale(self._winner)
-        self._features = Encoder(rescale or nn.Identity(), encoder, width=encoder.width)
-        x, consensus = data.train.dataset.x, self._ensemble.consensus
-        head = fit_head(self._features, x, consensus, data.clusters, trials.device)
+        layers, consensus = rescale or nn.Identity(), self._ensemble.consensus
+        fitter = HeadFitter(layers, data.train.dataset.x, consensus, data.clusters, trials.device)
+        encoder, head = fitter.encoder_and_head(encoder)
+        self._network = nn.Sequential(layers, encoder, head)
         classes = data.train.classes if self._classifies else None
         self._model = Parts(replace(data.preprocessing, rescale=rescale), encoder, head, classes)
 
@@ -149,7 +149,7 @@ class Answerer:
 
     def _by_model(self, dataset: Dataset) -> Consensus:
         device = self._trials.device
-        network = nn.Sequential(self._features, self._model.head).to(device)
+        network = self._network.to(device)
         scores = np.concatenate(list(forward_in_batches(network, dataset.x, device)))
         return average([softmax(scores, axis=1)])
 
@@ -165,10 +165,11 @@ class Answerer:
 
     def _scored(self, answer: str, assignments: np.ndarray, dataset: Dataset) -> Row:
         clusters, classes = self._data.clusters, self._classifies
+        sizes = ClusterSizes(assignments, clusters, classes=classes, objective=self._data.objective)
         row = {
             "answer": answer,
             **label_scores(assignments, dataset.labels, dataset.class_sizes, classes=classes),
-            **ClusterSizes(assignments, clusters, classes=classes).columns(),
+            **sizes.columns(),
         }
         if objective := ON_THE_GRAPH.get(self._data.objective):
             return row | {"objective": objective(assignments, dataset, clusters)}

@@ -11,7 +11,7 @@ from training.settings import DEFAULT_PRETRAINED, TrainingSettings
 
 FROM_SCRATCH = (
     "To train from scratch, which needs far more time and data, use "
-    "`consweep run concurl --set encoder=resnet18` with the same data."
+    "`consweep run concurl --set encoder=resnet18` with the same data and one number of clusters."
 )
 
 

@@ -38,6 +38,9 @@ class Architecture:
             encoder = Encoder(networks, width=len(self.view_widths) * self.layers[-1])
         elif self.name == "input":
             encoder = Encoder(nn.Flatten(), width=math.prod(sample_shape))
+        elif self.name == "landmarks":
+            assert self.width is not None
+            encoder = Encoder(Landmarks(self.width, math.prod(sample_shape)), width=self.width)
         elif is_reference(self.name):
             encoder = _plugged_in(self.name, sample_shape)
         else:
@@ -62,6 +65,22 @@ class CentrePixels(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         # Convolutions are about a fifth faster on this layout, and pass it on.
         return ((images - 0.5) * 4).contiguous(memory_format=torch.channels_last)
+
+
+class Landmarks(nn.Module):
+    """A sample's soft assignment to the nearest of some fixed points."""
+
+    centres: Tensor
+    spread: Tensor
+
+    def __init__(self, count: int, features: int) -> None:
+        super().__init__()
+        self.register_buffer("centres", torch.zeros(count, features))
+        self.register_buffer("spread", torch.ones(()))
+
+    def forward(self, x: Tensor) -> Tensor:
+        nearness = 2 * x.flatten(1) @ self.centres.T - self.centres.square().sum(dim=1)
+        return (nearness / self.spread).softmax(dim=1)
 
 
 class PerView(nn.Module):

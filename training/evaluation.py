@@ -59,10 +59,15 @@ class Judge:
 
     def assignments(self, seen: Observation, readout: str | None = None) -> np.ndarray:
         assignments = self._reader(readout)(seen.plain)
-        if (rounds := self._method.settings.smoothing) and seen.dataset.neighbours is not None:
+        if (rounds := self._method.settings.smoothing) and seen is self.training:
             graph = Graph.of(seen.dataset, self._method.problem.final_clusters)
             assignments = graph.smoothed(assignments, rounds)
         return assignments.astype(np.int32)
+
+    def sizes(self, assignments: np.ndarray) -> Scores:
+        clusters, classes = self._method.problem.final_clusters, self._method.classifies
+        sizes = ClusterSizes(assignments, clusters, classes=classes, objective=self._objective)
+        return sizes.columns()
 
     def scores(self, seen: Observation, *, thorough: bool = True) -> Scores:
         """The linear probe is slow, so it is left out unless `thorough` or the objective."""
@@ -91,7 +96,7 @@ class Judge:
         scores = {
             **probed,
             **label_scores(assignments, dataset.labels, dataset.class_sizes, classes=classes),
-            **ClusterSizes(assignments, clusters, classes=classes).columns(),
+            **self.sizes(assignments),
         }
         if uses_labels(self._objective):
             objective = scores.get(self._objective)
@@ -139,8 +144,7 @@ def evaluate(
     if is_final:
         metrics |= judge.readout_scores(scored, metrics)
     # A small validation split can miss clusters that are not empty.
-    sizes = ClusterSizes(assignments, method.problem.final_clusters, classes=method.classifies)
-    metrics |= sizes.columns() | method.diagnose(judge.training.plain, seed)
+    metrics |= judge.sizes(assignments) | method.diagnose(judge.training.plain, seed)
     # Checkpoints hold these, and load only plain Python numbers.
     return Evaluation({k: np.asarray(v).tolist() for k, v in metrics.items()}, assignments)
 

@@ -92,8 +92,12 @@ def pairwise_nmi(clusterings: np.ndarray, clusters: int, seed: int) -> np.ndarra
 class ClusterSizes:
     """How the samples are spread over the clusters."""
 
-    def __init__(self, assignments: np.ndarray, clusters: int, *, classes: bool = False) -> None:
+    def __init__(
+        self, assignments: np.ndarray, clusters: int, *, classes: bool = False, objective: str = ""
+    ) -> None:
         self._are_classes = classes
+        # `separation` itself tells a small group that stands apart from a few stray samples.
+        self._collapsed_share = 1 if objective == "separation" else COLLAPSED_SHARE
         self.shares = np.bincount(assignments, minlength=clusters) / len(assignments)
 
     @property
@@ -110,7 +114,7 @@ class ClusterSizes:
         """Most clusters are empty, or one holds nearly everything. Classes may be that unequal."""
         if self._are_classes:
             return bool(self.shares.max() == 1)
-        return bool(self.empty > len(self.shares) / 2 or self.shares.max() >= COLLAPSED_SHARE)
+        return bool(self.empty > len(self.shares) / 2 or self.shares.max() >= self._collapsed_share)
 
     def columns(self) -> dict[str, float]:
         return {

@@ -14,6 +14,9 @@ BALANCE_WEIGHT = 0.01
 BALANCE_FLOOR = 0.005
 """Sizes whose divergence from equal ones is below this count as equal."""
 
+MOST_PARTS = 600
+"""Merging takes time that grows with the cube of their number."""
+
 SIZE_EXPONENTS = (0.0, 0.2, 0.5)
 """How much a merge favours equal sizes: 0 is the normalised cut, and 1 would be modularity."""
 
@@ -60,10 +63,14 @@ class Graph:
         return float(1 - self.leaks(assignments, clusters).mean() + BALANCE_WEIGHT * balance)
 
     def smoothed(self, assignments: np.ndarray, rounds: int) -> np.ndarray:
-        """Move each sample to the cluster of most of its neighbours. In a tie it stays."""
+        """Move each sample to the cluster of most of its neighbours. In a tie it stays.
+
+        A cluster that is smaller than a neighbourhood would vanish, so its samples stay too.
+        """
         for _ in range(rounds):
             members = _membership(assignments, assignments.max() + 1)
-            assignments = (self.edges @ members + members / 2).toarray().argmax(axis=1)
+            moved = (self.edges @ members + members / 2).toarray().argmax(axis=1)
+            assignments = np.where(np.isin(assignments, moved), moved, assignments)
         return assignments
 
     def merging(self, parts: np.ndarray, count: int, clusters: int, smoothing: int) -> np.ndarray:

@@ -15,8 +15,9 @@ from training.data.scaling import Scaling
 from training.device_data import as_float
 
 MOST_FITTED_ROWS = 5000
-ROUNDING = 1e-4
-"""Undoing the standard scaling misses a zero by less than this share of a feature's span."""
+MOST_FITTED_VALUES = 10_000_000
+ROUNDING = 1e-5
+"""Undoing the standard scaling misses a zero by less than this share of a feature's mean."""
 
 LEAST_COSINE_WIDTH = 16
 LEAST_VIEW_WEIGHT = 0.05
@@ -43,7 +44,7 @@ class Rescale(nn.Module):
             self.register_buffer(buffer, torch.zeros(sum(self.widths)))
 
     def forward(self, samples: Tensor) -> Tensor:
-        x = samples.flatten(1) * self.gain + self.offset
+        x = _shifted(samples.flatten(1), self.gain, self.offset)
         if self.name == "root":
             x = x.clamp_min(0).sqrt()
         elif self.name == "tfidf":
@@ -51,6 +52,11 @@ class Rescale(nn.Module):
         if self.name != "weighted":
             x = torch.cat([normalize(view, dim=1) for view in x.split(self.widths, dim=1)], dim=1)
         return ((x - self.centre) * self.factor).reshape(samples.shape)
+
+
+def _shifted(x: Tensor, gain: Tensor, offset: Tensor) -> Tensor:
+    shifted = x * gain + offset
+    return shifted * (shifted.abs() > ROUNDING * offset.abs())
 
 
 @dataclass(frozen=True)
@@ -64,7 +70,8 @@ class _Sample:
 
     @classmethod
     def of(cls, dataset: Dataset, scaling: Scaling | None) -> "_Sample":
-        rows = np.sort(np.random.default_rng(0).permutation(len(dataset))[:MOST_FITTED_ROWS])
+        count = min(MOST_FITTED_ROWS, max(MOST_FITTED_VALUES // dataset.x[0].size, 200))
+        rows = np.sort(np.random.default_rng(0).permutation(len(dataset))[:count])
         x = as_float(torch.tensor(dataset.x[rows])).flatten(1)
         if scaling is None:
             return cls(dataset, x, torch.ones(x.shape[1]), torch.zeros(x.shape[1]))
@@ -72,8 +79,7 @@ class _Sample:
 
     @property
     def raw(self) -> Tensor:
-        raw = self.x * self.gain + self.offset
-        return raw * (raw.abs() > ROUNDING * (raw.amax(dim=0) - raw.amin(dim=0)))
+        return _shifted(self.x, self.gain, self.offset)
 
     def views(self, x: Tensor) -> tuple[Tensor, ...]:
         return x.split(list(self.dataset.view_widths) or [x.shape[1]], dim=1)

@@ -11,7 +11,7 @@ from training.data.dataset import Dataset
 from training.data.neighbours import nearest_neighbours
 from training.device_data import as_float
 from training.kmeans import fit_kmeans
-from training.partitions import Graph
+from training.partitions import MOST_PARTS, Graph
 
 MOST_ROWS = 3000
 COMPONENTS = 50
@@ -60,8 +60,8 @@ def _best_cuts(x: np.ndarray, counts: range, seed: int) -> list[tuple[float, flo
         return fit_kmeans(points, clusters, seed, restarts=2)(points)
 
     graph = Graph.of(Dataset(x, neighbours=nearest_neighbours(x)), counts[-1])
-    many = min(OVERCLUSTER * counts[-1], len(x))
-    vectors = eigenvectors(graph.edges, 2 * counts[-1], seed)
+    many = min(OVERCLUSTER * counts[-1], len(x), MOST_PARTS)
+    vectors = eigenvectors(graph.edges, min(2 * counts[-1], MOST_PARTS), seed)
     parts = kmeans(on_the_sphere(vectors, many), many)
     cuts = []
     for count in counts:

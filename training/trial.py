@@ -22,13 +22,12 @@ from training.methods.base import Method, Moment, Stage
 from training.objectives import Objective
 from training.observation import Diverged
 from training.optimisation import Optimisation
+from training.partitions import MOST_PARTS
 from training.precision import Precision
 from training.seeds import derive_seed
 from training.settings import TrainingSettings
 
 DEFAULT_EVALUATIONS = 4
-MOST_PARTS = 600
-"""Merging takes time that grows with the cube of their number."""
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,18 @@ def test_smoothing_mends_scattered_mistakes():
     assert label_scores(Graph.of(data, 3).smoothed(spoilt, 3), data.labels)["acc"] == 1
 
 
+def test_smoothing_spares_a_group_that_is_smaller_than_a_neighbourhood():
+    data = unequal_groups((100, 100, 3))
+    np.testing.assert_array_equal(Graph.of(data, 3).smoothed(data.labels, 3), data.labels)
+
+
+def test_a_group_that_holds_nearly_everything_is_no_collapse_under_separation():
+    data = unequal_groups((2400, 12, 12))
+    trial = new_trial(on_cpu(data.x, data.labels), "spectral", objective="separation")
+    last = finished(trial).history[-1]
+    assert (last["balanced_acc"], last["collapsed"]) == (1, False)
+
+
 def test_a_graph_of_hubs_does_not_change_the_near_neighbours_of_the_fused_one():
     sound = unequal_groups().neighbours
     hubs = (np.arange(30) + 30 * (np.arange(len(sound))[:, None] < 30)).astype(np.int32)

@@ -38,6 +38,18 @@ def test_it_works_on_the_values_as_they_were_given(name, expected):
     np.testing.assert_allclose(found / found.std(), centred / centred.std(), atol=0.01)
 
 
+def test_counts_are_known_as_counts_though_some_words_are_missing_from_the_sample():
+    counts = np.random.default_rng(0).poisson(np.geomspace(0.5, 1e-4, 200), (8000, 200))
+    assert "tfidf" in prepared(counts).train.dataset.sound_rescalings
+
+
+def test_empty_rows_stay_empty():
+    counts = np.vstack([COUNTS, np.zeros((1, 40), np.float32)])
+    dataset = prepared(counts).train.dataset
+    layer = dataset.rescalings["unit"]
+    torch.testing.assert_close(layer(torch.tensor(dataset.x))[-1], -layer.centre * layer.factor)
+
+
 def test_a_view_of_noise_is_given_little_weight():
     groups, noise = blobs(300)[0], np.random.default_rng(1).normal(size=(300, 40))
     variances = rescaled([groups, noise], "weighted").var(axis=0)

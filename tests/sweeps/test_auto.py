@@ -4,6 +4,8 @@ import numpy as np
 import onnxruntime
 import pytest
 from pandas.testing import assert_frame_equal
+from sklearn.datasets import make_circles
+from sklearn.metrics import adjusted_rand_score
 
 import consweep
 
@@ -94,6 +96,18 @@ def test_the_winners_preprocessing_travels_with_the_model(preprocessing):
 def test_it_warns_that_noise_has_no_structure(noise):
     run("out", noise(np.random.default_rng(0)), clusters=5, trials=2)
     assert "little or no structure" in command("show", "out").out
+
+
+def test_the_model_follows_clusters_that_no_line_separates():
+    (x, _), (new_x, rings) = (
+        make_circles(400, noise=0.04, factor=0.4, random_state=n) for n in (0, 1)
+    )
+    model = consweep.load(run("out", x, clusters=2, trials=7))
+    assert adjusted_rand_score(rings, model.predict(new_x)) > 0.95
+    assert command("export", "out", "--out", "m.onnx").status == 0
+    session = onnxruntime.InferenceSession("m.onnx")
+    (found,) = session.run(["cluster"], {"input": new_x.astype("f4")})
+    np.testing.assert_array_equal(found, model.predict(new_x))
 
 
 def test_twenty_samples_in_two_views_get_every_kind_of_trial():
