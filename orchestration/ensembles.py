@@ -14,6 +14,9 @@ from training.partitions import Graph
 MEMBERS_MARGIN = 0.2
 """A trial whose objective is lower than the winner's by more than this share does not vote."""
 
+SEPARATION_MARGIN = 0.02
+"""In its place under `separation`, where even a cut through a cluster scores about 0.95."""
+
 LEAST_WEIGHT = 1e-6
 MOST_COMPARED = 32
 
@@ -32,12 +35,13 @@ class Ensemble:
         best = candidates(trials.ledger.rows_of(trials.condition.number))[:most_members]
         if trials.condition.judging.classifies:
             return cls._of_classifiers(trials, best)
-        bar = best[0]["objective"] - MEMBERS_MARGIN * abs(best[0]["objective"])
+        is_separation, top = trials.data.objective == "separation", best[0]["objective"]
+        bar = top - (SEPARATION_MARGIN if is_separation else MEMBERS_MARGIN * abs(top))
         members = [row for row in best if row["objective"] >= bar]
         weights = np.array([max(row["objective"], LEAST_WEIGHT) for row in members])
         assignments = np.stack([trials.assignments(row) for row in members])
         consensus = vote(assignments, weights, trials.data.clusters)
-        if trials.data.objective == "separation":
+        if is_separation:
             graph = Graph.of(trials.data.train.dataset, trials.data.clusters)
             consensus = tempered(consensus, graph.neighbours[:, : 3 * graph.reach])
         return cls(members, weights / weights.sum(), consensus)

@@ -103,7 +103,7 @@ class ConditionOverview:
         if empty := consensus["empty_clusters"]:
             doubts.append(f"The consensus leaves {empty} of {self.info.clusters} clusters empty.")
         if len(self.members) == 1:
-            doubts.append("Only one trial voted, so every confidence is 1. Run more trials.")
+            doubts.append("Only one trial voted, so no other confirms it. Run more trials.")
         elif consensus["agreement"] < LOW_AGREEMENT:
             doubts.append(
                 f"The members agree with the consensus on only {consensus['agreement']:.0%} "

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import transformers
+from sklearn.datasets import make_circles
 
 import consweep
 
@@ -28,6 +29,7 @@ SWEEPS = {
         {**SIZES, "latent_dim": 2},
     ),
     "rescaled": ({"path": "images.npy"}, "spectral", {"preprocessing": "root"}),
+    "landmarks": ({"path": "rings.npy"}, "spectral", {"neighbours": 4}),
     "classifier": (TABLE, "score", {**SIZES, "optimiser": "adam"}),
 }
 
@@ -43,6 +45,7 @@ def write_inputs():
     images = random.integers(0, 100, (24, 8, 8), dtype=np.uint8)
     images[groups == 1, :4] += 150
     np.save("images.npy", images)
+    np.save("rings.npy", make_circles(80, factor=0.3, random_state=0)[0])
     sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "mlp_ratio": 1}
     config = transformers.Dinov2Config(image_size=8, patch_size=4, **sizes)
     transformers.Dinov2Model(config).save_pretrained("encoder")

@@ -102,7 +102,8 @@ def test_the_model_follows_clusters_that_no_line_separates():
     (x, _), (new_x, rings) = (
         make_circles(400, noise=0.04, factor=0.4, random_state=n) for n in (0, 1)
     )
-    model = consweep.load(run("out", x, clusters=2, trials=7))
+    overrides = {"methods.spectral.trials": 6, "preprocessing": "standard"}
+    model = consweep.load(run("out", x, overrides, clusters=2, trials=8))
     assert adjusted_rand_score(rings, model.predict(new_x)) > 0.95
     assert command("export", "out", "--out", "m.onnx").status == 0
     session = onnxruntime.InferenceSession("m.onnx")

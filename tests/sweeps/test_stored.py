@@ -14,7 +14,13 @@ from results.schemas import KEYS
 from support import ROOT, command
 
 CLUSTERINGS = {"table": "table.csv", "images": "images.npy", "frozen": "images.npy"}
-INPUTS = {**CLUSTERINGS, "views": "table.csv", "classifier": "table.csv", "rescaled": "images.npy"}
+INPUTS = {
+    **CLUSTERINGS,
+    "views": "table.csv",
+    "classifier": "table.csv",
+    "rescaled": "images.npy",
+    "landmarks": "rings.npy",
+}
 
 
 @pytest.fixture(autouse=True, params=range(1, FORMAT_VERSION + 1))
