@@ -38,7 +38,7 @@ def eigenvectors(edges: sparse.csr_array, count: int, seed: int) -> np.ndarray:
             matrix,
             n_components=min(count, edges.shape[0] - 1),
             eigen_solver="lobpcg",
-            eigen_tol=1e-2,
+            eigen_tol=1e-4,  # On long, thin clusters the eigenvalues lie close together.
             random_state=seed,
             drop_first=False,
         )
