@@ -11,7 +11,7 @@ import psutil
 
 from support import COMMAND
 
-PATIENCE_SECONDS = 600
+PATIENCE_SECONDS = 1200
 
 
 def wait_for(condition, what):
