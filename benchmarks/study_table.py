@@ -15,6 +15,8 @@ import consweep
 
 def table(out: str, split: str, scores: list[str]) -> pd.DataFrame:
     rows = consweep.Result(out).summary.query("split == @split")
+    if rows.empty:
+        sys.exit(f"{out} has no answers for the split '{split}'. Has the study finished?")
     keys = [name for name in rows if name.startswith("grid_") and name != "grid_seed"]
     if "grid_seed" in rows:
         by_cell = rows.query("answer == 'winner'").groupby(keys, sort=False)[scores]
