@@ -1,5 +1,5 @@
 # SCoRe's losses against SupCon and cross-entropy on traffic signs, which are naturally imbalanced.
-# Each loss gets the same network, views and epochs, and the best of five trials.
+# Each loss gets the same network, views and epochs, and the best of three trials.
 # docs/measurements.md has the results.
 
 data:
@@ -27,6 +27,6 @@ methods:
 grid:
   loss: [fl_anchor, gc_cf_anchor, logdet_cf, supcon, cross_entropy]
 
-budget: {trials: 5}
+budget: {trials: 3}
 pruning: false
 repeats: 3
