@@ -75,8 +75,9 @@ class ConditionOverview:
         for row in self.evidence:
             if row["chosen"] and row["leak"] > LIKE_NOISE * row["noise_leak"]:
                 found.append(
-                    f"The data shows little or no structure: {row['clusters']} clusters are hardly "
-                    "better separated in it than in noise. They may mean nothing."
+                    f"At {row['clusters']} clusters the data shows little or no structure: they "
+                    "are hardly better separated than in noise. Another number may suit it; "
+                    "--clusters takes a range such as 2-10."
                 )
         for row in self.summary:
             if row["answer"] == "consensus" and row["split"] == "train":
