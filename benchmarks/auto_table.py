@@ -82,6 +82,17 @@ def keep(out: Path, name: str, seed: int, key: str, measure: Callable[[], list[C
         file.with_suffix(".partial").replace(file)
 
 
+def measure_on_preprocessings(peer: str, name: str, data: Data, seed: int, out: Path) -> None:
+    """IDEC is k-means on an autoencoder and takes hours, so it gets the one that suits k-means."""
+    inputs = preprocessings(data)
+    if peer == "IDEC":
+        measure_on_preprocessings("k-means", name, data, seed, out)
+        best = means(out).query("data == @name and tool == 'k-means'")["preprocessing"].item()
+        inputs = {best: inputs[best]}
+    for how, x in inputs.items():
+        keep(out, name, seed, f"{peer} {how}", partial(measure_peer, peer, x, how, data, seed))
+
+
 def means(out: Path) -> pd.DataFrame:
     """One row for each data set and tool. The labels pick a standard tool's preprocessing."""
     files = (out / "cells").glob("*.json")
@@ -131,9 +142,7 @@ def main(
                 folder = out / "sweeps" / f"{name} {number}"
                 keep(out, name, number, "auto", partial(measure_auto, loaded, number, folder))
             for peer in (peer for peer in tools if peer != "auto"):
-                for how, x in preprocessings(loaded).items():
-                    measure = partial(measure_peer, peer, x, how, loaded, number)
-                    keep(out, name, number, f"{peer} {how}", measure)
+                measure_on_preprocessings(peer, name, loaded, number, out)
     print_tables(means(out))
 
 
