@@ -26,6 +26,8 @@ FILES = {
     "mfeat, long tail": "longtail/mfeat.mat",
 }
 NAMES = ("digits", *FILES, "Fashion-MNIST")
+FURTHER = ("wine", "breast cancer", "digits, long tail", "USPS images", "CIFAR-10 features, step")
+"""Not in the table. They only help to choose between rules."""
 
 
 @dataclass(frozen=True)
@@ -51,12 +53,36 @@ def _read(name: str) -> tuple[list[np.ndarray], np.ndarray]:
         return [digits.images.astype(np.float32)], digits.target
     if name == "Fashion-MNIST":
         return [_idx("images-idx3", 16).reshape(-1, 28, 28)], _idx("labels-idx1", 8)
+    if name in FURTHER:
+        return _further(name)
     options = SelectionOptions()
     source = Selection.open([str(SHARED / FILES[name])], options, Request(options)).training
     layout = VectorLayout.fit(source, options)
     ends = np.cumsum([view.width for view in layout.views])
     assert source.labels is not None
     return np.split(Pass(layout, source).to_array(), ends[:-1], axis=1), source.labels.to_numpy()
+
+
+def _further(name: str) -> tuple[list[np.ndarray], np.ndarray]:
+    if name in ("wine", "breast cancer"):
+        x, labels = getattr(datasets, f"load_{name.replace(' ', '_')}")(return_X_y=True)
+        return [x], labels
+    if name == "USPS images":
+        (_, usps), labels = _read("Hdigit")
+        return _thinned([usps.reshape(-1, 16, 16)], labels, np.full(10, 0.3))
+    if name == "digits, long tail":
+        return _thinned(*_read("digits"), np.geomspace(1, 0.2, 10))
+    return _thinned(*_read("CIFAR-10 features"), np.repeat([1, 0.2], 5))
+
+
+def _thinned(
+    views: list[np.ndarray], labels: np.ndarray, shares: np.ndarray
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Keep about one of the `shares` of each class."""
+    random = np.random.default_rng(1)
+    of_each_row = random.permutation(shares)[np.unique(labels, return_inverse=True)[1]]
+    is_kept = random.random(len(labels)) < of_each_row
+    return [view[is_kept] for view in views], labels[is_kept]
 
 
 def _idx(kind: str, header: int) -> np.ndarray:

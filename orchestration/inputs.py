@@ -64,8 +64,8 @@ class ConditionInput:
 
     def with_graphs(self) -> "ConditionInput":
         dataset = self.train.dataset
-        names = dataset.sound_rescalings if self.objective == "separation" else ()
-        layers = [dataset.rescalings[name] for name in names]
+        sound = [dataset.rescalings[name] for name in dataset.sound_rescalings]
+        layers = sound if self.objective == "separation" else None
         test = {n: split.with_graph(layers) for n, split in self.held_out.items() if n == "test"}
         return replace(self, train=self.train.with_graph(layers), held_out=self.held_out | test)
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from training.data.dataset import Problem
 from training.errors import InputError
+from training.gradients import GradientHistograms
 from training.plugins import is_reference, load_plugin
 from training.pretrained import Backbone
 from training.settings import TrainingSettings
@@ -38,6 +39,9 @@ class Architecture:
             encoder = Encoder(networks, width=len(self.view_widths) * self.layers[-1])
         elif self.name == "input":
             encoder = Encoder(nn.Flatten(), width=math.prod(sample_shape))
+        elif self.name == "gradients":
+            histograms = GradientHistograms(sample_shape)
+            encoder = Encoder(histograms, width=histograms.width)
         elif self.name == "landmarks":
             assert self.width is not None
             encoder = Encoder(Landmarks(self.width, math.prod(sample_shape)), width=self.width)

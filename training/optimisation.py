@@ -26,6 +26,8 @@ class Optimisation:
     """The shares of the stage at which the rate is multiplied by `drop_factor`."""
 
     drop_factor: float = 0.1
+    anneals: bool = False
+    """Whether the rate falls linearly towards 0 over the stage."""
 
     @classmethod
     def of(cls, settings: TrainingSettings) -> "Optimisation":
@@ -47,5 +49,6 @@ class Optimisation:
         """Set the rates for this step, counted from 0, of the stage's `steps`."""
         risen = min(1, (step + 1) / max(1, self.warmup * steps))
         dropped = self.drop_factor ** sum(step >= share * steps for share in self.drops)
+        left = 1 - step / steps if self.anneals else 1
         for group in optimiser.param_groups:
-            group["lr"] = group["full_rate"] * risen * dropped
+            group["lr"] = group["full_rate"] * risen * dropped * left

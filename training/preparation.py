@@ -10,12 +10,13 @@ import pyarrow as pa
 import torch
 from torch import nn
 
+from training.common_graph import common_graph
 from training.data.classes import class_names, class_numbers, class_sizes
 from training.data.collecting import Layout, Pass, stacked
 from training.data.dataset import Dataset
 from training.data.description import Description, describe_images, describe_vectors
 from training.data.images import ImageLayout, Survey
-from training.data.neighbours import fused, nearest_neighbours
+from training.data.neighbours import nearest_neighbours
 from training.data.options import ReadOptions
 from training.data.scaling import Scaling
 from training.data.selection import Selection
@@ -56,16 +57,14 @@ class Split:
     def validated_on(self, validation: "Split") -> "Split":
         return replace(self, dataset=replace(self.dataset, validation=validation.dataset))
 
-    def with_graph(self, rescalings: Sequence[nn.Module] = ()) -> "Split":
-        """With `rescalings`, it is the graph on which they and the prepared input agree most."""
+    def with_graph(self, rescalings: Sequence[nn.Module] | None = None) -> "Split":
+        """With `rescalings` it is the common graph, and otherwise that of the prepared input."""
         if self.dataset.neighbours is not None:
             return self
-        x = self.dataset.x
-        graph = nearest_neighbours(x)
-        if rescalings:
-            passes = (forward_in_batches(layer, x, torch.device("cpu")) for layer in rescalings)
-            room = np.empty(x.shape, np.float32)
-            graph = fused([graph, *(nearest_neighbours(stacked(each, room)) for each in passes)])
+        if rescalings is None:
+            graph = nearest_neighbours(self.dataset.x)
+        else:
+            graph = common_graph(self.dataset, rescalings)
         return replace(self, dataset=replace(self.dataset, neighbours=graph))
 
 

@@ -12,6 +12,15 @@ methods:
     search:                       # a preprocessing that the data cannot take is drawn again
       preprocessing: &any {choice: [standard, cosine, unit, root, tfidf, weighted]}
       overcluster: {choice: [1, 4]}
+  spectral_gradients:             # on histograms of an image's edges
+    method: spectral
+    only_for: images
+    trials: 10
+    settings: {features: gradients, restarts: 3, smoothing: 3}
+    search:
+      embedding: {choice: [eigenvectors, diffusion]}
+      overcluster: {choice: [1, 2, 4]}
+      neighbours: {int: [5, 12]}
   spectral:
     trials: 20
     settings: {restarts: 3, smoothing: 3}
@@ -20,6 +29,7 @@ methods:
       embedding: {choice: [eigenvectors, diffusion]}
       overcluster: {choice: [1, 2, 4]}
   gaussian_mixture:
+    only_for: vectors
     trials: 4
     settings: {smoothing: 3}
     search:
@@ -36,10 +46,13 @@ methods:
       num_transforms: 16
       projection_dim: 16
       learning_rate: 4e-3
+      anneal: true
+      temperature: 0.2            # softer than the paper's, which commits to its first guesses
+      epsilon: 0.1
       smoothing: 3
     search:
       preprocessing: {choice: [standard, cosine, tfidf]}
-      neighbours: {int: [15, 30]}
+      neighbours: {int: [10, 25]}
       feature_dropout: {uniform: [0.3, 0.6]}
   concurl_images:
     method: concurl
@@ -49,5 +62,5 @@ methods:
       w_consensus: {log: [0.5, 2]}
 
 objective: separation             # it does not assume that the clusters are of equal size
-budget: {trials: 38, minutes: 10}
+budget: {trials: 40, minutes: 10}
 ensemble: {members: 16}

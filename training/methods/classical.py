@@ -10,9 +10,10 @@ from torch import Tensor
 
 from training.batches import Batch
 from training.classical import by_nearest, diffused, eigenvectors, fit_components, on_the_sphere
-from training.data.dataset import Problem
+from training.data.dataset import DataKind, Problem
 from training.data.neighbours import nearest_neighbours
 from training.encoders import Architecture, build_encoder
+from training.errors import InputError
 from training.kmeans import fit_kmeans
 from training.methods.base import Method, Moment, Outputs, Reader, Stage
 from training.partitions import Graph
@@ -20,11 +21,16 @@ from training.settings import TrainingSettings
 
 
 class ClassicalSettings(TrainingSettings):
-    features: Literal["input", "untrained"] = "input"
-    """What is clustered: the prepared input, or the output of an encoder as it is built."""
+    features: Literal["input", "gradients", "untrained"] = "input"
+    """What is clustered: the prepared input, its edges, or the output of an encoder as built."""
 
     def augmentation_for(self, problem: Problem) -> str:
         return "none"
+
+    def check_suits(self, problem: Problem) -> None:
+        super().check_suits(problem)
+        if self.features == "gradients" and problem.kind is not DataKind.SMALL_GREY_IMAGES:
+            raise InputError("features: 'gradients' needs small grey images. Use 'input'.")
 
 
 class KMeansSettings(ClassicalSettings):
@@ -46,10 +52,10 @@ class SpectralSettings(ClassicalSettings):
 class _Classical(Method):
     def __init__(self, settings: ClassicalSettings, problem: Problem) -> None:
         super().__init__(settings, problem)
-        if settings.features == "input":
-            self.encoder = Architecture("input").build(problem.sample_shape)
-        else:
+        if settings.features == "untrained":
             self.encoder = build_encoder(settings, problem)
+        else:
+            self.encoder = Architecture(settings.features).build(problem.sample_shape)
 
     def stages(self) -> list[Stage]:
         return [Stage("fit", 1, optimisation=None)]

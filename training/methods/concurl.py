@@ -1,6 +1,7 @@
 """ConCURL: consensus clustering on top of BYOL (Regatti et al., arXiv 2010.01245)."""
 
 from copy import deepcopy
+from dataclasses import replace
 from typing import Literal, Self
 
 import numpy as np
@@ -15,8 +16,9 @@ from training.encoders import build_encoder, projection_head
 from training.losses.byol import byol_loss, follow, target_momentum
 from training.losses.clustering import prototype_scores, sinkhorn, swapped_prediction_loss
 from training.losses.transforms import RandomTransforms
-from training.methods.base import Method, Moment, Outputs, Reader
+from training.methods.base import Method, Moment, Outputs, Reader, Stage
 from training.metrics import ClusterSizes, pairwise_nmi
+from training.optimisation import Optimisation
 from training.settings import TrainingSettings
 
 AGREEMENT_SAMPLES = 2048
@@ -40,6 +42,7 @@ class ConCURLSettings(TrainingSettings):
     epsilon: float = Field(default=0.05, gt=0)
     sinkhorn_iterations: int = Field(default=3, ge=1)
     target_momentum: float = Field(default=0.99, ge=0, le=1)
+    anneal: bool = False
     readout: Literal["auto", "scores", "codes", "kmeans"] = "auto"
 
     @model_validator(mode="after")
@@ -101,6 +104,10 @@ class ConCURL(Method):
 
     def _online(self) -> nn.Module:
         return nn.Sequential(self.encoder, self.projector)
+
+    def stages(self) -> list[Stage]:
+        optimisation = replace(Optimisation.of(self.settings), anneals=self.settings.anneal)
+        return [replace(stage, optimisation=optimisation) for stage in super().stages()]
 
     def forward(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
         settings = self.settings
