@@ -8,12 +8,22 @@ from consweep._packages import claim as _claim
 if TYPE_CHECKING:
     from consweep._estimator import SweepClustering
     from consweep._models import load
+    from consweep._query import query
     from consweep._result import Result
     from consweep._running import run
     from training.errors import InputError, SweepFailed
     from training.model import Model
 
-__all__ = ["InputError", "Model", "Result", "SweepClustering", "SweepFailed", "load", "run"]
+__all__ = [
+    "InputError",
+    "Model",
+    "Result",
+    "SweepClustering",
+    "SweepFailed",
+    "load",
+    "query",
+    "run",
+]
 
 # Imported on first use: torch and Ray take seconds, and most commands need neither.
 _HOMES = {
@@ -23,6 +33,7 @@ _HOMES = {
     "SweepClustering": "consweep._estimator",
     "SweepFailed": "training.errors",
     "load": "consweep._models",
+    "query": "consweep._query",
     "run": "consweep._running",
 }
 

@@ -26,6 +26,7 @@ from consweep._options import (
     Trials,
     Workers,
 )
+from consweep._result_commands import query, report, show
 from consweep._text import console, say, topics
 from search_spaces.documents import is_cluster_file, preset_names, preset_text, read_document
 from training.data.options import ReadOptions
@@ -158,16 +159,8 @@ def inspect(data: Data, labels: Labels = None, sets: ReadSets = None) -> None:
     console().print(topics([*description.facts, *description.treatments]))
 
 
-@app.command()
-def show(out: Stored) -> None:
-    """Show a sweep's state, leaderboard and answers."""
-    from consweep._errors import one_input_error
-    from consweep._summary import print_overview
-    from results.overview import Overview
-    from results.store import Store
-
-    with one_input_error():
-        print_overview(Overview.read(Store(out)))
+for _command in (show, query, report):
+    app.command()(_command)
 
 
 @app.command()

@@ -11,10 +11,11 @@ from rich.progress_bar import ProgressBar
 from rich.spinner import Spinner
 from rich.table import Table
 
-from consweep._text import console, duration, plain, score, setting, topics
+from consweep._text import console, plain, topics
 from orchestration.progress import SearchProgress, Watcher
 from results.ranking import ranked
 from results.tables import Row
+from results.words import duration, score, setting
 from training.data.description import Description
 
 LINE_SECONDS = 15.0

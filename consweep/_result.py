@@ -9,6 +9,7 @@ from results.store import Store
 from results.tables import Tables
 
 if TYPE_CHECKING:
+    from optuna import Study
     from pandas import DataFrame
 
 
@@ -58,12 +59,40 @@ class Result:
         return self._table("clusters")
 
     @property
+    def samples(self) -> "DataFrame":
+        return self._table("samples")
+
+    @property
+    def features(self) -> "DataFrame":
+        return self._table("features")
+
+    @property
     def evidence(self) -> "DataFrame":
         return self._table("evidence")
 
     @property
     def skipped(self) -> "DataFrame":
         return self._table("skipped")
+
+    def study(self, condition: int | str | None = None, *, storage: str | None = None) -> "Study":
+        """The searched trials of one condition, for Optuna's plots.
+
+        Args:
+            condition: Which cell of a grid, by number or as "key=value,...".
+            storage: A database URL such as "sqlite:///sweeps.db", for optuna-dashboard. A study
+                that is there already gets the trials that it lacks.
+        """
+        from results.study import optuna_study
+
+        with one_input_error():
+            return optuna_study(self._store, condition, storage)
+
+    def write_report(self, out: str | os.PathLike[str] | None = None) -> str:
+        """Write the report to the sweep's report.html, or to `out`. Return where it is."""
+        from results.report import write_report
+
+        with one_input_error():
+            return write_report(self._store, None if out is None else os.fspath(out))
 
     def __fspath__(self) -> str:
         """Lets a Result stand wherever an `out` is asked for."""

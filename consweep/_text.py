@@ -45,18 +45,3 @@ def topics(pairs: Iterable[tuple[str, str]]) -> Table:
     for topic, text in pairs:
         made.add_row(plain(f"  {topic}"), plain(text))
     return made
-
-
-def score(value: float | None) -> str:
-    return "" if value is None else f"{value:.3f}"
-
-
-def setting(value: object) -> str:
-    return "" if value is None else f"{value:.3g}" if isinstance(value, float) else str(value)
-
-
-def duration(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    if minutes >= 60:
-        return f"{minutes // 60} h {minutes % 60} min"
-    return f"{minutes} min {rest} s" if minutes else f"{rest} s"

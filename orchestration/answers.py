@@ -1,6 +1,6 @@
 """The ensemble stage: from a condition's trials to its consensus, its model and their scores."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -16,12 +16,15 @@ from results.schemas import SCORES
 from results.tables import Row
 from training.consensus import Consensus, average
 from training.data.dataset import Dataset
+from training.data.vectors import VectorLayout
 from training.inference import forward_in_batches
 from training.kmeans import fit_kmeans
 from training.metrics import ClusterSizes, label_scores
 from training.model.head import HeadFitter
 from training.model.parts import Parts
 from training.objectives import ON_THE_GRAPH
+from training.portraits.features import distinctive_features
+from training.portraits.samples import portray_samples
 from training.preparation import Split
 from training.seeds import derive_seed
 
@@ -36,6 +39,7 @@ class Answerer:
         self._repeats = trials.repeats_of(self._winner)
         encoder, rescale = trials.method(self._winner).encoder, trials.rescale(self._winner)
         layers, consensus = rescale or nn.Identity(), self._ensemble.consensus
+        self._embedder = nn.Sequential(layers, encoder)
         fitter = HeadFitter(layers, data.train.dataset.x, consensus, data.clusters, trials.device)
         encoder, head = fitter.encoder_and_head(encoder)
         self._network = nn.Sequential(layers, encoder, head)
@@ -62,7 +66,26 @@ class Answerer:
             "summary": tables.from_rows("summary", [row | shared for row in summary]),
             "classes": tables.from_rows("classes", [row | shared for row in classes]),
             "clusters": tables.from_rows("clusters", [row | shared for row in self._clusters()]),
+            "samples": tables.from_columns("samples", self._samples(), shared),
+            "features": tables.from_rows("features", [row | shared for row in self._features()]),
         }
+
+    def _samples(self) -> Row:
+        train, device = self._data.train, self._trials.device
+
+        def embed(rows: np.ndarray) -> np.ndarray:
+            parts = forward_in_batches(self._embedder.to(device), train.dataset.x[rows], device)
+            return np.concatenate(list(parts))
+
+        rows, columns = portray_samples(self._ensemble.consensus, embed)
+        return {"row": train.rows[rows], **columns}
+
+    def _features(self) -> Iterable[Row]:
+        preprocessing, x = self._data.preprocessing, self._data.train.dataset.x
+        if not isinstance(preprocessing.layout, VectorLayout) or not preprocessing.scaling:
+            return []
+        assignments = self._ensemble.consensus.assignments
+        return distinctive_features(x, assignments, preprocessing.layout, preprocessing.scaling)
 
     def _clusters(self) -> list[Row]:
         if self._classifies:

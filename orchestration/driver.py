@@ -20,6 +20,7 @@ from orchestration.inputs import ConditionInput, InputLoader
 from orchestration.ledger import Ledger
 from orchestration.meter import Meter
 from orchestration.output import establish, leased
+from orchestration.pictures import with_thumbnails
 from orchestration.planner import Planner
 from orchestration.progress import Watcher
 from orchestration.ray_session import is_joined
@@ -32,6 +33,7 @@ from results.lease import Lease
 from results.manifest import Manifest, Status, stored_manifest
 from results.overview import condition_name, failure_reasons
 from results.ranking import candidates
+from results.report import report_page
 from results.store import Store
 from search_spaces.sweep import Condition, Sweep
 from training.data.dataset import Dataset
@@ -142,14 +144,18 @@ class _Run:
 
     def conclude(self, device: torch.device) -> None:
         """Answer every condition that has a sound trial; raise SweepFailed if one has none."""
-        self.watcher.working("Combining the best trials and fitting the model")
         tables, store = self.ledger.tables, self.ledger.store
         parts, failures = defaultdict(list), []
-        for condition in self.sweep.conditions:
+        conditions, task = self.sweep.conditions, "Combining the best trials and fitting the model"
+        for condition in conditions:
+            counts = (condition.number, len(conditions)) if conditions[1:] else ()
+            self.watcher.working(task, *counts)
             if not candidates(self.ledger.rows_of(condition.number)):
                 failures.append(self._why_unanswered(condition))
                 continue
-            for table, rows in self._answer(condition, device).items():
+            answer, data = self._answer(condition, device), self.inputs[condition.number]
+            answer["samples"] = with_thumbnails(answer["samples"], data, self.watcher)
+            for table, rows in answer.items():
                 parts[table].append(rows)
         self.lease.check()
         for table, answers in parts.items():
@@ -161,17 +167,19 @@ class _Run:
                 store.delete_folder(folder)
         state = "failed" if failures else "finished"
         Status.read(store).model_copy(update={"state": state}).write(store)
+        self.watcher.working("Writing the report")
+        store.write(layout.REPORT, report_page(store).encode())
         if failures:
-            raise SweepFailed(
-                "\n".join([*failures, f"The trials are recorded in {store.location}."])
-            )
+            where = f"The trials are recorded in {store.location}; {layout.REPORT} there has more."
+            raise SweepFailed("\n".join([*failures, where]))
 
     def _answer(self, condition: Condition, device: torch.device) -> dict[str, pa.Table]:
         data, members = self.inputs[condition.number], self.sweep.file.ensemble.members
         if not (self.joined and self.joined.helper):
             return Answerer(FinishedTrials(condition, data, self.ledger, device), members).answer()
         # The samples go by the reference that the trials had, so no node fetches them again.
-        rest = FinishedTrials(condition, data.holding(Dataset(np.empty(0))), self.ledger, device)
+        light = replace(data.holding(Dataset(np.empty(0))), image_source=None)
+        rest = FinishedTrials(condition, light, self.ledger, device)
         dataset = self._datasets[condition.number]
         return self.joined.helper.call(_answer_on, dataset, rest, members)
 

@@ -18,7 +18,7 @@ from training.data.dataset import DataKind, Dataset, Problem
 from training.data.description import Description
 from training.data.images import ImageLayout, Survey
 from training.data.selection import Selection
-from training.data.source import Request
+from training.data.source import Request, Source
 from training.encoders import Architecture
 from training.errors import InputError, listing
 from training.features import Forward, forward_on
@@ -54,6 +54,9 @@ class ConditionInput:
     evidence: list[Evidence] = field(default_factory=list)
     pool: list[Space] = field(default_factory=list)
     """The entries under `methods` that are for this data."""
+
+    image_source: Source | None = None
+    """Where a frozen encoder has left only features of the training images."""
 
     def problem_for(self, space: Space) -> Problem:
         labelled_only = space.method_class.classifies
@@ -183,7 +186,8 @@ class InputLoader:
         if frozen:
             how = f"{frozen.spec.name}, frozen; trials train on its features"
             description.treatments.append(("Encoder", how))
-        return ConditionInput(preprocessing, description, train, pretrained=pretrained)
+        prepared = ConditionInput(preprocessing, description, train, pretrained=pretrained)
+        return replace(prepared, image_source=source) if frozen else prepared
 
     def _check_trains(self, space: Space, problem: Problem) -> None:
         """Some settings of the space must suit the data. The search passes over the others."""

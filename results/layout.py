@@ -3,6 +3,7 @@
 MANIFEST = "manifest.json"
 SWEEP_FILE = "sweep.yaml"
 STATUS = "status.json"
+REPORT = "report.html"
 LEASE = "lease.json"
 LOCK = ".lock"
 

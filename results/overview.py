@@ -10,6 +10,7 @@ from results.manifest import ConditionInfo, Manifest, Status
 from results.ranking import ranked
 from results.store import Store
 from results.tables import Row, Tables
+from results.words import duration
 
 LOW_AGREEMENT = 0.7
 LOW_MODEL_AGREEMENT = 0.85
@@ -61,6 +62,20 @@ class ConditionOverview:
         return next((split for split in ("test", "validation") if split in present), "train")
 
     @property
+    def agreement(self) -> float:
+        """The members' mean share of samples on which they voted for the consensus."""
+        return sum(row["agreement"] for row in self.members) / len(self.members)
+
+    @property
+    def looks_like_noise(self) -> bool:
+        return any(r["chosen"] and r["leak"] > LIKE_NOISE * r["noise_leak"] for r in self.evidence)
+
+    @property
+    def shaky_clusters(self) -> list[int]:
+        scored = [row for row in self.clusters if row["samples"] and row["stability"] is not None]
+        return [row["cluster"] for row in scored if row["stability"] < LOW_STABILITY]
+
+    @property
     def has_unequal_classes(self) -> bool:
         sizes = [row["training_samples"] for row in self.classes if row["split"] == "train"]
         return bool(sizes) and max(sizes) > UNEQUAL * min(sizes)
@@ -72,13 +87,12 @@ class ConditionOverview:
             found.append(f"{collapsed} of the trials collapsed; they neither win nor vote.")
         if cut := sum(row["out_of_time"] for row in self.trials):
             found.append(f"The time budget cut {cut} of the trials short.")
-        for row in self.evidence:
-            if row["chosen"] and row["leak"] > LIKE_NOISE * row["noise_leak"]:
-                found.append(
-                    f"At {row['clusters']} clusters the data shows little or no structure: they "
-                    "are hardly better separated than in noise. Another number may suit it; "
-                    "--clusters takes a range such as 2-10."
-                )
+        if self.looks_like_noise:
+            found.append(
+                f"At {self.info.clusters} clusters the data shows little or no structure: they "
+                "are hardly better separated than in noise. Another number may suit it; "
+                "--clusters takes a range such as 2-10."
+            )
         for row in self.summary:
             if row["answer"] == "consensus" and row["split"] == "train":
                 found += self._doubts_about(row)
@@ -110,8 +124,7 @@ class ConditionOverview:
                 f"The members agree with the consensus on only {consensus['agreement']:.0%} "
                 "of the samples. Do not rely on these clusters."
             )
-        scored = [row for row in self.clusters if row["samples"] and row["stability"] is not None]
-        if shaky := sum(row["stability"] < LOW_STABILITY for row in scored):
+        if shaky := len(self.shaky_clusters):
             doubts.append(
                 f"{shaky} of the clusters have a stability below {LOW_STABILITY}: other good "
                 "trials split or join them."
@@ -131,6 +144,19 @@ class Overview:
     core_seconds: float
     unfinished_trials: int
     conditions: list[ConditionOverview]
+    has_report: bool
+
+    @property
+    def trial_counts(self) -> str:
+        states = Counter(row["state"] for condition in self.conditions for row in condition.trials)
+        states["unfinished"] = self.unfinished_trials
+        return ", ".join(f"{n} {state}" for state, n in sorted((+states).items())) or "none yet"
+
+    @property
+    def cost(self) -> str:
+        used = {"GPU-hours": self.gpu_seconds, "core-hours": self.core_seconds}
+        hours = (f"{seconds / 3600:.3g} {unit}" for unit, seconds in used.items() if seconds)
+        return ", ".join([duration(self.seconds), *hours])
 
     @classmethod
     def read(cls, store: Store) -> "Overview":
@@ -152,4 +178,5 @@ class Overview:
         unfinished = len(store.names(layout.RUNNING))
         gpu_seconds = max(status.gpu_seconds, device_seconds(contents[0], "gpu"))
         costs = (status.seconds, gpu_seconds, device_seconds(contents[0], "cpu"))
-        return cls(store.location, manifest, state, *costs, unfinished, conditions)
+        has_report = store.exists(layout.REPORT)
+        return cls(store.location, manifest, state, *costs, unfinished, conditions, has_report)

@@ -33,10 +33,15 @@ KEYS = {
     "summary": ("condition", "answer", "split"),
     "classes": ("condition", "answer", "split", "position"),
     "clusters": ("condition", "cluster"),
+    "samples": ("condition", "row"),
+    "features": ("condition", "cluster", "position"),
     "evidence": ("condition", "clusters"),
     "skipped": ("condition", "split", "row"),
 }
 """The tables, and the columns that identify a row of each."""
+
+OPTIONAL = ("samples", "features")
+"""A stored sweep may lack these tables. They then read as empty."""
 
 
 def table_schemas(
@@ -98,6 +103,23 @@ def table_schemas(
             "recall": _FLOAT,
         },
         "clusters": {"cluster": _INT, "samples": _INT, "stability": _FLOAT},
+        "samples": {
+            "row": _INT,
+            "x": _FLOAT,
+            "y": _FLOAT,
+            "example": _TEXT,
+            "example_rank": _INT,
+            "embedding": pa.list_(pa.float32()),
+            "thumbnail": pa.binary(),
+        },
+        "features": {
+            "cluster": _INT,
+            "position": _INT,
+            "feature": _TEXT,
+            "mean": _FLOAT,
+            "mean_elsewhere": _FLOAT,
+            "difference": _FLOAT,
+        },
         "evidence": {
             "clusters": _INT,
             "leak": _FLOAT,

@@ -2,14 +2,17 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from results.schemas import KEYS
+from results.schemas import KEYS, OPTIONAL, table_schemas
 from results.store import OutputError, Store
+
+if TYPE_CHECKING:
+    from pyarrow.dataset import Dataset
 
 MERGED = "all.parquet"
 
@@ -31,8 +34,7 @@ class Tables:
 
     def schema(self, table: str) -> pa.Schema:
         if table not in self._schemas:
-            content = self._store.read(f"{table}/{MERGED}")
-            self._schemas[table] = pq.read_schema(pa.BufferReader(content))
+            self._schemas[table] = self._stored_schema(table)
         return self._schemas[table]
 
     def from_rows(self, table: str, rows: Sequence[Row]) -> pa.Table:
@@ -63,16 +65,24 @@ class Tables:
         return self._read(table, _trial_file(trial))
 
     def read(self, table: str) -> pa.Table:
+        if self._lacks(table):
+            return self.schema(table).empty_table()
         parts = []
         for file in self._trial_files(table):
             with contextlib.suppress(FileNotFoundError):
                 parts.append(self._read(table, file))
-        try:
-            # Last, because by now it holds any file that the driver has merged away.
-            merged = self._read(table, MERGED)
-        except FileNotFoundError:
-            raise OutputError(f"The table {self._store.path(table)} is missing.") from None
+        # Last, because by now it holds any file that the driver has merged away.
+        merged = self._read(table, MERGED)
         return _latest_rows(pa.concat_tables([merged, *parts]), KEYS[table]) if parts else merged
+
+    def scan(self, table: str) -> "Dataset | pa.Table":
+        """For a query. `assignments` can be larger than memory, so it is read only as needed."""
+        if table != "assignments":
+            return self.read(table)
+        from pyarrow.dataset import dataset
+
+        files = [self._store.path(f"{table}/{file}") for file in self._trial_files(table)]
+        return dataset(files, self.schema(table), "parquet", self._store.filesystem)
 
     def merge(self, table: str) -> None:
         """Join a table's files into one. If this is cut short, `read` is still right."""
@@ -86,10 +96,27 @@ class Tables:
         names = self._store.names(table)
         return [name for name in names if name.endswith(".parquet") and name != MERGED]
 
+    def _stored_schema(self, table: str) -> pa.Schema:
+        if not self._lacks(table):
+            return self._open(table, MERGED).schema_arrow
+        grid = [field for field in self.schema("ensemble") if field.name.startswith("grid_")]
+        condition, *own = table_schemas({}, {}, ())[table]
+        return pa.schema([condition, *grid, *own])
+
+    def _lacks(self, table: str) -> bool:
+        if self._store.exists(f"{table}/{MERGED}"):
+            return False
+        if table not in OPTIONAL:
+            raise OutputError(f"The table {self._store.path(table)} is missing.")
+        return True
+
     def _read(self, table: str, file: str) -> pa.Table:
+        return self._open(table, file).read()
+
+    def _open(self, table: str, file: str) -> pq.ParquetFile:
         name = f"{table}/{file}"
         try:
-            return pq.ParquetFile(pa.BufferReader(self._store.read(name))).read()
+            return pq.ParquetFile(pa.BufferReader(self._store.read(name)))
         except pa.ArrowInvalid as error:
             raise OutputError(f"{self._store.path(name)} is damaged: {error}") from error
 

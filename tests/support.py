@@ -65,7 +65,7 @@ class Outcome:
 
 def command(*arguments):
     """Run the `consweep` command in this process."""
-    out, err = io.StringIO(), io.StringIO()
+    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True), io.StringIO()
     with (
         mock.patch.object(sys, "argv", ["consweep", *map(str, arguments)]),
         contextlib.redirect_stdout(out),
@@ -73,7 +73,7 @@ def command(*arguments):
         pytest.raises(SystemExit) as stop,
     ):
         main()
-    return Outcome(stop.value.code or 0, out.getvalue(), err.getvalue())
+    return Outcome(stop.value.code or 0, out.buffer.getvalue().decode(), err.getvalue())
 
 
 @dataclass

@@ -34,3 +34,4 @@ def test_an_installed_package_runs_the_demo(source):
     short = ["--trials", "2", "--set", "epochs=4", "--out", "out"]
     subprocess.run(["env/bin/consweep", "run", "digits", *short], check=True)
     assert len(pd.read_parquet("out/predictions")) == 1797
+    assert "1,797 samples fall into" in Path("out/report.html").read_text(encoding="utf-8")

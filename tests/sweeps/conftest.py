@@ -1,6 +1,10 @@
+import numpy as np
 import pytest
 
+import consweep
 from orchestration.ray_session import ray_session
+
+from support import blobs, tiny_sweep
 
 
 @pytest.fixture(scope="session")
@@ -8,3 +12,15 @@ def shared_ray():
     """Stands for a Ray that the caller started, and spares each test the start-up."""
     with ray_session(None):
         yield
+
+
+@pytest.fixture(scope="session")
+def grid_sweep(shared_ray, tmp_path_factory):
+    """The `runs/grid` of docs/query.md."""
+    search = {"num_transforms": {"choice": [2, 4]}, "projection_dim": {"choice": [2, 4]}}
+    grid = {"method": ["concurl", "kmeans"], "imbalance_ratio": [1.0, 0.5]}
+    sweep = tiny_sweep(search=search, grid=grid, repeats=2, pruning=False)
+    sweep["methods"]["kmeans"] = {}
+    (x, labels), out = blobs(), tmp_path_factory.mktemp("grid") / "runs" / "grid"
+    x += np.random.default_rng(1).normal(scale=2, size=x.shape)
+    return consweep.run(sweep, data=x, labels=labels, trials=4, out=out, progress=False)

@@ -35,6 +35,8 @@ def test_init_lists_presets_and_writes_one_that_passes_check():
         ("inspect nowhere.csv", "no file or folder"),
         ("inspect digits --set data.delimeter=;", "Did you mean 'delimiter'"),
         ("show nowhere", "does not exist"),
+        ("query nowhere", "does not exist"),
+        ("report nowhere", "does not exist"),
         ("show bad://place", "Cannot open"),
         ("predict . digits --out p.csv", "is not a sweep"),
         ("export nowhere --out m.onnx", "is not a sweep"),
@@ -74,6 +76,8 @@ def test_a_pipe_that_takes_only_ascii_does_not_crash_a_command():
     [
         (["--help"], {"torch", "ray"}),
         (["show", STORED / "table"], {"torch", "ray"}),
+        (["query", STORED / "table", "FROM trials"], {"torch", "ray"}),
+        (["report", STORED / "table", "--out", "r.html"], {"torch", "ray"}),
         (["inspect", STORED / "table.csv"], {"torch", "ray"}),
         (["predict", STORED / "table", STORED / "table.csv", "--out", "p.csv"], {"ray", "optuna"}),
     ],

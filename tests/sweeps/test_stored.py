@@ -41,10 +41,20 @@ def test_its_tables_open(name):
         "summary": 4,
         "classes": 8 if name == "table" else 0,
         "clusters": 2,
+        "samples": 0,
+        "features": 0,
         "evidence": 0,
         "skipped": 0,
     }
     assert "finished" in command("show", name).out
+
+
+@pytest.mark.parametrize("name", INPUTS)
+def test_it_can_be_questioned_and_reported(name):
+    result = consweep.Result(name)
+    assert consweep.query(name, "SELECT count(*) AS n FROM trials")["n"].item() == 2
+    assert result.study().best_value == result.trials["objective"].max()
+    assert "Leaderboard" in Path(result.write_report()).read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("name", INPUTS)
@@ -64,3 +74,4 @@ def test_it_can_be_extended():
     extended = consweep.run(Path("table/sweep.yaml"), trials=3, out="table", progress=False)
     assert_frame_equal(extended.trials[:2][before.columns], before)
     assert extended.trials["state"].tolist() == ["complete"] * 3
+    assert len(extended.samples) == 24

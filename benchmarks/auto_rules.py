@@ -1,0 +1,90 @@
+"""Compares rules for ranking and voting on the stored trials of `auto_table.py`. Trains nothing.
+
+Usage: python benchmarks/auto_rules.py OUT
+
+Each data set is scored under the rule that is best on all the others. Sets that are drawn from the
+same samples are left out together.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import typer
+from scipy.special import xlogy
+
+import consweep
+from results.ranking import candidates
+from training.consensus import vote
+from training.metrics import label_scores, pairwise_nmi
+from training.partitions import BALANCE_FLOOR, BALANCE_WEIGHT
+
+import auto_data
+
+MEMBERS = (1, 3, 6, 10, 16)
+MARGINS = (0.005, 0.02, 1.0)
+
+
+@dataclass(frozen=True)
+class Pool:
+    assignments: np.ndarray
+    separation: np.ndarray
+    clusters: int
+
+    def with_balance(self, weight: float) -> np.ndarray:
+        """Separation, had its bonus for equal sizes this weight."""
+        shares = np.stack(
+            [np.bincount(a, minlength=self.clusters) / len(a) for a in self.assignments]
+        )
+        divergence = xlogy(shares, shares * self.clusters).sum(axis=1)
+        return self.separation - (weight - BALANCE_WEIGHT) * np.log(divergence + BALANCE_FLOOR)
+
+    def mean_nmi(self) -> np.ndarray:
+        def with_others(own: np.ndarray) -> float:
+            pairs = (np.stack([own, other]) for other in self.assignments)
+            return np.mean([pairwise_nmi(pair, self.clusters, 0) for pair in pairs])
+
+        return np.array(list(map(with_others, self.assignments)))
+
+
+RANKINGS: dict[str, Callable[[Pool], np.ndarray]] = {
+    **{f"balance {w}": lambda pool, w=w: pool.with_balance(w) for w in (0, 0.005, 0.01, 0.02)},
+    "mean NMI": Pool.mean_nmi,
+}
+
+
+def scores_of(folder: Path) -> Iterator[dict[str, object]]:
+    name = folder.name.rpartition(" ")[0]
+    data, result = auto_data.load(name), consweep.Result(folder)
+    trials = candidates(result.trials.replace({np.nan: None}).to_dict("records"))
+    by_trial = result.assignments.groupby("trial")["cluster"]
+    assignments = np.stack([by_trial.get_group(row["trial"]) for row in trials])
+    pool = Pool(assignments, np.array([row["objective"] for row in trials]), data.clusters)
+    for ranking, score in RANKINGS.items():
+        values = score(pool)
+        order = np.argsort(-values, kind="stable")
+        for members, margin in product(MEMBERS, MARGINS):
+            chosen = order[values[order] >= values.max() - margin][:members]
+            found = vote(assignments[chosen], pool.separation[chosen], data.clusters).assignments
+            acc = 100 * label_scores(found, data.labels)["acc"]
+            yield {"data": name, "rule": f"{ranking}, {members} within {margin}", "acc": acc}
+
+
+def main(out: Path) -> None:
+    finished = (f for f in sorted((out / "sweeps").iterdir()) if len(consweep.Result(f).summary))
+    rows = pd.DataFrame(row for folder in finished for row in scores_of(folder))
+    table = rows.pivot_table("acc", "rule", "data")
+    origins = table.columns.str.replace("USPS images", "Hdigit").str.split(",").str[0]
+    rules = [table.loc[:, origins != origin].mean(axis=1).idxmax() for origin in origins]
+    left_out = pd.DataFrame({"rule": rules}, index=table.columns)
+    left_out["acc"] = [table.loc[rule, name] for name, rule in left_out["rule"].items()]
+    print(left_out.round(1).to_string(), f"\nmean, left out: {left_out['acc'].mean():.2f}\n")
+    print(table.mean(axis=1).sort_values(ascending=False).round(2).to_string())
+    table.to_csv(out / "rules.csv")
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,117 @@
+"""The commands that read a stored sweep. They need neither torch nor Ray."""
+
+import os
+import re
+import sys
+from enum import StrEnum
+from itertools import groupby
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from consweep._options import Stored
+from consweep._text import console, say, topics
+from training.errors import InputError
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
+MOST_ROWS_SHOWN = 100
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+    PARQUET = "parquet"
+
+
+def show(out: Stored) -> None:
+    """Show a sweep's state, leaderboard and answers."""
+    from consweep._errors import one_input_error
+    from consweep._summary import print_overview
+    from results.overview import Overview
+    from results.store import Store
+
+    with one_input_error():
+        print_overview(Overview.read(Store(out)))
+
+
+def report(
+    stored: Stored,
+    out: Annotated[
+        str | None, typer.Option(metavar="FILE|URI", help="By default OUT/report.html.")
+    ] = None,
+) -> None:
+    """Write a sweep's report: one HTML file that opens offline."""
+    from consweep._result import Result
+
+    say(f"Wrote {Result(stored).write_report(out)}")
+
+
+def query(
+    arguments: Annotated[
+        list[str], typer.Argument(metavar='OUT... ["SQL"]', help="Sweeps, and then DuckDB's SQL.")
+    ],
+    format: Annotated[
+        Format | None, typer.Option(help="By default a table, or CSV in a pipe.")
+    ] = None,
+    out: Annotated[
+        str | None, typer.Option(metavar="FILE|URI", help="Ends in .csv, .json or .parquet.")
+    ] = None,
+) -> None:
+    """Run SQL over the tables of one or more sweeps, or list the tables."""
+    from consweep._errors import one_input_error
+    from results.query import Database
+
+    sql = arguments.pop() if _is_sql(arguments[-1]) else ""
+    chosen = _format_for(format, out)
+    with one_input_error():
+        database = Database(arguments)
+        if sql.strip():
+            result = database.query(sql)
+        elif chosen is Format.TABLE or not (format or out):
+            tables = groupby(database.columns().to_pylist(), lambda row: row["table"])
+            listed = ((name, ", ".join(row["column"] for row in rows)) for name, rows in tables)
+            console().print(topics(listed))
+            return
+        else:
+            result = database.connection.from_arrow(database.columns())
+        if result is not None:
+            _write(result, chosen, out)
+        elif out:
+            raise InputError(f"The SQL gives no rows to write to {out}. End it with a SELECT.")
+
+
+def _is_sql(argument: str) -> bool:
+    is_place = re.match(r"\w+://", argument) or os.path.exists(argument)  # noqa: PTH110 (any length)
+    return not is_place and (not argument or bool(re.search(r"\s", argument)))
+
+
+def _format_for(asked: Format | None, out: str | None) -> Format:
+    from results.prediction_file import ending_of
+
+    if out is None:
+        if asked is Format.PARQUET and sys.stdout.isatty():
+            raise InputError("Parquet is not for a terminal. Give --out FILE.parquet, or a pipe.")
+        return asked or (Format.TABLE if sys.stdout.isatty() else Format.CSV)
+    ending = ending_of(out).lstrip(".")
+    if ending not in (Format.CSV, Format.JSON, Format.PARQUET):
+        raise InputError(f"--out {out}: the name must end in .csv, .json or .parquet.")
+    if asked not in (None, ending):
+        raise InputError(f"--format {asked} does not match --out {out}. Give only one of them.")
+    return Format(ending)
+
+
+def _write(result: "DuckDBPyRelation", format: Format, out: str | None) -> None:
+    from results.prediction_file import replacing
+    from results.query_output import WRITERS
+
+    if out:
+        with replacing(out) as partial, partial.open("wb") as file:
+            WRITERS[format](result, file)
+        say(f"Wrote {len(result):,} row(s) to {out}.", stderr=True)
+    elif format is Format.TABLE:
+        result.show(max_rows=MOST_ROWS_SHOWN, max_width=console().width, null_value="")
+    else:
+        WRITERS[format](result, sys.stdout.buffer)

@@ -1,0 +1,176 @@
+"""What is in each cluster, or in each predicted class."""
+
+import base64
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from results import score_tables
+from results.report import charts
+from results.report.blocks import Block, Card, Cards, Chart, Example, Listing
+from results.report.material import Material
+
+MOST_CARDS = 200
+MOST_IMAGES = 1600
+MOST_POINTS = 4000
+MOST_NAMED_BARS = 40
+EXAMPLES = 8
+NAMED_EXAMPLES = 4
+WIDEST_DIFFERENCE = 3
+
+
+def clusters(material: Material) -> Iterator[Block]:
+    answers = material.predictions.query("split == 'train'")
+    if len(answers):
+        yield from _of_the_answer(material, answers)
+    elif material.best:
+        sizes = np.sort(np.bincount(material.assignments(material.best)))[::-1]
+        caption = (
+            f"Of the best trial so far, trial {material.best['trial']}. The map and the examples "
+            "come with the ensemble, when the sweep ends."
+        )
+        yield _sizes(material, sizes, [str(n) for n in range(len(sizes))], caption)
+    if len(evidence := material.condition.evidence) > 1:
+        caption = (
+            "Support is how much better the data separates than noise does. "
+            f"{material.condition.info.clusters} was taken; one with nearly as much may do too."
+        )
+        yield Listing("How many clusters", caption, score_tables.evidence(evidence))
+
+
+def _of_the_answer(material: Material, answers: pd.DataFrame) -> Iterator[Block]:
+    info = material.condition.info
+    sizes = np.bincount(answers["cluster"], minlength=info.clusters)
+    names = [str(number) for number in range(len(sizes))]
+    if info.classifies:
+        known = {r["position"]: r["label"] for r in material.condition.classes}
+        names = [known.get(number, name) for number, name in enumerate(names)]
+    yield _sizes(material, sizes, names, f"Training samples in each {material.group}.")
+    samples = material.frame("samples").merge(answers[["row", "id", "cluster", "confidence"]])
+    if samples.empty:
+        yield Block("Map and examples", "None are stored. Running the sweep again adds them.")
+        return
+    yield _map(material, samples, names, len(answers))
+    yield _cards(material, answers, samples, names)
+
+
+def _sizes(material: Material, sizes: np.ndarray, names: list[str], caption: str) -> Chart:
+    group, numbers = material.group, range(len(sizes))
+    notes = (f"{group} {name}: {size:,}" for name, size in zip(names, sizes, strict=True))
+    style = {"color": list(map(charts.colour, numbers))}
+    x = charts.axis(group) if names[MOST_NAMED_BARS:] else charts.named_axis(names, group)
+    trace = charts.bars(numbers, sizes, notes=notes, marker=style)
+    return Chart(
+        "Sizes", caption, {"": charts.figure([trace], x, charts.axis("samples"), height=420)}
+    )
+
+
+def _map(material: Material, samples: pd.DataFrame, names: list[str], total: int) -> Chart:
+    shown = samples.sample(min(len(samples), material.most(MOST_POINTS)), random_state=0)
+    styles = [charts.marker(number) for number in shown["cluster"]]
+    marker = {key: [style[key] for style in styles] for key in ("color", "symbol")}
+    notes = (
+        f"{charts.shortened(row.id)}: {material.group} {names[row.cluster]}, {row.confidence:.2f}"
+        for row in shown.itertuples()
+    )
+    marker |= {"size": 5 if len(shown) > 300 else 7, "opacity": 0.75, "line": {"width": 0}}
+    middles = shown.groupby("cluster")[["x", "y"]].median()[:MOST_NAMED_BARS]
+    tags = [
+        {"x": x, "y": y, "text": charts.literal(names[number], 16), "showarrow": False}
+        | {"bgcolor": "rgba(255,255,255,0.85)", "bordercolor": charts.colour(number)}
+        for number, x, y in middles.itertuples()
+    ]
+    hidden = charts.axis(visible=False)
+    trace = charts.points(shown["x"], shown["y"], notes=notes, marker=marker)
+    caption = (
+        f"t-SNE of the winner's features, for {len(shown):,} of the {total:,} samples. Near points "
+        "are alike. The gaps mean little, and training widens them."
+    )
+    return Chart(
+        "Map", caption, {"": charts.figure([trace], hidden, hidden, annotations=tags, height=420)}
+    )
+
+
+def _cards(
+    material: Material, answers: pd.DataFrame, samples: pd.DataFrame, names: list[str]
+) -> Cards:
+    groups = answers.groupby("cluster")
+    numbers = sorted(groups.size().nlargest(material.most(MOST_CARDS)).index)
+    has_images = samples["thumbnail"].notna().any()
+    each = min(EXAMPLES, max(1, material.most(MOST_IMAGES) // (2 * len(numbers))))
+    examples = samples[samples["example_rank"] < (each if has_images else NAMED_EXAMPLES)]
+    examples = examples.sort_values("example_rank")
+    features = material.frame("features")
+    stability = {row["cluster"]: row["stability"] for row in material.condition.clusters}
+    cards = [
+        Card(
+            f"{material.group.capitalize()} {charts.shortened(names[number])}",
+            charts.colour(number),
+            _facts(groups.get_group(number), len(answers), stability.get(number)),
+            _examples(examples[examples["cluster"] == number]),
+            _features(features[features["cluster"] == number]),
+        )
+        for number in numbers
+    ]
+    caption = (
+        "Typical samples have the highest confidence, and doubtful ones the lowest. Where that "
+        "ties, they are the nearest to the middle and the farthest from it."
+    )
+    if len(features):
+        caption += " A bar is the difference from all other samples, in standard deviations."
+    if len(numbers) < groups.ngroups:
+        caption += f" These are the largest {len(numbers):,} of {groups.ngroups:,}."
+    return Cards(f"Inside each {material.group}", caption, cards)
+
+
+def _facts(members: pd.DataFrame, total: int, stability: float | None) -> str:
+    facts = [
+        f"{len(members):,} samples ({len(members) / total:.1%})",
+        f"mean confidence {members['confidence'].mean():.2f}",
+    ]
+    if stability is not None:
+        facts.append(f"stability {stability:.2f}")
+    if len(labels := members["truth"].value_counts(normalize=True)):
+        facts.append(f"{labels.iloc[0]:.0%} labelled “{charts.shortened(labels.index[0], 60)}”")
+    return " · ".join(facts)
+
+
+def _examples(rows: pd.DataFrame) -> dict[str, list[Example]]:
+    found = {
+        kind: [
+            Example(_name_of(row), row.confidence, _data_uri(row.thumbnail))
+            for row in rows[rows["example"] == kind].itertuples()
+        ]
+        for kind in ("typical", "doubtful")
+    }
+    return {kind: examples for kind, examples in found.items() if examples}
+
+
+def _name_of(sample: Any) -> str:
+    has_id = isinstance(sample.id, str) and sample.id not in ("", str(sample.row))
+    return charts.shortened(sample.id) if has_id else f"row {sample.row}"
+
+
+def _data_uri(image: object) -> str | None:
+    if not isinstance(image, bytes):
+        return None
+    return f"data:image/webp;base64,{base64.b64encode(image).decode()}"
+
+
+def _features(rows: pd.DataFrame) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": charts.shortened(row.feature, 60),
+            "mean": _amount(row.mean),
+            "elsewhere": _amount(row.mean_elsewhere),
+            "difference": row.difference,
+            "length": round(100 * min(1, abs(row.difference) / WIDEST_DIFFERENCE)),
+        }
+        for row in rows.sort_values("difference", key=abs, ascending=False).itertuples()
+    ]
+
+
+def _amount(value: float) -> str:
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.3g}"

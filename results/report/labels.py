@@ -1,0 +1,89 @@
+"""How the answer compares with the labels, where there are any."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+from scipy.stats import spearmanr
+
+from results.report import charts
+from results.report.blocks import Block, Chart
+from results.report.material import Material
+from results.report.search import HOLLOW, trial_points
+from results.score_tables import answer_name
+
+MOST_CLASSES = 50
+MOST_POINTS = 2000
+
+
+def confusion(material: Material) -> Iterator[Block]:
+    classifies = material.condition.info.classifies
+    known = material.predictions.dropna(subset="truth")
+    # A classifier has seen the labels of its training rows.
+    split = "validation" if classifies and (known["split"] == "validation").any() else "train"
+    known = known[known["split"] == split]
+    if known.empty:
+        return
+    column = "label" if classifies else "cluster"
+    counts = known.groupby(["truth", column]).size()
+    sizes = known["truth"].value_counts()
+    largest = sizes.index[:MOST_CLASSES]
+    order = [row["label"] for row in material.condition.classes if row["label"] in largest]
+    table = counts.loc[largest].unstack(fill_value=0).loc[list(dict.fromkeys([*order, *largest]))]
+    table = _diagonal_first(table, is_named=classifies)
+    shares = table.div(sizes[table.index], axis=0).to_numpy()
+    texts = [[str(count or "") for count in line] for line in table.to_numpy()]
+    x = charts.named_axis(list(table.columns), "predicted" if classifies else "cluster")
+    y = charts.named_axis(list(table.index), "label", range=[len(table) - 0.5, -0.5])
+    caption = f"Samples of the {split} split, shaded by their share of the label."
+    if len(sizes) > len(table):
+        caption += f" These are the largest {len(table)} of {len(sizes):,} classes."
+    figure = charts.heat_map(shares, texts, x, y, zmin=0, zmax=1)
+    yield Chart("Confusion matrix", caption, {"": figure}, is_wide=len(table) > 20)
+
+
+def _diagonal_first(table: pd.DataFrame, *, is_named: bool) -> pd.DataFrame:
+    if is_named:
+        matched = list(table.index)
+    else:
+        matched = list(table.columns[linear_sum_assignment(table, maximize=True)[1]])
+    rest = table.sum().drop(matched, errors="ignore").nlargest(MOST_CLASSES - len(matched))
+    return table.reindex(columns=[*matched, *rest.index], fill_value=0)
+
+
+def recall_by_size(material: Material) -> Iterator[Block]:
+    condition = material.condition
+    rows = [row for row in condition.classes if row["split"] == condition.telling_split]
+    rows = [row for row in rows if row["recall"] is not None and row["training_samples"]]
+    if not rows:
+        return
+    leading = "consensus" if any(row["answer"] == "consensus" for row in rows) else "model"
+    traces = []
+    for number, answer in enumerate((leading, "winner")):
+        own = [row for row in rows if row["answer"] == answer][: material.most(MOST_POINTS)]
+        if summary := material.answer(answer, condition.telling_split):
+            xs, ys = ([row[name] for row in own] for name in ("training_samples", "recall"))
+            notes = (f"{charts.shortened(row['label'])}: {row['recall']:.2f}" for row in own)
+            style = charts.marker(number, size=11 - 4 * number)
+            traces.append(
+                charts.points(xs, ys, answer_name(summary, condition), notes, marker=style)
+            )
+    sizes, title = [row["training_samples"] for row in rows], "training samples in the class"
+    x = charts.log_axis(title, sizes) if max(sizes) > 10 * min(sizes) else charts.axis(title)
+    figure = charts.figure(traces, x, charts.axis("recall", range=[-0.04, 1.04]), height=360)
+    caption = "One mark for each class. Low marks on the left are small classes that get lost."
+    yield Chart("Recall by class size", caption, {"": figure})
+
+
+def objective_against_accuracy(material: Material) -> Iterator[Block]:
+    rows = [row for row in material.leaderboard if row["acc"] is not None]
+    if material.condition.info.labels_choose or not rows:
+        return
+    caption = "The objective ranked the trials without the labels."
+    pairs = np.array([(row["objective"], row["acc"]) for row in rows])
+    if len(rows) > 3 and np.ptp(pairs, axis=0).all():
+        caption += f" Its rank correlation with ACC is {spearmanr(pairs).statistic:.2f}."
+    traces = trial_points(material, rows, lambda row: row["objective"], "acc")
+    figure = charts.figure(traces, charts.axis(material.objective), charts.axis("ACC"), height=360)
+    yield Chart("The label-free objective against ACC", f"{caption} {HOLLOW}", {"": figure})

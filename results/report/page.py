@@ -1,0 +1,105 @@
+"""Puts the sections together into one file that needs nothing else."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from plotly.offline import get_plotlyjs
+
+from results import layout
+from results.overview import Overview
+from results.prediction_file import ending_of, replacing
+from results.report import clusters, curves, ensemble, labels, search, settings
+from results.report.blocks import Block, Verdict
+from results.report.charts import shortened
+from results.report.grid import grid
+from results.report.material import LARGE_TABLES, Material
+from results.report.verdict import condition_verdict, grid_verdict
+from results.space import SearchSpace
+from results.store import OutputError, Store
+from results.tables import Tables
+
+MOST_BYTES = 15_000_000
+MOST_CONDITIONS = 48
+ROOMY_CONDITIONS = 6
+"""So many get the usual numbers of points and pictures. More have to share them."""
+
+SCALES = (1, 1 / 2, 1 / 4, 1 / 16, 1 / 64)
+MOST_DATA_LETTERS = 1000
+
+SECTIONS: dict[str, tuple[Callable[[Material], Iterator[Block]], ...]] = {
+    "Clusters": (clusters.clusters,),
+    "Search": (
+        search.failures,
+        search.leaderboard,
+        search.progress,
+        curves.learning_curves,
+        settings.settings,
+    ),
+    "Ensemble": (ensemble.ensemble,),
+    "Labels": (labels.confusion, labels.recall_by_size, labels.objective_against_accuracy),
+    "Diagnostics": (curves.diagnostics,),
+}
+
+
+@dataclass(frozen=True)
+class _Part:
+    """All about one condition."""
+
+    name: str
+    verdict: Verdict
+    sections: dict[str, list[Block]]
+    data: list[str]
+
+
+def write_report(store: Store, out: str | None = None) -> str:
+    if out is not None and ending_of(out) not in (".html", ".htm"):
+        raise OutputError(f"--out {out}: the name must end in .html.")
+    page, file = report_page(store), out or store.location_of(layout.REPORT)
+    with replacing(file) as partial:
+        partial.write_text(page, encoding="utf-8")
+    return file
+
+
+def report_page(store: Store, most_bytes: int = MOST_BYTES) -> str:
+    overview, space, tables = Overview.read(store), SearchSpace.read(store), Tables(store)
+    contents = {table: tables.read(table) for table in LARGE_TABLES}
+    for scale in SCALES:
+        shown = overview.conditions[: math.ceil(MOST_CONDITIONS * scale)]
+        share = scale * min(1, ROOMY_CONDITIONS / len(shown))
+        parts = [_part(Material(each, space, tables, contents, share), overview) for each in shown]
+        page = _rendered(overview, parts)
+        if len(page.encode()) < most_bytes:
+            break
+    return page
+
+
+def _part(material: Material, overview: Overview) -> _Part:
+    condition = material.condition
+    sections = {
+        "Classes" if title == "Clusters" and condition.info.classifies else title: blocks
+        for title, makers in SECTIONS.items()
+        if (blocks := [block for make in makers for block in make(material)])
+    }
+    data = [shortened(sentence, MOST_DATA_LETTERS) for sentence in condition.info.data]
+    return _Part(shortened(condition.name), condition_verdict(material, overview), sections, data)
+
+
+def _rendered(overview: Overview, parts: list[_Part]) -> str:
+    environment = Environment(
+        loader=PackageLoader("results.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    has_grid = bool(overview.conditions[0].info.grid)
+    return environment.get_template("page.html").render(
+        overview=overview,
+        parts=parts,
+        grid_verdict=grid_verdict(overview, [part.verdict for part in parts]) if has_grid else None,
+        grid_blocks=list(grid(overview.conditions)) if has_grid else [],
+        plotly=get_plotlyjs(),
+    )

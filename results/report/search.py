@@ -1,0 +1,99 @@
+"""The course of the search: its leaders, its progress and its failures."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from results import score_tables
+from results.ranking import candidates
+from results.report import charts
+from results.report.blocks import Block, Chart, Listing
+from results.report.material import Material
+from results.score_tables import TextTable, state_of
+from results.tables import Row
+from results.words import score
+
+MOST_LISTED = 500
+MOST_POINTS = 600
+MOST_CAUSES = 20
+MOST_ERROR_LETTERS = 600
+HOLLOW = "Hollow marks are trials that were pruned or collapsed."
+
+
+def trial_points(
+    material: Material, rows: list[Row], x_of: Callable[[Row], float], y: str = "objective"
+) -> Iterator[charts.Options]:
+    """One trace for each method, which has the same colour and shape in every chart."""
+    shown = material.thinned(rows, MOST_POINTS)
+    for number, method in enumerate(material.methods):
+        own = [row for row in shown if row["method"] == method]
+        if not own:
+            continue
+        style = charts.marker(number, opacity=0.85)
+        shapes = [style["symbol"] + ("" if state_of(r) == "complete" else "-open") for r in own]
+        notes = (f"trial {row['trial']}, {state_of(row)}: {score(row[y])}" for row in own)
+        ys = (row[y] for row in own)
+        yield charts.points(map(x_of, own), ys, method, notes, marker=style | {"symbol": shapes})
+
+
+def leaderboard(material: Material) -> Iterator[Block]:
+    ranked = material.leaderboard
+    if not ranked:
+        return
+    rows = ranked[: material.most(MOST_LISTED)]
+    headers, cells = score_tables.leaderboard(rows, material.condition.info.objective)
+    timed = [[*line, f"{row['seconds']:.1f}"] for line, row in zip(cells, rows, strict=True)]
+    count = f"The best {len(rows):,} of {len(ranked):,}" if ranked[len(rows) :] else "All"
+    caption = f"{count} scored trials, ranked by {material.objective}. Click a heading to sort."
+    yield Listing("Leaderboard", caption, TextTable([*headers, "seconds"], timed))
+
+
+def spent_by_trial(material: Material) -> dict[int, float]:
+    """The device-seconds of each searched trial and of all that started before it."""
+    rows = [row for row in material.condition.trials if row["role"] == "search"]
+    totals = np.cumsum([row["device_seconds"] for row in rows])
+    return {row["trial"]: total for row, total in zip(rows, totals, strict=True)}
+
+
+def progress(material: Material) -> Iterator[Block]:
+    if material.best is None:
+        return
+    spent = spent_by_trial(material)
+    total = max(spent.values())
+    unit, seconds = ("hours", 3600) if total > 7200 else ("minutes", 60)
+    unit, seconds = ("seconds", 1) if total < 120 else (unit, seconds)
+    sound = sorted(candidates(material.condition.trials), key=lambda row: row["trial"])
+    best = np.maximum.accumulate([row["objective"] for row in sound])
+    rises = np.flatnonzero(np.diff(best, prepend=-np.inf))
+    xs = [*(spent[sound[n]["trial"]] / seconds for n in rises), total / seconds]
+    style = {"color": charts.INK, "shape": "hv", "width": 1.5}
+    traces = [
+        charts.line(xs, [*best[rises], best[-1]], "best so far", line=style),
+        *trial_points(material, material.leaderboard, lambda row: spent[row["trial"]] / seconds),
+    ]
+    device = "GPU" if material.best["device"] == "gpu" else "core"
+    x, y = charts.axis(f"{device}-{unit}", rangemode="tozero"), charts.axis(material.objective)
+    caption = f"A line that has long been flat says that more trials would add little. {HOLLOW}"
+    yield Chart("Best so far against compute", caption, {"": charts.figure(traces, x, y)})
+
+
+def failures(material: Material) -> Iterator[Block]:
+    causes = defaultdict(list)
+    for row in material.condition.trials:
+        if row["state"] == "failed":
+            causes[re.sub(r"0x[0-9a-f]+|\d+(\.\d+)?", "", row["error"])].append(row)
+    if not causes:
+        return
+    rows = [
+        [
+            str(len(group)),
+            charts.shortened(group[0]["error"], MOST_ERROR_LETTERS),
+            charts.shortened(material.described(group[0]), MOST_ERROR_LETTERS),
+            ", ".join(str(row["trial"]) for row in group[1:9]) + ("…" if group[9:] else ""),
+        ]
+        for group in sorted(causes.values(), key=len, reverse=True)[:MOST_CAUSES]
+    ]
+    caption = "Errors that differ only in their numbers count as one cause."
+    yield Listing("Failures", caption, TextTable(["trials", "cause", "first in", "also in"], rows))

@@ -1,0 +1,132 @@
+"""Which settings mattered, one by one and in pairs."""
+
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from results.report import charts
+from results.report.blocks import Block, Chart, Figure, Panels
+from results.report.effects import LEAST_TRIALS, Importance, importance, varied_settings
+from results.report.material import Material
+from results.report.search import HOLLOW, trial_points
+from results.space import Range
+from results.tables import Row
+from results.words import score, setting
+
+MOST_PAIRED = 5
+BINS = 5
+LEAST_EXPLAINED = 0.15
+
+
+def settings(material: Material) -> Iterator[Block]:
+    varied = {method: varied_settings(material, method) for method in material.methods}
+    found = [item for method in varied if (item := importance(material, method))]
+    if any(varied.values()):
+        yield _importances(material, found)
+    yield from _pairs(material, varied | {item.method: list(item.shares) for item in found})
+    names = dict.fromkeys(name for own in varied.values() for name in own)
+    figures = {name: _against_objective(material, name) for name in names}
+    if len({row["method"] for row in material.leaderboard}) > 1:
+        figures = {"method": _by_method(material), **figures}
+    if figures:
+        yield Panels(f"Each setting against {material.objective}", HOLLOW, figures)
+
+
+def _importances(material: Material, found: list[Importance]) -> Block:
+    title = "Which settings mattered"
+    if not found:
+        return Block(title, f"To tell takes {LEAST_TRIALS} trials of a method, with unlike scores.")
+    names: list[str] = []
+    traces = []
+    for item in found:
+        style = {"color": charts.colour(material.methods.index(item.method))}
+        notes = (f"{item.method}, {name}: {share:.0%}" for name, share in item.shares.items())
+        places = range(len(names), len(names) + len(item.shares))
+        traces.append(charts.bars(item.shares.values(), places, item.method, notes, marker=style))
+        names += item.shares
+    x = charts.axis("share within the method", tickformat=".0%")
+    caption = "What a random forest relies on to predict a trial's rank."
+    if weak := [f"{i.method} ({i.trials} trials)" for i in found if i.explained < LEAST_EXPLAINED]:
+        caption += f" For {', '.join(weak)} it does no better than chance, so ignore those bars."
+    return Chart(title, caption, {"": charts.bar_rows(names, traces, x, barmode="overlay")})
+
+
+def _by_method(material: Material) -> Figure:
+    methods = material.methods
+    traces = trial_points(
+        material, material.leaderboard, lambda r: _spread(methods.index(r["method"]), r)
+    )
+    return _panel(material, traces, charts.named_axis(methods))
+
+
+def _against_objective(material: Material, name: str) -> Figure:
+    drawn = material.parameters
+    rows = [row for row in material.leaderboard if name in drawn[row["trial"]]]
+    ranges = [material.space.ranges[row["method"]][name] for row in rows]
+    values = {row["trial"]: drawn[row["trial"]][name] for row in rows}
+    if all(allowed.is_numeric for allowed in ranges) and any(r.kind != "choice" for r in ranges):
+        is_log = all(allowed.kind == "log" for allowed in ranges)
+        x = charts.log_axis("", values.values()) if is_log else charts.axis()
+        return _panel(material, trial_points(material, rows, lambda row: values[row["trial"]]), x)
+    levels = _in_order(set(values.values()))
+    traces = trial_points(material, rows, lambda r: _spread(levels.index(values[r["trial"]]), r))
+    return _panel(material, traces, charts.named_axis(list(map(_level_name, levels))))
+
+
+def _panel(material: Material, traces: Iterator[charts.Options], x: charts.Options) -> Figure:
+    return charts.figure(traces, x, charts.axis(), height=240, showlegend=False)
+
+
+def _spread(level: int, trial: Row) -> float:
+    """Move a mark aside, so that trials with one score do not hide each other."""
+    return level + (trial["trial"] * 0.618 % 1 - 0.5) * 0.4
+
+
+def _in_order(values: set[Any]) -> list[Any]:
+    return sorted(values, key=lambda value: (value is None, value))
+
+
+def _level_name(value: Any) -> str:
+    return "default" if value is None else setting(value)
+
+
+def _pairs(material: Material, varied: dict[str, list[str]]) -> Iterator[Block]:
+    """`varied` has each method's settings, the most important first."""
+    choices = {}
+    for method in sorted(varied, key=lambda method: -len(material.ranked_of(method))):
+        for across, up in combinations(varied[method][:MOST_PAIRED], 2):
+            prefix = f"{method}: " if material.methods[1:] else ""
+            if figure := _heat_map(material, method, across, up):
+                choices[f"{prefix}{across} × {up}"] = figure
+    if choices:
+        caption = f"The best {material.objective} in each cell. A blank one has had no sound trial."
+        yield Chart("Two settings together", caption, choices)
+
+
+def _heat_map(material: Material, method: str, across: str, up: str) -> Figure | None:
+    drawn, ranges = material.parameters, material.space.ranges[method]
+    rows = [row for row in material.ranked_of(method) if not row["collapsed"]]
+    rows = [row for row in rows if {across, up} <= drawn[row["trial"]].keys()]
+    if len(rows) < 2:
+        return None
+    (columns, x_names), (lines, y_names) = (
+        _binned(ranges[name], [drawn[row["trial"]][name] for row in rows]) for name in (across, up)
+    )
+    best = np.full((len(y_names), len(x_names)), np.nan)
+    np.fmax.at(best, (lines, columns), [row["objective"] for row in rows])
+    texts = [["" if np.isnan(value) else score(value) for value in line] for line in best]
+    x, y = charts.named_axis(x_names, across), charts.named_axis(y_names, up)
+    return charts.heat_map(best, texts, x, y)
+
+
+def _binned(allowed: Range, values: list[Any]) -> tuple[list[int], list[str]]:
+    """Return each value's bin, and the bins' names, which are of the values in them."""
+    is_few = allowed.kind == "choice" or len(set(values)) <= BINS
+    keys = values if is_few else [min(int(allowed.position(v) * BINS), BINS - 1) for v in values]
+    used, names = _in_order(set(keys)), []
+    for key in used:
+        inside = _in_order({value for value, own in zip(values, keys, strict=True) if own == key})
+        names.append("–".join(dict.fromkeys(map(_level_name, (inside[0], inside[-1])))))
+    return [used.index(key) for key in keys], names

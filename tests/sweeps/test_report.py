@@ -1,0 +1,249 @@
+"""The report of real sweeps, in a real browser."""
+
+import base64
+import io
+import json
+import re
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+import pytest
+from PIL import Image
+from sklearn.datasets import load_digits
+
+import consweep
+from results.report import report_page
+from results.store import Store
+from search_spaces.documents import to_yaml
+
+from browser import LAPTOP, PHONE, draw_every_chart, fits_the_screen, opened
+from support import COMMAND, blobs, command, tiny_sweep
+from trials import tiny_settings
+
+pytestmark = pytest.mark.usefixtures("shared_ray")
+
+MARKUP = "<img src=x onerror=alert(1)>"
+LABELS = ["</script><b>ash", '<a href="x">%{y}</a>', "2020-01-01"]
+SEARCH = {"Best so far against compute", "Learning curves"}
+CLUSTERS = {"Sizes", "Map", "The ensemble against the best single trial"}
+WITH_LABELS = {"Confusion matrix", "Recall by class size", "The label-free objective against ACC"}
+SETTINGS = {"Which settings mattered", "Two settings together", "Each setting against modularity"}
+
+FAILING_METHOD = f"""
+from consweep.plugin import Method
+
+class Failing(Method):
+    def __init__(self, settings, problem):
+        super().__init__(settings, problem)
+        raise ValueError(f"{MARKUP} at a rate of {{settings.learning_rate:f}}")
+
+    def forward(self, batch, moment):
+        raise NotImplementedError
+"""
+
+
+@pytest.fixture(scope="module")
+def images(shared_ray, tmp_path_factory):
+    folder, digits = tmp_path_factory.mktemp("images"), load_digits(n_class=4)
+    (folder / "digits").mkdir()
+    for number, pixels in enumerate(digits.images[:200]):
+        Image.fromarray((pixels * 15).astype("u1")).save(
+            folder / f'digits/{number:03}"{MARKUP}.png'
+        )
+    sweep = tiny_sweep(folder / "digits", pruning=False)
+    return consweep.run(sweep, clusters=4, out=folder / "out", progress=False)
+
+
+def survey():
+    x, groups = blobs(300)
+    x += np.random.default_rng(1).normal(size=x.shape)
+    frame = pd.DataFrame(10 * x + 100, columns=[MARKUP, "height", "weight", "d", "e", "f"])
+    frame = frame.assign(id=[f"<i>{n}" for n in range(300)], kind=np.array(LABELS)[groups])
+    frame["site"] = np.where(groups == 2, "north", "south")
+    return frame
+
+
+@pytest.fixture(scope="module")
+def table(shared_ray, tmp_path_factory):
+    # All of these rates are too low.
+    search = {"learning_rate": {"log": [1e-5, 2e-3]}, "num_transforms": {"int": [2, 9]}}
+    sweep = tiny_sweep(search=search, pruning={"grace": 0.5, "keep": 0.7})
+    out = tmp_path_factory.mktemp("table") / "it's out"
+    return consweep.run(sweep, data=survey(), labels="kind", trials=12, out=out, progress=False)
+
+
+@pytest.fixture(scope="module")
+def classifier(shared_ray, tmp_path_factory):
+    (x, groups), out = blobs(), tmp_path_factory.mktemp("classifier") / "out"
+    search = {"learning_rate": {"log": [0.01, 0.1]}}
+    sweep = {"methods": {"score": {"settings": tiny_settings("score", epochs=6), "search": search}}}
+    sweep["methods"]["score"]["settings"].pop("learning_rate", None)
+    labels = np.array(LABELS)[groups]
+    return consweep.run(sweep, data=x, labels=labels, trials=2, out=out, progress=False)
+
+
+def report_of(result):
+    return Path(result.out, "report.html")
+
+
+def first_screen(page):
+    return page.locator(".verdict").first.inner_text()
+
+
+def test_an_image_sweep_shows_each_clusters_own_images(images):
+    with opened(report_of(images)) as page:
+        assert draw_every_chart(page) >= SEARCH | CLUSTERS | {"Agreement between members", "concurl"}
+        assert "Chosen without labels" in first_screen(page)
+        assert page.locator("h2", has_text="Labels").count() == 0
+        assert page.locator("h4", has_text="transform_nmi_mean").count() == 1
+        assert page.evaluate("() => [...document.images].every(image => image.naturalWidth === 8)")
+        shown = [
+            (number, image.get_attribute("alt"), image.get_attribute("src"))
+            for number, card in enumerate(page.locator("article").all())
+            for image in card.locator("img").all()
+        ]
+    clusters = images.predictions.set_index("id")["cluster"]
+    assert len(shown) == 4 * 16
+    for number, name, source in shown:
+        assert clusters[name] == number
+        thumbnail = Image.open(io.BytesIO(base64.b64decode(source.partition(",")[2])))
+        original = Image.open(Path(images.out).with_name("digits") / name)
+        np.testing.assert_array_equal(thumbnail.convert("L"), original)
+
+
+def test_doubtful_examples_are_the_least_confident_of_their_cluster(images):
+    known = images.predictions.merge(images.samples, how="left", on="row")
+    for _, members in known.groupby("cluster"):
+        doubtful = members.query("example == 'doubtful'")["confidence"]
+        assert sorted(doubtful) == pytest.approx(sorted(members["confidence"])[:8], abs=0.01)
+        assert members.query("example == 'typical'")["confidence"].min() >= doubtful.max()
+
+
+def test_a_table_sweep_has_every_section_and_its_text_stays_text(table):
+    with opened(report_of(table)) as page:
+        assert draw_every_chart(page) >= SEARCH | CLUSTERS | WITH_LABELS | SETTINGS
+        assert page.locator("img, main i, main b, svg a").count() == 0
+        assert MARKUP in page.locator(".features td").all_text_contents()
+        confusion = page.locator(".block", has_text="Confusion matrix")
+        assert sorted(confusion.locator(".ytick").all_text_contents()) == sorted(LABELS)
+        assert "pruned" in page.locator(".block", has_text="Learning curves").inner_text()
+        bounds = page.locator(".warnings").bounding_box()
+        assert bounds["y"] + bounds["height"] < LAPTOP["height"]
+        said = first_screen(page)
+    assert "300 samples fall into 3 clusters" in said
+    assert "only score the result" in said
+    assert re.search(r"best learning_rate, \S+ is at the upper edge", said)
+
+
+def test_the_setting_that_decides_is_found_to_matter_most(table):
+    (chart,) = [f for f in figures_in(table) if "share within" in str(f["layout"]["xaxis"])]
+    assert chart["layout"]["yaxis"]["ticktext"][0] == "learning_rate"
+    assert chart["data"][0]["x"][0] > 0.7
+
+
+def test_features_are_told_in_the_datas_own_units(table):
+    given = pd.get_dummies(survey(), columns=["site"], prefix_sep="=")
+    assert len(table.features) == 3 * 8
+    for row in table.features.itertuples():
+        values, inside = given[row.feature], table.predictions["cluster"] == row.cluster
+        here, elsewhere = values[inside].mean(), values[~inside].mean()
+        expected = (here, elsewhere, (here - elsewhere) / values.std(ddof=0))
+        assert (row.mean, row.mean_elsewhere, row.difference) == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_leaderboard_sorts_by_number(table):
+    with opened(report_of(table)) as page:
+        board = page.locator(".block", has_text="Leaderboard")
+        for expected in (range(11, -1, -1), range(12)):
+            board.get_by_role("button", name="trial").click()
+            assert board.locator("td:first-child").all_text_contents() == list(map(str, expected))
+
+
+def test_a_grid_is_compared_and_each_condition_can_be_shown(grid_sweep):
+    with opened(report_of(grid_sweep)) as page:
+        assert "4 conditions compared by method and imbalance_ratio" in first_screen(page)
+        assert page.locator("#grid tbody tr", has_text="±").count() == 4
+        assert draw_every_chart(page) >= SEARCH | CLUSTERS | {"Across the conditions"}
+        assert page.locator(".condition:visible").count() == 1
+        assert "--condition 3" in page.locator(".condition:visible").inner_text()
+
+
+def test_a_classifier_says_that_labels_chose_it(classifier):
+    with opened(report_of(classifier)) as page:
+        assert draw_every_chart(page) >= {"Confusion matrix", "Recall by class size", "Map"}
+        assert page.locator("main b, svg a").count() == 0
+        titles = page.locator("article h4").all_text_contents()
+        said = first_screen(page)
+    assert sorted(titles) == sorted(f"Class {label}" for label in LABELS)
+    assert "Labels chose the winner" in said
+    assert "Not tested" in said
+
+
+def test_an_unfinished_sweep_shows_what_there_is_so_far():
+    np.save("x.npy", blobs()[0])
+    Path("sweep.yaml").write_text(to_yaml(tiny_sweep("x.npy", budget={"trials": 10_000})))
+    driver = subprocess.Popen([COMMAND, "run", "sweep.yaml", "--out", "out"])
+    try:
+        while len(list(Path("out/trials").glob("trial-*"))) < 3:
+            assert driver.poll() is None
+            time.sleep(0.2)
+        assert command("report", "out", "--out", "running.html").status == 0
+        assert consweep.query("out", "SELECT count(*) AS n FROM trials")["n"].item() >= 3
+    finally:
+        driver.terminate()
+        driver.wait()
+    assert command("report", "out").status == 0
+    for file, state in (("running.html", "running"), ("out/report.html", "interrupted")):
+        with opened(file) as page:
+            assert draw_every_chart(page) >= SEARCH | {"Sizes"}
+            assert "No final answer yet" in first_screen(page)
+            assert f"The sweep is {state}" in first_screen(page)
+
+
+def test_a_sweep_in_which_every_trial_failed_gets_a_report_of_the_cause():
+    Path("failing_method.py").write_text(FAILING_METHOD)
+    entry = {"method": "failing_method:Failing", "search": {"learning_rate": {"log": [0.01, 1]}}}
+    with pytest.raises(consweep.SweepFailed, match=r"report\.html"):
+        consweep.run({"methods": {"mine": entry}}, data=blobs()[0], clusters=3, trials=3, out="out")
+    with opened("out/report.html") as page:
+        assert "every trial failed" in first_screen(page)
+        (cause,) = page.locator(".block", has_text="Failures").locator("tbody tr").all()
+        assert cause.locator("td").first.inner_text() == "3"
+        assert f"ValueError: {MARKUP}" in cause.inner_text()
+        assert page.locator("img").count() == 0
+
+
+@pytest.mark.parametrize("sweep", ["images", "table", "grid_sweep"])
+def test_it_fits_a_phone(sweep, request):
+    with opened(report_of(request.getfixturevalue(sweep)), PHONE) as page:
+        assert page.locator(".plot .main-svg").count()
+        assert fits_the_screen(page)
+
+
+def figures_in(result):
+    page = report_of(result).read_text(encoding="utf-8")
+    return [json.loads(text) for text in re.findall(r'application/json">(.*?)</script>', page)]
+
+
+@pytest.mark.parametrize("sweep", ["table", "grid_sweep"])
+def test_plotly_knows_every_option_of_every_chart(sweep, request):
+    assert len(list(map(go.Figure, figures_in(request.getfixturevalue(sweep))))) > 15
+
+
+def test_a_page_that_would_be_too_large_is_thinned(table):
+    limit = len(report_page(Store(table)).encode()) - 5000
+    assert len(report_page(Store(table), limit).encode()) < limit
+
+
+def test_a_report_replaces_no_other_kind_of_file_and_names_what_is_damaged(table):
+    shutil.copytree(table, "out")
+    assert "must end in .html" in command("report", "out", "--out", "out/manifest.json").err
+    Path("out/sweep.yaml").write_text("[")
+    before, outcome = Path("out/report.html").read_bytes(), command("report", "out")
+    assert (outcome.status, "sweep.yaml is missing or damaged" in outcome.err) == (2, True)
+    assert Path("out/report.html").read_bytes() == before
