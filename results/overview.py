@@ -18,6 +18,7 @@ LOW_STABILITY = 0.6
 LIKE_NOISE = 0.6
 """Clusters that leak more than this share of what those of noise do show no structure."""
 
+CLEAR_LEAD = 0.02
 UNEQUAL = 1.5
 
 
@@ -71,6 +72,14 @@ class ConditionOverview:
         return any(r["chosen"] and r["leak"] > LIKE_NOISE * r["noise_leak"] for r in self.evidence)
 
     @property
+    def loses_to_kmeans(self) -> bool:
+        """By the label-free objective, and by more than a few samples' worth."""
+        found = {r["answer"]: r["objective"] for r in self.summary if r["split"] == "train"}
+        own, baseline = found.get("consensus"), found.get("kmeans")
+        is_known = own is not None and baseline is not None and not self.info.labels_choose
+        return is_known and found["kmeans"] > found["consensus"] + CLEAR_LEAD
+
+    @property
     def shaky_clusters(self) -> list[int]:
         scored = [row for row in self.clusters if row["samples"] and row["stability"] is not None]
         return [row["cluster"] for row in scored if row["stability"] < LOW_STABILITY]
@@ -117,6 +126,8 @@ class ConditionOverview:
         doubts = []
         if empty := consensus["empty_clusters"]:
             doubts.append(f"The consensus leaves {empty} of {self.info.clusters} clusters empty.")
+        if self.loses_to_kmeans:
+            doubts.append(f"Plain k-means has a better {self.info.objective} than this answer.")
         if len(self.members) == 1:
             doubts.append("Only one trial voted, so no other confirms it. Run more trials.")
         elif consensus["agreement"] < LOW_AGREEMENT:

@@ -48,7 +48,8 @@ def axis(title: str = "", **options: Any) -> Options:
 def named_axis(names: Sequence[object], title: str = "", **options: Any) -> Options:
     """For values that are positions in `names`. Plotly would take some names for dates."""
     ticks = [literal(name, MOST_TICK_LETTERS) for name in names]
-    plain = {"tickvals": list(range(len(names))), "ticktext": ticks, "showgrid": False}
+    plain: Options = {"tickvals": list(range(len(names))), "ticktext": ticks, "showgrid": False}
+    plain["ticklabelstandoff"] = 4
     return axis(title, **{"range": [-0.5, len(names) - 0.5], **plain, **options})
 
 
@@ -95,7 +96,7 @@ def bar_rows(names: Sequence[str], traces: Iterable[Options], x: Options, **layo
     """Horizontal bars, whose y is the position of their name from the top."""
     y = named_axis(names, range=[len(names) - 0.5, -0.5])
     turned = [trace | {"orientation": "h"} for trace in traces]
-    return figure(turned, x, y, height=max(200, 110 + BAR_HEIGHT * len(names)), **layout)
+    return figure(turned, x, y, **{"height": max(200, 110 + BAR_HEIGHT * len(names)), **layout})
 
 
 def heat_map(

@@ -84,9 +84,10 @@ def _map(material: Material, samples: pd.DataFrame, names: list[str], total: int
     ]
     hidden = charts.axis(visible=False)
     trace = charts.points(shown["x"], shown["y"], notes=notes, marker=marker)
+    count = f"{len(shown):,} of the" if len(shown) < total else "all"
     caption = (
-        f"t-SNE of the winner's features, for {len(shown):,} of the {total:,} samples. Near points "
-        "are alike. The gaps mean little, and training widens them."
+        f"t-SNE of the winner's features, for {count} {total:,} samples. Near points are alike. "
+        "The gaps mean little, and training widens them."
     )
     return Chart(
         "Map", caption, {"": charts.figure([trace], hidden, hidden, annotations=tags, height=420)}
@@ -119,7 +120,7 @@ def _cards(
         "ties, they are the nearest to the middle and the farthest from it."
     )
     if len(features):
-        caption += " A bar is the difference from all other samples, in standard deviations."
+        caption += " The gap is the difference from all other samples, in standard deviations."
     if len(numbers) < groups.ngroups:
         caption += f" These are the largest {len(numbers):,} of {groups.ngroups:,}."
     return Cards(f"Inside each {material.group}", caption, cards)

@@ -67,6 +67,8 @@ def _against_the_winner(material: Material) -> Iterator[Block]:
     winner = material.answer("winner")
     assert winner is not None
     caption = f"The vote overrules the best trial on {1 - winner['agreement']:.1%} of the samples."
+    if len(material.condition.members) == 1:
+        caption = "The ensemble has only this one member."
     known = [name for name in _SCORES if rows["ensemble"][name] is not None]
     columns = [name for name in known if not (name == "objective" and split != "train")]
     title = "The ensemble against the best single trial"
@@ -78,7 +80,9 @@ def _against_the_winner(material: Material) -> Iterator[Block]:
         values = [row[column] for column in columns]
         style = {"color": charts.colour(number) if number < 2 else charts.GREY}
         labels = {"text": list(map(score, values)), "textposition": "outside", "cliponaxis": False}
-        traces.append(charts.bars(range(len(columns)), values, name, marker=style, **labels))
-    x = charts.named_axis([SCORE_NAMES.get(name, material.objective) for name in columns])
-    figure = charts.figure(traces, x, charts.axis(f"on the {split} split"), height=360)
+        traces.append(charts.bars(values, range(len(columns)), name, marker=style, **labels))
+    names = [SCORE_NAMES.get(name, material.objective) for name in columns]
+    x = charts.axis(f"on the {split} split")
+    figure = charts.bar_rows(names, traces, x, height=140 + 64 * len(names))
+    figure["layout"]["margin"]["r"] = 44  # For the longest bar's number.
     yield Chart(title, caption, {"": figure})

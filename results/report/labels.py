@@ -70,7 +70,9 @@ def recall_by_size(material: Material) -> Iterator[Block]:
                 charts.points(xs, ys, answer_name(summary, condition), notes, marker=style)
             )
     sizes, title = [row["training_samples"] for row in rows], "training samples in the class"
-    x = charts.log_axis(title, sizes) if max(sizes) > 10 * min(sizes) else charts.axis(title)
+    x = charts.axis(title, range=[0, 1.06 * max(sizes)])
+    if max(sizes) > 10 * min(sizes):
+        x = charts.log_axis(title, sizes)
     figure = charts.figure(traces, x, charts.axis("recall", range=[-0.04, 1.04]), height=360)
     caption = "One mark for each class. Low marks on the left are small classes that get lost."
     yield Chart("Recall by class size", caption, {"": figure})

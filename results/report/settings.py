@@ -17,6 +17,7 @@ from results.words import score, setting
 
 MOST_PAIRED = 5
 BINS = 5
+PANEL_HEIGHT = 240
 LEAST_EXPLAINED = 0.15
 
 
@@ -54,11 +55,12 @@ def _importances(material: Material, found: list[Importance]) -> Block:
 
 
 def _by_method(material: Material) -> Figure:
-    methods = material.methods
-    traces = trial_points(
-        material, material.leaderboard, lambda r: _spread(methods.index(r["method"]), r)
-    )
-    return _panel(material, traces, charts.named_axis(methods))
+    """On its side, so that the names fit. It is also the key to the other panels' marks."""
+    methods, rows = material.methods, material.leaderboard
+    traces = trial_points(material, rows, lambda row: _spread(methods.index(row["method"]), row))
+    turned = (trace | {"x": trace["y"], "y": trace["x"]} for trace in traces)
+    y = charts.named_axis(methods, range=[len(methods) - 0.5, -0.5])
+    return charts.figure(turned, charts.axis(), y, height=PANEL_HEIGHT, showlegend=False)
 
 
 def _against_objective(material: Material, name: str) -> Figure:
@@ -69,14 +71,14 @@ def _against_objective(material: Material, name: str) -> Figure:
     if all(allowed.is_numeric for allowed in ranges) and any(r.kind != "choice" for r in ranges):
         is_log = all(allowed.kind == "log" for allowed in ranges)
         x = charts.log_axis("", values.values()) if is_log else charts.axis()
-        return _panel(material, trial_points(material, rows, lambda row: values[row["trial"]]), x)
+        return _panel(trial_points(material, rows, lambda row: values[row["trial"]]), x)
     levels = _in_order(set(values.values()))
     traces = trial_points(material, rows, lambda r: _spread(levels.index(values[r["trial"]]), r))
-    return _panel(material, traces, charts.named_axis(list(map(_level_name, levels))))
+    return _panel(traces, charts.named_axis(list(map(_level_name, levels))))
 
 
-def _panel(material: Material, traces: Iterator[charts.Options], x: charts.Options) -> Figure:
-    return charts.figure(traces, x, charts.axis(), height=240, showlegend=False)
+def _panel(traces: Iterator[charts.Options], x: charts.Options) -> Figure:
+    return charts.figure(traces, x, charts.axis(), height=PANEL_HEIGHT, showlegend=False)
 
 
 def _spread(level: int, trial: Row) -> float:
@@ -128,5 +130,8 @@ def _binned(allowed: Range, values: list[Any]) -> tuple[list[int], list[str]]:
     used, names = _in_order(set(keys)), []
     for key in used:
         inside = _in_order({value for value, own in zip(values, keys, strict=True) if own == key})
-        names.append("–".join(dict.fromkeys(map(_level_name, (inside[0], inside[-1])))))
+        ends = (
+            f"{v:.2g}" if isinstance(v, float) else _level_name(v) for v in (inside[0], inside[-1])
+        )
+        names.append("–".join(dict.fromkeys(ends)))
     return [used.index(key) for key in keys], names

@@ -79,7 +79,8 @@ def _answer(material: Material, overview: Overview) -> tuple[str, str]:
         if np.ptp(counts) == 0:
             sizes = f"Each holds {counts[0]:,} samples. "
     searched = sum(row["role"] == "search" for row in condition.trials)
-    source = f"combines the best {members} of" if members > 1 else "is the best of"
+    source = "combines all" if members == searched else f"combines {members} of the best of"
+    source = source if members > 1 else "is the best of"
     how = f"The answer {source} {searched:,} trials." if searched > 1 else "Only one trial was run."
     return headline, f"{sizes}{how} The best is {material.described(best)}.{_accuracy(material)}"
 
@@ -149,7 +150,7 @@ def _trust(condition: ConditionOverview) -> Fact:
     )
     if agreement < LOW_AGREEMENT or shaky > condition.info.clusters / 2:
         return Fact("Low", detail, "poor")
-    is_high = agreement >= HIGH_AGREEMENT and not shaky
+    is_high = agreement >= HIGH_AGREEMENT and not shaky and not condition.loses_to_kmeans
     return Fact("High", detail, "good") if is_high else Fact("Moderate", detail, "mixed")
 
 

@@ -97,7 +97,10 @@ def first_screen(page):
 
 def test_an_image_sweep_shows_each_clusters_own_images(images):
     with opened(report_of(images)) as page:
-        assert draw_every_chart(page) >= SEARCH | CLUSTERS | {"Agreement between members", "concurl"}
+        assert draw_every_chart(page) >= SEARCH | CLUSTERS | {
+            "Agreement between members",
+            "concurl",
+        }
         assert "Chosen without labels" in first_screen(page)
         assert page.locator("h2", has_text="Labels").count() == 0
         assert page.locator("h4", has_text="transform_nmi_mean").count() == 1
@@ -137,6 +140,7 @@ def test_a_table_sweep_has_every_section_and_its_text_stays_text(table):
         said = first_screen(page)
     assert "300 samples fall into 3 clusters" in said
     assert "only score the result" in said
+    assert "k-means has a better modularity" in said
     assert re.search(r"best learning_rate, \S+ is at the upper edge", said)
 
 
