@@ -8,24 +8,24 @@ same samples are left out together.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import typer
-from scipy.special import xlogy
 
 import consweep
 from results.ranking import candidates
 from training.consensus import vote
 from training.metrics import label_scores, pairwise_nmi
-from training.partitions import BALANCE_FLOOR, BALANCE_WEIGHT
+from training.partitions import size_bonus
 
 import auto_data
 
-MEMBERS = (1, 3, 6, 10, 16)
-MARGINS = (0.005, 0.02, 1.0)
+MEMBERS = (1, 4, 8, 16)
+MARGINS = (0.005, 0.02)
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,13 @@ class Pool:
     separation: np.ndarray
     clusters: int
 
-    def with_balance(self, weight: float) -> np.ndarray:
-        """Separation, had its bonus for equal sizes this weight."""
-        shares = np.stack(
-            [np.bincount(a, minlength=self.clusters) / len(a) for a in self.assignments]
-        )
-        divergence = xlogy(shares, shares * self.clusters).sum(axis=1)
-        return self.separation - (weight - BALANCE_WEIGHT) * np.log(divergence + BALANCE_FLOOR)
+    def with_bonus(self, weight: float, reach: float) -> np.ndarray:
+        """Separation, had its bonus for equal sizes this weight and reach."""
+        changes = [
+            size_bonus(a, self.clusters, weight, reach) - size_bonus(a, self.clusters)
+            for a in self.assignments
+        ]
+        return self.separation + changes
 
     def mean_nmi(self) -> np.ndarray:
         def with_others(own: np.ndarray) -> float:
@@ -51,7 +51,11 @@ class Pool:
 
 
 RANKINGS: dict[str, Callable[[Pool], np.ndarray]] = {
-    **{f"balance {w}": lambda pool, w=w: pool.with_balance(w) for w in (0, 0.005, 0.01, 0.02)},
+    "no bonus": partial(Pool.with_bonus, weight=0, reach=1),
+    **{
+        f"bonus {weight} up to {reach}": partial(Pool.with_bonus, weight=weight, reach=reach)
+        for weight, reach in product((0.005, 0.01, 0.02), (0.05, 0.1, 10))
+    },
     "mean NMI": Pool.mean_nmi,
 }
 

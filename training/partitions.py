@@ -14,6 +14,11 @@ BALANCE_WEIGHT = 0.01
 BALANCE_FLOOR = 0.005
 """Sizes whose divergence from equal ones is below this count as equal."""
 
+BALANCE_REACH = 0.1
+"""Sizes whose divergence is above this are plainly unequal, and no more so by being further off."""
+
+COLLAPSE_WEIGHT = 0.03
+
 MOST_PARTS = 600
 """Merging takes time that grows with the cube of their number."""
 
@@ -52,15 +57,9 @@ class Graph:
         return np.divide(leaving, by_chance, out=np.ones(clusters), where=by_chance > 1e-12)
 
     def separation(self, assignments: np.ndarray, clusters: int) -> float:
-        """One less the mean leak, in which a small cluster counts as much as a large one.
-
-        Clusters that leak little and are also of equal size are rarely so by accident. They get a
-        bonus, which fades so fast that it does not pull clusters of unequal size out of shape.
-        """
-        shares = np.bincount(assignments, minlength=clusters) / len(assignments)
-        divergence = xlogy(shares, shares * clusters).sum()
-        balance = np.log((np.log(clusters) + BALANCE_FLOOR) / (divergence + BALANCE_FLOOR))
-        return float(1 - self.leaks(assignments, clusters).mean() + BALANCE_WEIGHT * balance)
+        """One less the mean leak, in which a small cluster counts as much as a large one."""
+        leak = self.leaks(assignments, clusters).mean()
+        return float(1 - leak + size_bonus(assignments, clusters))
 
     def smoothed(self, assignments: np.ndarray, rounds: int) -> np.ndarray:
         """Move each sample to the cluster of most of its neighbours. In a tie it stays.
@@ -80,6 +79,23 @@ class Graph:
             (_merged_greedily(table, clusters, exponent) for exponent in SIZE_EXPONENTS),
             key=lambda joins: self.separation(self.smoothed(joins[parts], smoothing), clusters),
         )
+
+
+def size_bonus(
+    assignments: np.ndarray,
+    clusters: int,
+    weight: float = BALANCE_WEIGHT,
+    reach: float = BALANCE_REACH,
+) -> float:
+    """Clusters that leak little and are also of equal size are rarely so by accident.
+
+    Once sizes are plainly unequal the bonus is flat, so it does not pull such clusters out of
+    shape. It falls again, to 0, only as one cluster swallows all but a few outliers.
+    """
+    shares = np.bincount(assignments, minlength=clusters) / len(assignments)
+    divergence = xlogy(shares, shares * clusters).sum()
+    balance = np.log((reach + BALANCE_FLOOR) / (min(divergence, reach) + BALANCE_FLOOR))
+    return weight * balance + COLLAPSE_WEIGHT * (1 - (divergence / np.log(clusters)) ** 2)
 
 
 def _membership(assignments: np.ndarray, clusters: int) -> sparse.csr_array:

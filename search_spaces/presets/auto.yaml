@@ -62,5 +62,5 @@ methods:
       w_consensus: {log: [0.5, 2]}
 
 objective: separation             # it does not assume that the clusters are of equal size
-budget: {trials: 40, minutes: 10}
+budget: {trials: 38, minutes: 10}
 ensemble: {members: 16}

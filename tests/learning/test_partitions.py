@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 
+from training.common_graph import common_graph
 from training.consensus import stability
 from training.data.dataset import Dataset
 from training.data.neighbours import fused, nearest_neighbours
 from training.metrics import label_scores
 from training.objectives import modularity, separation
-from training.partitions import Graph
+from training.partitions import Graph, size_bonus
 from training.structure import best_supported, weigh_evidence
 
 from support import blobs
@@ -34,7 +35,19 @@ def test_collapse_and_chance_score_nothing_and_an_empty_cluster_costs_its_share(
     assert separation(np.zeros(len(data), int), data, 3) == pytest.approx(0)
     shuffled = np.random.default_rng(0).permutation(data.labels)
     assert abs(separation(shuffled, data, 3)) < 0.05
-    assert separation(data.labels.clip(max=1), data, 3) == pytest.approx(2 / 3, abs=0.01)
+    joined = data.labels.clip(max=1)
+    assert separation(joined, data, 3) == pytest.approx(2 / 3 + size_bonus(joined, 3))
+
+
+def test_the_bonus_does_not_prefer_a_milder_long_tail():
+    def bonus(ratio):
+        return size_bonus(
+            np.repeat(range(10), np.geomspace(1000, 1000 * ratio, 10).astype(int)), 10
+        )
+
+    assert bonus(1) > bonus(0.2) + 0.02
+    assert bonus(0.2) == pytest.approx(bonus(0.1), abs=0.001)
+    assert bonus(0.1) > size_bonus(np.repeat(range(10), [1000] + [1] * 9), 10) + 0.02
 
 
 def test_leaks_match_a_count_of_the_mutual_edges():
@@ -94,3 +107,16 @@ def test_stability_is_low_for_the_clusters_that_others_join():
 def test_the_evidence_picks_the_number_of_clear_groups(groups):
     evidence = weigh_evidence(Dataset(blobs(300, groups, 12)[0]), range(2, 10), seed=0)
     assert best_supported(evidence) == groups
+
+
+def test_strokes_are_neighbours_by_their_direction_wherever_they_lie_and_however_bright():
+    random, directions = np.random.default_rng(0), np.arange(200) % 2
+    images = random.uniform(0, 0.8, (200, 1, 1, 1)) + random.normal(0, 0.002, (200, 1, 15, 15))
+    for image, direction in zip(images, directions, strict=True):
+        (image[0].T if direction else image[0])[random.integers(2, 13)] += 0.1
+    data = Dataset(images.astype(np.float32))
+
+    def purity(graph):
+        return (directions[graph[:, :10]] == directions[:, None]).mean()
+
+    assert purity(common_graph(data, [])) > 0.95 > 0.7 > purity(nearest_neighbours(data.x))

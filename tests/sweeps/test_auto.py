@@ -4,7 +4,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from pandas.testing import assert_frame_equal
-from sklearn.datasets import make_circles
+from sklearn.datasets import load_digits, make_circles
 from sklearn.metrics import adjusted_rand_score
 
 import consweep
@@ -117,3 +117,20 @@ def test_twenty_samples_in_two_views_get_every_kind_of_trial():
     assert result.trials["method"].tolist()[-2:] == ["protocol", "concurl"]
     assert "failed" not in set(result.trials["state"])
     assert result.summary.query("answer == 'consensus'")["acc"].item() > 0.85
+
+
+def test_small_grey_images_are_clustered_by_their_edges_and_the_model_exports():
+    digits = load_digits(n_class=4)
+    x = np.pad(digits.images[:300], ((0, 0), (0, 1), (1, 2))).astype("f4")  # Cells do not fit.
+    overrides = {"methods.kmeans.trials": 1, "features": "gradients", "preprocessing": "standard"}
+    result = run("out", x, overrides, labels=digits.target[:300], clusters=4, trials=4)
+    assert result.trials["method"].tolist() == ["kmeans"] + ["spectral_gradients"] * 3
+    assert result.summary.query("answer == 'model'")["acc"].item() > 0.9
+    assert command("export", "out", "--out", "m.onnx").status == 0
+    (found,) = onnxruntime.InferenceSession("m.onnx").run(["probabilities"], {"input": x[:, None]})
+    np.testing.assert_allclose(found, consweep.load(result).predict_proba(x), atol=1e-3)
+
+
+def test_edges_are_refused_for_vectors():
+    with pytest.raises(consweep.InputError, match="needs small grey images"):
+        run("out", overrides={"features": "gradients"})
