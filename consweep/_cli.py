@@ -159,8 +159,9 @@ def inspect(data: Data, labels: Labels = None, sets: ReadSets = None) -> None:
     console().print(topics([*description.facts, *description.treatments]))
 
 
-for _command in (show, query, report):
-    app.command()(_command)
+app.command()(show)
+app.command()(query)
+app.command()(report)
 
 
 @app.command()

@@ -1,5 +1,7 @@
 """The commands that read a stored sweep. They need neither torch nor Ray."""
 
+import contextlib
+import io
 import os
 import re
 import sys
@@ -112,6 +114,9 @@ def _write(result: "DuckDBPyRelation", format: Format, out: str | None) -> None:
             WRITERS[format](result, file)
         say(f"Wrote {len(result):,} row(s) to {out}.", stderr=True)
     elif format is Format.TABLE:
-        result.show(max_rows=MOST_ROWS_SHOWN, max_width=console().width, null_value="")
+        width = console().width
+        with contextlib.redirect_stdout(io.StringIO()) as drawn:  # It lets some escapes through.
+            result.show(max_rows=MOST_ROWS_SHOWN, max_width=width, null_value="")
+        say(drawn.getvalue().rstrip())
     else:
         WRITERS[format](result, sys.stdout.buffer)

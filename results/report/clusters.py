@@ -70,7 +70,7 @@ def _sizes(material: Material, sizes: np.ndarray, names: list[str], caption: str
 def _map(material: Material, samples: pd.DataFrame, names: list[str], total: int) -> Chart:
     shown = samples.sample(min(len(samples), material.most(MOST_POINTS)), random_state=0)
     styles = [charts.marker(number) for number in shown["cluster"]]
-    marker = {key: [style[key] for style in styles] for key in ("color", "symbol")}
+    marker: charts.Options = {key: [style[key] for style in styles] for key in ("color", "symbol")}
     notes = (
         f"{charts.shortened(row.id)}: {material.group} {names[row.cluster]}, {row.confidence:.2f}"
         for row in shown.itertuples()

@@ -79,7 +79,11 @@ def _against_the_winner(material: Material) -> Iterator[Block]:
     for number, (name, row) in enumerate(rows.items()):
         values = [row[column] for column in columns]
         style = {"color": charts.colour(number) if number < 2 else charts.GREY}
-        labels = {"text": list(map(score, values)), "textposition": "outside", "cliponaxis": False}
+        labels: charts.Options = {
+            "text": list(map(score, values)),
+            "textposition": "outside",
+            "cliponaxis": False,
+        }
         traces.append(charts.bars(values, range(len(columns)), name, marker=style, **labels))
     names = [SCORE_NAMES.get(name, material.objective) for name in columns]
     x = charts.axis(f"on the {split} split")

@@ -54,6 +54,10 @@ def test_a_sweep_survives_an_outage_and_its_drivers_death_and_then_predicts(stor
     shown = command("show", OUT).out
     assert "sweep: finished" in shown
     assert "core-hours" in shown
+    assert consweep.query(OUT, "SELECT count(*) AS n FROM assignments")["n"].item() == 2 * SAMPLES
+    assert command("report", OUT, "--out", "s3://sweeps/copy.html").status == 0
+    for key in ("my run/report.html", "copy.html"):
+        assert b"240 samples fall into 3 clusters" in download(storage, key)
     assert command("predict", OUT, DATA, "--out", "s3://sweeps/new.csv").status == 0
     predicted = pd.read_csv(io.BytesIO(download(storage, "new.csv")))["cluster"]
     assert len(predicted) == SAMPLES

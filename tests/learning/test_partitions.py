@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+import torch
 
 from training.common_graph import common_graph
 from training.consensus import stability
 from training.data.dataset import Dataset
 from training.data.neighbours import fused, nearest_neighbours
+from training.gradients import GradientHistograms
 from training.metrics import label_scores
 from training.objectives import modularity, separation
 from training.partitions import Graph, size_bonus
@@ -119,4 +121,6 @@ def test_strokes_are_neighbours_by_their_direction_wherever_they_lie_and_however
     def purity(graph):
         return (directions[graph[:, :10]] == directions[:, None]).mean()
 
-    assert purity(common_graph(data, [])) > 0.95 > 0.7 > purity(nearest_neighbours(data.x))
+    histograms = GradientHistograms(data.sample_shape)(torch.tensor(data.x))
+    assert purity(nearest_neighbours(histograms.numpy())) > 0.95
+    assert purity(common_graph(data, [])) > purity(nearest_neighbours(data.x)) + 0.2

@@ -138,3 +138,9 @@ def test_resnets_keep_small_images_whole_in_their_stem(side, kernel):
 def test_default_batch_size_and_length_suit_the_data(problem, batch_size, epochs):
     settings = ConCURLSettings()
     assert (settings.batch_size_for(problem), settings.epochs_for(problem)) == (batch_size, epochs)
+
+
+def test_an_annealed_rate_falls_to_nearly_nothing():
+    trial = finished(new_trial(on_cpu(blobs()[0]), "concurl", learning_rate=0.01, anneal=True))
+    (group,) = trial.state_dict()["optimiser"]["param_groups"]
+    assert 0 < group["lr"] < 0.002

@@ -1,5 +1,6 @@
 """With real weights, which `make test` downloads beforehand."""
 
+import io
 import shutil
 from pathlib import Path
 
@@ -109,6 +110,10 @@ def test_photos_get_the_frozen_default_and_the_model_carries_it():
     labels = np.arange(24) % 2
     result = consweep.run(sweep, data=crops(24), labels=labels, clusters=2, trials=1, out="out")
     assert result.summary.set_index("answer").loc["consensus", "acc"] == 1
+    for example in result.samples.dropna(subset="example").itertuples():
+        shown = np.asarray(Image.open(io.BytesIO(example.thumbnail)), float)
+        assert np.abs(crops(24) - shown).mean(axis=(1, 2, 3)).argmin() == example.row
+    assert result.samples["thumbnail"].count() == 24
     assert DINO in Path("out/manifest.json").read_text()
 
     new, model = crops(3, seed=1), consweep.load("out")

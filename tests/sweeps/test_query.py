@@ -153,14 +153,15 @@ def competing(shared_ray, tmp_path_factory):
 
 def test_a_study_has_the_sweeps_trials_and_winner(competing):
     study, trials = competing.study(), competing.trials
-    assert [trial.state.name.lower() for trial in study.trials] == trials["state"].tolist()
+    states = trials["state"].mask(trials["collapsed"], "fail")
+    assert [trial.state.name.lower() for trial in study.trials] == states.tolist()
     winner = competing.summary.query("answer == 'winner'")["trial"].item()
     assert study.best_trial.user_attrs["trial"] == winner
     assert {trial.params["components"] for trial in study.trials[:4]} == {None, 2}
     assert {trial.params["kmeans.restarts"] for trial in study.trials[:4]} == {3, 4}
     for trial in study.trials[4:]:
         assert ("projection_dim" in trial.params) == (trial.params["transform"] == "projection")
-        assert trial.intermediate_values[trial.last_step] == trial.value
+        assert trial.intermediate_values[trial.last_step] == trials["objective"][trial.number]
 
 
 @pytest.mark.parametrize(
