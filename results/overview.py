@@ -1,6 +1,7 @@
 """The state of a stored sweep and what a user should know about its answer."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from results.manifest import ConditionInfo, Manifest, Status
 from results.ranking import ranked
 from results.store import Store
 from results.tables import Row, Tables
-from results.words import duration
+from results.words import duration, hours
 
 LOW_AGREEMENT = 0.7
 LOW_MODEL_AGREEMENT = 0.85
@@ -31,10 +32,19 @@ def device_seconds(trials: list[Row], device: str) -> float:
     return sum(row["device_seconds"] for row in trials if row["device"] == device)
 
 
+def failures_by_cause(trials: list[Row]) -> list[list[Row]]:
+    """Commonest first. Errors that differ only in their numbers have one cause."""
+    causes = defaultdict(list)
+    for row in trials:
+        if row["state"] == "failed":
+            causes[re.sub(r"0x[0-9a-f]+|\d+(\.\d+)?", "", row["error"])].append(row)
+    return sorted(causes.values(), key=len, reverse=True)
+
+
 def failure_reasons(trials: list[Row], most: int = 3) -> list[str]:
     """Describe the commonest errors, each with its count."""
-    errors = Counter(row["error"] for row in trials if row["state"] == "failed")
-    return [f"{count} failed with {error}" for error, count in errors.most_common(most)]
+    causes = failures_by_cause(trials)[:most]
+    return [f"{len(rows)} failed with {rows[0]['error']}" for rows in causes]
 
 
 @dataclass(frozen=True)
@@ -166,8 +176,8 @@ class Overview:
     @property
     def cost(self) -> str:
         used = {"GPU-hours": self.gpu_seconds, "core-hours": self.core_seconds}
-        hours = (f"{seconds / 3600:.3g} {unit}" for unit, seconds in used.items() if seconds)
-        return ", ".join([duration(self.seconds), *hours])
+        spent = (f"{hours(seconds)} {unit}" for unit, seconds in used.items() if seconds)
+        return ", ".join([duration(self.seconds), *spent])
 
     @classmethod
     def read(cls, store: Store) -> "Overview":

@@ -29,3 +29,8 @@ def duration(seconds: float) -> str:
     if minutes >= 60:
         return f"{minutes // 60} h {minutes % 60} min"
     return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+def hours(seconds: float) -> str:
+    count = seconds / 3600
+    return f"{count:,.0f}" if count >= 100 else f"{count:.3g}" if count >= 0.001 else f"{count:.4f}"

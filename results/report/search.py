@@ -1,12 +1,11 @@
 """The course of the search: its leaders, its progress and its failures."""
 
-import re
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from results import score_tables
+from results.overview import failures_by_cause
 from results.ranking import candidates
 from results.report import charts
 from results.report.blocks import Block, Chart, Listing
@@ -80,10 +79,7 @@ def progress(material: Material) -> Iterator[Block]:
 
 
 def failures(material: Material) -> Iterator[Block]:
-    causes = defaultdict(list)
-    for row in material.condition.trials:
-        if row["state"] == "failed":
-            causes[re.sub(r"0x[0-9a-f]+|\d+(\.\d+)?", "", row["error"])].append(row)
+    causes = failures_by_cause(material.condition.trials)
     if not causes:
         return
     rows = [
@@ -93,7 +89,7 @@ def failures(material: Material) -> Iterator[Block]:
             charts.shortened(material.described(group[0]), MOST_ERROR_LETTERS),
             ", ".join(str(row["trial"]) for row in group[1:9]) + ("…" if group[9:] else ""),
         ]
-        for group in sorted(causes.values(), key=len, reverse=True)[:MOST_CAUSES]
+        for group in causes[:MOST_CAUSES]
     ]
     caption = "Errors that differ only in their numbers count as one cause."
     yield Listing("Failures", caption, TextTable(["trials", "cause", "first in", "also in"], rows))

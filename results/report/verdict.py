@@ -78,8 +78,10 @@ def _answer(material: Material, overview: Overview) -> tuple[str, str]:
         sizes = f"They hold {counts.min():,} to {counts.max():,} samples each. "
         if np.ptp(counts) == 0:
             sizes = f"Each holds {counts[0]:,} samples. "
+    if len(weighed := [row["clusters"] for row in condition.evidence]) > 1:
+        sizes += f"Of {min(weighed)} to {max(weighed)} clusters, this number has most support. "
     searched = sum(row["role"] == "search" for row in condition.trials)
-    source = "combines all" if members == searched else f"combines {members} of the best of"
+    source = "combines all" if members == searched else f"combines {members} of the"
     source = source if members > 1 else "is the best of"
     how = f"The answer {source} {searched:,} trials." if searched > 1 else "Only one trial was run."
     return headline, f"{sizes}{how} The best is {material.described(best)}.{_accuracy(material)}"
