@@ -24,8 +24,10 @@ from training.partitions import size_bonus
 
 import auto_data
 
-MEMBERS = (1, 4, 8, 16)
-MARGINS = (0.005, 0.02)
+MEMBERS = (1, 8, 16)
+MARGINS = (0.02, 0.05)
+SHARPNESS = (0, 3, 6)
+"""A member's weight falls by e to this power if it leaks twice as much as the winner."""
 
 
 @dataclass(frozen=True)
@@ -67,14 +69,21 @@ def scores_of(folder: Path) -> Iterator[dict[str, object]]:
     by_trial = result.assignments.groupby("trial")["cluster"]
     assignments = np.stack([by_trial.get_group(row["trial"]) for row in trials])
     pool = Pool(assignments, np.array([row["objective"] for row in trials]), data.clusters)
+    leak = 1 + size_bonus(assignments[0], data.clusters) - pool.separation[0]
+    least_leak = max(leak, 0.01)
     for ranking, score in RANKINGS.items():
         values = score(pool)
         order = np.argsort(-values, kind="stable")
-        for members, margin in product(MEMBERS, MARGINS):
+        for members, margin, sharpness in product(MEMBERS, MARGINS, SHARPNESS):
             chosen = order[values[order] >= values.max() - margin][:members]
-            found = vote(assignments[chosen], pool.separation[chosen], data.clusters).assignments
+            weights = np.exp(sharpness * (values[chosen] - values.max()) / least_leak)
+            found = vote(assignments[chosen], weights, data.clusters).assignments
             acc = 100 * label_scores(found, data.labels)["acc"]
-            yield {"data": name, "rule": f"{ranking}, {members} within {margin}", "acc": acc}
+            yield {
+                "data": name,
+                "rule": f"{ranking}, {members} within {margin}, {sharpness}",
+                "acc": acc,
+            }
 
 
 def main(out: Path) -> None:

@@ -160,7 +160,7 @@ def inspect(data: Data, labels: Labels = None, sets: ReadSets = None) -> None:
 
 
 app.command()(show)
-app.command()(query)
+app.command(context_settings={"ignore_unknown_options": True})(query)  # SQL may start with --.
 app.command()(report)
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
 
 MOST_ROWS_SHOWN = 100
+MANY_COLUMNS = 12
 
 
 class Format(StrEnum):
@@ -66,7 +67,7 @@ def query(
     from consweep._errors import one_input_error
     from results.query import Database
 
-    sql = arguments.pop() if _is_sql(arguments[-1]) else ""
+    sql = _pop_sql(arguments)
     chosen = _format_for(format, out)
     with one_input_error():
         database = Database(arguments)
@@ -85,9 +86,21 @@ def query(
             raise InputError(f"The SQL gives no rows to write to {out}. End it with a SELECT.")
 
 
-def _is_sql(argument: str) -> bool:
-    is_place = re.match(r"\w+://", argument) or os.path.exists(argument)  # noqa: PTH110 (any length)
-    return not is_place and (not argument or bool(re.search(r"\s", argument)))
+def _pop_sql(arguments: list[str]) -> str:
+    """Take out the argument that is SQL, if there is one."""
+    from results.schemas import KEYS
+
+    if unknown := [a for a in arguments if re.fullmatch(r"--?\w\S*", a)]:
+        raise InputError(f"No such option: {unknown[0]}. There are --format and --out.")
+    # Unlike a Path, this takes text of any length.
+    others = [a for a in arguments if not (re.match(r"\w+://", a) or os.path.exists(a))]  # noqa: PTH110
+    if arguments[1:] and arguments[-1] in others and arguments[-1] in KEYS:
+        return f"FROM {arguments.pop()}"
+    worded = [a for a in others if not a or re.search(r"\s", a)]
+    if not worded or (len(arguments) == 1 and not re.search(r"(?i)\b(select|from)\b", worded[0])):
+        return ""
+    arguments.remove(worded[-1])
+    return worded[-1]
 
 
 def _format_for(asked: Format | None, out: str | None) -> Format:
@@ -114,9 +127,18 @@ def _write(result: "DuckDBPyRelation", format: Format, out: str | None) -> None:
             WRITERS[format](result, file)
         say(f"Wrote {len(result):,} row(s) to {out}.", stderr=True)
     elif format is Format.TABLE:
-        width = console().width
+        width, result = console().width, _without_empty_columns(result)
         with contextlib.redirect_stdout(io.StringIO()) as drawn:  # It lets some escapes through.
             result.show(max_rows=MOST_ROWS_SHOWN, max_width=width, null_value="")
         say(drawn.getvalue().rstrip())
     else:
         WRITERS[format](result, sys.stdout.buffer)
+
+
+def _without_empty_columns(result: "DuckDBPyRelation") -> "DuckDBPyRelation":
+    """In a wide table they would crowd out those that say something."""
+    if len(result.columns) <= MANY_COLUMNS:
+        return result
+    counts = result.aggregate("count(COLUMNS(*))").fetchall()[0]
+    filled = [f"#{number}" for number, count in enumerate(counts, 1) if count]
+    return result.project(", ".join(filled)) if filled else result

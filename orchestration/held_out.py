@@ -15,6 +15,8 @@ from training.preprocessing import Preprocessing
 
 TRANSFER_TEST_SHARE = 0.2
 
+NEGLIGIBLE_SHARE = 0.01
+
 
 @dataclass(frozen=True)
 class InMemory:
@@ -90,6 +92,11 @@ class HeldOutReader:
         if shared := count_shared_samples(train.dataset.x, split.dataset.x):
             remarks.append(
                 f"{shared:,} of them are also training samples, which flatters its scores"
+            )
+        if shared > NEGLIGIBLE_SHARE * len(split.dataset):
+            self.description.cautions.append(
+                f"{shared:,} of the {name.lower()} samples are also training samples, which "
+                "flatters their scores."
             )
         if train.classes and (new := len(split.classes) - len(train.classes)):
             remarks.append(f"{new:,} of its classes have no training sample")

@@ -62,6 +62,7 @@ def establish(
                 samples=len(item.train.dataset),
                 repeats=sweep.file.repeats,
                 data=item.description.sentences(),
+                cautions=item.description.cautions,
             )
             for grid, condition, item in zip(grids, sweep.conditions, inputs, strict=True)
         ],

@@ -23,6 +23,9 @@ class ConditionInfo(BaseModel):
     data: list[str]
     """How the data was read, in sentences."""
 
+    cautions: list[str] = []
+    """What in the held-out data makes its scores mislead."""
+
 
 class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
@@ -38,6 +41,7 @@ class Manifest(BaseModel):
     def read(cls, store: Store) -> "Manifest":
         if not store.exists(layout.MANIFEST):
             reason = f"it has no {layout.MANIFEST}" if store.exists("") else "it does not exist"
+            reason = "it is a file" if store.is_file("") else reason
             raise OutputError(f"{store.location} is not a sweep: {reason}.")
         stored = store.read_json(layout.MANIFEST)
         version = stored.get("format_version") if isinstance(stored, dict) else None
@@ -54,12 +58,16 @@ class Manifest(BaseModel):
         """Find a condition by its number, or by "key=value,key=value". None suits a lone one."""
         cells = [{f"{key}={value}" for key, value in info.grid.items()} for info in self.conditions]
         wanted = {pair.strip() for pair in str(choice).split(",")} if choice is not None else set()
-        found = [n for n, cell in enumerate(cells) if wanted <= cell or wanted == {str(n)}]
+        # A ratio of 1.0 is printed as 1.
+        spelt = [cell | {pair.removesuffix(".0") for pair in cell} for cell in cells]
+        found = [n for n, cell in enumerate(spelt) if wanted <= cell or wanted == {str(n)}]
         if len(found) == 1:
             return found[0]
         listed = "; ".join(f"{n} {','.join(sorted(cell))}".strip() for n, cell in enumerate(cells))
         problem = "The sweep has a grid" if choice is None else f"'{choice}' is not one condition"
-        raise OutputError(f"{problem}. Choose with --condition, by number or key=value: {listed}.")
+        raise OutputError(
+            f"{problem}. Choose a condition (--condition) by number or key=value: {listed}."
+        )
 
     def write(self, store: Store) -> None:
         store.write_json(layout.MANIFEST, self.model_dump())

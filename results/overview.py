@@ -118,7 +118,7 @@ class ConditionOverview:
             if row["answer"] == "model" and (row["agreement"] or 1) < LOW_MODEL_AGREEMENT:
                 found.append(
                     f"The saved model follows the consensus on only {row['agreement']:.0%} of the "
-                    "samples. For these samples, use the table `predictions`."
+                    "samples. For these samples, use the table of predictions."
                 )
             if row["answer"] == "winner" and row["split"] == "train":
                 found += self._missing_repeats_of(row["trial"])
@@ -131,7 +131,7 @@ class ConditionOverview:
 
     def _doubts_about(self, consensus: Row) -> list[str]:
         if self.info.classifies:
-            never = f"{consensus['empty_clusters']} of the classes are never predicted."
+            never = f"The answer never predicts {consensus['empty_clusters']} of the classes."
             return [never] if consensus["empty_clusters"] else []
         doubts = []
         if empty := consensus["empty_clusters"]:
@@ -147,8 +147,8 @@ class ConditionOverview:
             )
         if shaky := len(self.shaky_clusters):
             doubts.append(
-                f"{shaky} of the clusters have a stability below {LOW_STABILITY}: other good "
-                "trials split or join them."
+                f"Stability is below {LOW_STABILITY} for {shaky} of the clusters: other good "
+                "trials split or join those."
             )
         return doubts
 

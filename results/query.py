@@ -34,6 +34,7 @@ class Database:
         # Or a mistyped table could name a Python variable.
         self.connection.execute("SET python_enable_replacements = false")
         self.connection.execute("SET enable_progress_bar = false")
+        self.connection.execute("CREATE SCHEMA parts")  # Out of the sight of SHOW TABLES.
 
     def columns(self) -> pa.Table:
         """The name and type of every column of every table."""
@@ -57,17 +58,19 @@ class Database:
             if result is None:
                 return None
             # A mistake in the last row must show before the first is printed.
-            result.to_table("_answer")
+            result.to_table("parts.answer")
         except duckdb.Error as error:
             raise OutputError(self._explained(error, named)) from None
-        return self.connection.table("_answer")
+        return self.connection.table("parts.answer")
 
     def _attach(self, table: str, *, with_rows: bool) -> None:
         selects = []
+        self.connection.execute("USE parts")
         for number, (sweep, tables) in enumerate(self._sweeps.items()):
             rows = tables.scan(table) if with_rows else tables.schema(table).empty_table()
-            self.connection.register(f"_{table}_{number}", rows)
-            selects.append(f"SELECT {_literal(sweep)} AS sweep, * FROM _{table}_{number}")
+            self.connection.from_arrow(rows).create_view(f"{table}_{number}")
+            selects.append(f"SELECT {_literal(sweep)} AS sweep, * FROM parts.{table}_{number}")
+        self.connection.execute("USE main")
         self.connection.execute(f"CREATE VIEW {table} AS {' UNION ALL BY NAME '.join(selects)}")
 
     def _explained(self, error: duckdb.Error, named: list[str]) -> str:

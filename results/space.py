@@ -39,20 +39,19 @@ class SearchSpace:
     ranges: dict[str, dict[str, Range]]
     """By method, and then by setting."""
 
+    quotas: dict[str, int]
+    """Of the methods whose number of trials is fixed."""
+
     @classmethod
     def read(cls, store: Store) -> "SearchSpace":
         try:
             document = YAML(typ="safe").load(store.read(layout.SWEEP_FILE))
-            return cls(
-                {
-                    method: {
-                        name: _range(options)
-                        for name, options in section["search"].items()
-                        if name not in document["grid"]
-                    }
-                    for method, section in document["methods"].items()
-                }
-            )
+            methods, grid = document["methods"].items(), document["grid"]
+            ranges = {
+                method: {n: _range(each) for n, each in section["search"].items() if n not in grid}
+                for method, section in methods
+            }
+            return cls(ranges, {method: s["trials"] for method, s in methods if "trials" in s})
         except (FileNotFoundError, YAMLError, LookupError, TypeError, ValueError) as error:
             raise OutputError(
                 f"{store.path(layout.SWEEP_FILE)} is missing or damaged. Resume the sweep with "

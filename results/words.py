@@ -1,5 +1,7 @@
 """Numbers and column names as people read them."""
 
+from collections.abc import Iterable
+
 SCORE_NAMES = {
     "acc": "ACC",
     "balanced_acc": "balanced ACC",
@@ -33,4 +35,11 @@ def duration(seconds: float) -> str:
 
 def hours(seconds: float) -> str:
     count = seconds / 3600
-    return f"{count:,.0f}" if count >= 100 else f"{count:.3g}" if count >= 0.001 else f"{count:.4f}"
+    if count < 0.001:
+        return "under 0.001"
+    return f"{count:,.0f}" if count >= 100 else f"{count:.3g}"
+
+
+def listed(items: Iterable[str]) -> str:
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last

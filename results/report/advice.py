@@ -4,14 +4,20 @@ import shlex
 from collections.abc import Iterator
 
 from results.overview import LOW_AGREEMENT, Overview
+from results.ranking import candidates
 from results.report.blocks import Step
 from results.report.material import Material
 from results.report.search import spent_by_trial
 
 LATE = 2 / 3
-"""A winner that came after this share of the compute suggests that the search was not done."""
+WORTHWHILE_GAIN = 0.005
+"""If the objective rose by this after that share of the compute, the search was not done."""
 
 FEW_TRIALS = 8
+MEND = (
+    "Mend the cause, and start the sweep again with a new `--out`. If trials diverged or "
+    "collapsed, lower `learning_rate`."
+)
 
 
 def steps_for_sweep(overview: Overview) -> Iterator[Step]:
@@ -27,10 +33,7 @@ def steps_for_condition(material: Material, overview: Overview, *, at_edge: bool
     if overview.state not in ("finished", "failed"):
         return
     if material.best is None:
-        yield Step(
-            "Mend the cause, and start the sweep again with a new --out. If trials diverged or "
-            "collapsed, lower learning_rate."
-        )
+        yield Step(MEND)
         return
     if condition.looks_like_noise or len(condition.shaky_clusters) > condition.info.clusters / 4:
         count = condition.info.clusters
@@ -39,7 +42,7 @@ def steps_for_condition(material: Material, overview: Overview, *, at_edge: bool
             f"--clusters {max(2, count // 2)}-{min(2 * count, count // 2 + 40)}",
         )
     if condition.loses_to_kmeans:
-        yield Step("Train for more epochs, or try the preset `auto`, which has classical methods.")
+        yield Step("Try the preset `auto`. A method that trains may just need more `epochs`.")
     if at_edge:
         yield Step("Widen the range whose edge was best, if the setting allows, in a new sweep.")
     yield _more_trials(material, overview)
@@ -55,15 +58,28 @@ def _more_trials(material: Material, overview: Overview) -> Step:
         reason = "The budget ended the search. To go on, raise budget.gpu_hours or add:"
         return Step(reason, f"--set budget.minutes={2 * overview.seconds / 60 + 1:.0f}")
     if not any(material.space.ranges[method] for method in material.methods):
-        return Step("Nothing was searched. To tune a setting, give it a range under `search`.")
-    share = spent[material.best["trial"]] / max(*spent.values(), 1e-9)
+        return Step("Nothing was searched, so more trials would differ only in their seeds.")
+    gain = _late_gain(material, spent)
     if len(spent) < FEW_TRIALS:
         reason = "So few trials say little about the settings"
-    elif share > LATE:
-        reason = "The best trial came late, so a better one may follow"
+    elif gain > WORTHWHILE_GAIN:
+        reason = f"The last third of the compute still gained {gain:.3f}, so more may follow"
     elif condition.members and condition.agreement < LOW_AGREEMENT:
         reason = "The members disagree, and more of them may settle the vote"
     else:
-        return Step(f"More trials may add little: the best came at {share:.0%} of the compute.")
-    more = 2 * max(overview.manifest.trials_per_condition, FEW_TRIALS)
-    return Step(f"{reason}. To add trials, give the same command with:", f"--trials {more}")
+        return Step(f"More trials may add little: the last third of the compute gained {gain:.3f}.")
+    more, quotas = (
+        2 * max(overview.manifest.trials_per_condition, FEW_TRIALS),
+        material.space.quotas,
+    )
+    options = ["--trials", str(more)]
+    if set(material.methods) <= set(quotas) and len(spent) < overview.manifest.trials_per_condition:
+        method = material.best["method"]
+        options += ["--set", f"methods.{method}.trials={2 * quotas[method]}"]
+    return Step(f"{reason}. To add trials, give the same command with:", shlex.join(options))
+
+
+def _late_gain(material: Material, spent: dict[int, float]) -> float:
+    sound = sorted(candidates(material.condition.trials), key=lambda row: row["trial"])
+    early = [row for row in sound if spent[row["trial"]] <= LATE * max(spent.values())] or sound[:1]
+    return max(row["objective"] for row in sound) - max(row["objective"] for row in early)

@@ -49,7 +49,7 @@ def named_axis(names: Sequence[object], title: str = "", **options: Any) -> Opti
     """For values that are positions in `names`. Plotly would take some names for dates."""
     ticks = [literal(name, MOST_TICK_LETTERS) for name in names]
     plain: Options = {"tickvals": list(range(len(names))), "ticktext": ticks, "showgrid": False}
-    plain["ticklabelstandoff"] = 4
+    plain |= {"ticklabelstandoff": 4, "ticklabeloverflow": "allow"}
     return axis(title, **{"range": [-0.5, len(names) - 0.5], **plain, **options})
 
 
@@ -121,7 +121,7 @@ def heat_map(
 def _described(name: str, notes: Iterable[str]) -> Options:
     texts = [literal(note, 2 * MOST_LETTERS) for note in notes]
     hover = {"hovertext": texts, "hoverinfo": "text"} if texts else {"hoverinfo": "x+y+name"}
-    return {"name": literal(name, 40), "showlegend": bool(name), **hover}
+    return {"name": literal(name, 60), "showlegend": bool(name), **hover}
 
 
 def _numbers(values: Iterable[Any]) -> list[float | None]:

@@ -15,7 +15,7 @@ from results.report.material import Material
 MOST_CARDS = 200
 MOST_IMAGES = 1600
 MOST_POINTS = 4000
-MOST_NAMED_BARS = 40
+MOST_NAMED_BARS = 60
 EXAMPLES = 8
 NAMED_EXAMPLES = 4
 WIDEST_DIFFERENCE = 3
@@ -47,7 +47,12 @@ def _of_the_answer(material: Material, answers: pd.DataFrame) -> Iterator[Block]
     if info.classifies:
         known = {r["position"]: r["label"] for r in material.condition.classes}
         names = [known.get(number, name) for number, name in enumerate(names)]
-    yield _sizes(material, sizes, names, f"Training samples in each {material.group}.")
+    yield _sizes(
+        material,
+        sizes,
+        names,
+        f"The training samples that the answer puts in each {material.group}.",
+    )
     samples = material.frame("samples").merge(answers[["row", "id", "cluster", "confidence"]])
     if samples.empty:
         yield Block("Map and examples", "None are stored. Running the sweep again adds them.")
@@ -134,7 +139,11 @@ def _facts(members: pd.DataFrame, total: int, stability: float | None) -> str:
     if stability is not None:
         facts.append(f"stability {stability:.2f}")
     if len(labels := members["truth"].value_counts(normalize=True)):
-        facts.append(f"{labels.iloc[0]:.0%} labelled “{charts.shortened(labels.index[0], 60)}”")
+        known = members["truth"].count()
+        among = f"of the {known:,} with labels, " if known < len(members) else ""
+        facts.append(
+            f"{among}{labels.iloc[0]:.0%} labelled “{charts.shortened(labels.index[0], 60)}”"
+        )
     return " · ".join(facts)
 
 

@@ -29,7 +29,10 @@ def learning_curves(material: Material) -> Iterator[Block]:
     epochs = material.frame("epochs")
     states = {row["trial"]: row["state"] for row in material.leaderboard}
     states |= {row["trial"]: row["state"] for row in material.condition.trials}
-    trained = epochs.dropna(subset="loss")["trial"].unique().tolist()
+    repeats = [row["trial"] for row in material.condition.trials if row["role"] == "repeat"]
+    trained = (
+        epochs[epochs["loss"].notna() & ~epochs["trial"].isin(repeats)]["trial"].unique().tolist()
+    )
     places = {trial: place for place, trial in enumerate(states)}
     trained.sort(key=lambda trial: places.get(trial, -1))
     shown = {n: states.get(n, "unfinished") for n in material.thinned(trained, MOST_CURVES)}
@@ -47,7 +50,9 @@ def learning_curves(material: Material) -> Iterator[Block]:
             choices[name] = charts.figure(drawn, x, y, showlegend=True)
     if choices:
         count = f"{len(shown):,} of the {len(trained):,}" if trained[len(shown) :] else "The"
-        caption = f"{count} trials that train a network. A cross marks where one was stopped."
+        caption = (
+            f"{count} searched trials that train a network. A cross marks where one was stopped."
+        )
         yield Chart("Learning curves", caption, choices)
 
 

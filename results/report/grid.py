@@ -1,5 +1,7 @@
 """A grid's conditions side by side."""
 
+import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -8,38 +10,88 @@ from results import score_tables
 from results.overview import ConditionOverview
 from results.report import charts
 from results.report.blocks import Block, Chart, Figure, Listing
+from results.score_tables import TextTable
 from results.tables import Row
-from results.words import SCORE_NAMES, score, setting
+from results.words import SCORE_NAMES, listed, score, setting
 
-Compared = list[tuple[ConditionOverview, Row]]
+Cell = dict[str, Any]
+Compared = list[tuple[Cell, Row]]
+
+
+def short_cells(conditions: list[ConditionOverview]) -> list[Cell]:
+    """Each condition's values of the grid, without the folders that all of its data lies in."""
+    cells = [condition.info.grid for condition in conditions]
+    if "data" not in cells[0]:
+        return cells
+    shared = posixpath.commonprefix([cell["data"].rstrip("/") for cell in cells])
+    folder = re.compile(f"(?<![^ ]){re.escape(shared[: shared.rfind('/') + 1])}")  # Of each view.
+    return [cell | {"data": folder.sub("", cell["data"])} for cell in cells]
+
+
+def cell_name(cell: Cell) -> str:
+    return ", ".join(f"{key}={setting(value)}" for key, value in cell.items())
+
+
+def leading_score(conditions: list[ConditionOverview]) -> str | None:
+    """The score against labels that says most, if every answer has it."""
+    rows = [row for _, row in score_tables.compared_answers(conditions)]
+    chosen = (condition.info.objective for condition in conditions if condition.info.labels_choose)
+    known = (name for name in (*chosen, "acc") if rows and all(r[name] is not None for r in rows))
+    return next(known, None)
 
 
 def grid(conditions: list[ConditionOverview]) -> Iterator[Block]:
-    compared = score_tables.compared_answers(conditions)
-    if not compared:
-        yield Block("No comparison yet", "No condition has its answer.")
+    answers, cells = score_tables.compared_answers(conditions), short_cells(conditions)
+    if not answers:
         return
-    scores = score_tables.shown_scores(conditions, [row for _, row in compared])
+    compared = [(cells[condition.number], row) for condition, row in answers]
+    scores = score_tables.shown_scores(conditions, [row for _, row in answers])
     if len({condition.info.objective for condition in conditions}) > 1:
         scores = [name for name in scores if name != "objective"]
     names = {**SCORE_NAMES, "objective": conditions[0].info.objective}
-    choices = {names[s]: _figure(compared, s, names[s]) for s in names if s in scores}
-    caption = "A bar is the standard deviation over the winner's repeats, where it has any."
+    ordered = sorted(
+        filter(scores.__contains__, names), key=lambda s: s != leading_score(conditions)
+    )
+    choices = {
+        names[column] + about: _figure(part, column, names[column])
+        for column in ordered
+        for about, part in _by_data(compared).items()
+    }
+    splits = listed(dict.fromkeys(row["split"] for _, row in answers))
+    caption = f"On the {splits} split."
+    if any(row["answer"] == "repeats" for _, row in answers):
+        caption += " The mean and standard deviation over the winner's repeats, not the ensemble."
     if "objective" in scores:
         caption += " A label-free objective compares only conditions that have the same data."
     if choices:
         yield Chart("Across the conditions", caption, choices, is_wide=True)
-    yield Listing("Each condition's answer", "", score_tables.comparison(conditions))
+    headers, rows = score_tables.comparison(conditions)
+    numbered = [
+        [str(condition.number), *map(setting, cell.values()), *row[len(cell) :]]
+        for (condition, _), (cell, _), row in zip(answers, compared, rows, strict=True)
+    ]
+    yield Listing("Each condition's answer", "", TextTable(["condition", *headers], numbered))
+
+
+def _by_data(compared: Compared) -> dict[str, Compared]:
+    """With two more keys, each data set needs a chart of its own."""
+    if "data" not in compared[0][0] or len(compared[0][0]) < 3:
+        return {"": compared}
+    parts = defaultdict(list)
+    for cell, row in compared:
+        rest = {key: value for key, value in cell.items() if key != "data"}
+        parts[f" on {cell['data']}"].append((rest, row))
+    return parts
 
 
 def _figure(compared: Compared, column: str, title: str) -> Figure:
     """One key of the grid runs along the axis, and the others make the series."""
-    cells = [condition.info.grid for condition, _ in compared]
+    cells = [cell for cell, _ in compared]
     across = max(cells[0], key=lambda key: _suits_an_axis(key, [cell[key] for cell in cells]))
     levels = list(dict.fromkeys(cell[across] for cell in cells))
     series = defaultdict(list)
-    for cell, (_, row) in zip(cells, compared, strict=True):
-        name = ", ".join(f"{key}={setting(value)}" for key, value in cell.items() if key != across)
+    for cell, row in compared:
+        name = cell_name({key: value for key, value in cell.items() if key != across})
         series[name].append((levels.index(cell[across]), row))
     is_ordered = _suits_an_axis(across, levels)[0]
     traces = []

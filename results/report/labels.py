@@ -87,5 +87,7 @@ def objective_against_accuracy(material: Material) -> Iterator[Block]:
     if len(rows) > 3 and np.ptp(pairs, axis=0).all():
         caption += f" Its rank correlation with ACC is {spearmanr(pairs).statistic:.2f}."
     traces = trial_points(material, rows, lambda row: row["objective"], "acc")
-    figure = charts.figure(traces, charts.axis(material.objective), charts.axis("ACC"), height=360)
+    figure = charts.figure(
+        traces, charts.axis(material.objective), charts.axis("ACC", maxallowed=1.05), height=360
+    )
     yield Chart("The label-free objective against ACC", f"{caption} {HOLLOW}", {"": figure})

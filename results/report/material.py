@@ -19,7 +19,7 @@ from results.words import SCORE_NAMES, setting
 
 Item = TypeVar("Item")
 
-LARGE_TABLES = ("epochs", "predictions", "samples", "features")
+LARGE_TABLES = ("epochs", "predictions", "samples", "features", "skipped")
 
 
 @dataclass(frozen=True)

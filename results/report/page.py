@@ -13,9 +13,10 @@ from results.prediction_file import ending_of, replacing
 from results.report import clusters, curves, ensemble, labels, search, settings
 from results.report.blocks import Block, Verdict
 from results.report.charts import shortened
-from results.report.grid import grid
+from results.report.grid import cell_name, grid, short_cells
+from results.report.grid_verdict import grid_verdict
 from results.report.material import LARGE_TABLES, Material
-from results.report.verdict import condition_verdict, grid_verdict
+from results.report.verdict import condition_verdict
 from results.space import SearchSpace
 from results.store import OutputError, Store
 from results.tables import Tables
@@ -83,7 +84,9 @@ def _part(material: Material, overview: Overview) -> _Part:
         if (blocks := [block for make in makers for block in make(material)])
     }
     data = [shortened(sentence, MOST_DATA_LETTERS) for sentence in condition.info.data]
-    return _Part(shortened(condition.name), condition_verdict(material, overview), sections, data)
+    cell = short_cells(overview.conditions)[condition.number]
+    name = shortened(f"condition {condition.number}: {cell_name(cell)}")
+    return _Part(name, condition_verdict(material, overview), sections, data)
 
 
 def _rendered(overview: Overview, parts: list[_Part]) -> str:

@@ -42,6 +42,24 @@ def test_sweeps_are_united_by_column_name_and_each_counts_once():
     assert "param_strength" in command("query", "two", "it's *one*").out
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [[TABLE, "trials"], ["FROM trials", TABLE], [TABLE, "-- all = every one\nFROM trials"]],
+)
+def test_sql_is_taken_as_people_give_it(arguments):
+    assert command("query", *arguments).out == command("query", TABLE, "FROM trials").out != ""
+
+
+def test_show_tables_lists_only_the_sweeps_tables():
+    assert sorted(consweep.query(TABLE, "SHOW TABLES")["name"]) == sorted(KEYS)
+
+
+def test_a_wide_table_in_a_terminal_leaves_out_its_empty_columns():
+    shown = command("query", TABLE, "FROM summary", "--format", "table").out
+    assert "agreement" in shown
+    assert "_std" not in shown
+
+
 def test_without_sql_it_lists_tables_and_columns():
     assert "class_recall" in command("query", TABLE).out
     listed = pd.DataFrame(json.loads(command("query", TABLE, "--format", "json").out))
@@ -98,6 +116,9 @@ def test_a_reader_that_stops_early_causes_no_noise():
         ([TABLE, "FROM trials", "--out", "a.xlsx"], ["must end in .csv"]),
         ([TABLE, "FROM trials", "--out", "a.csv", "--format", "json"], ["does not match"]),
         (["FROM trials"], ["Name at least one sweep"]),
+        (["my run"], ["my run is not a sweep"]),
+        (["a.csv", "FROM trials"], ["it is a file"]),
+        ([TABLE, "FROM trials", "--fromat", "csv"], ["--fromat"]),
     ],
 )
 def test_a_mistake_gets_a_short_message_and_loses_nothing(arguments, said):
@@ -174,6 +195,7 @@ def test_optunas_plots_work_on_it(plot, grid_sweep):
 def test_a_grid_needs_a_condition_for_its_study(grid_sweep):
     with pytest.raises(consweep.InputError, match="has a grid"):
         grid_sweep.study()
+    assert len(grid_sweep.study("method=concurl,imbalance_ratio=1").trials) == 4
 
 
 def test_the_dashboard_serves_it_and_a_second_export_doubles_nothing(competing, grid_sweep):

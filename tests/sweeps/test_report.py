@@ -171,10 +171,24 @@ def test_the_leaderboard_sorts_by_number(table):
 def test_a_grid_is_compared_and_each_condition_can_be_shown(grid_sweep):
     with opened(report_of(grid_sweep)) as page:
         assert "4 conditions compared by method and imbalance_ratio" in first_screen(page)
+        assert re.search(r"Highest ACC: method=\w+ .* at imbalance_ratio=1;", first_screen(page))
         assert page.locator("#grid tbody tr", has_text="±").count() == 4
         assert draw_every_chart(page) >= SEARCH | CLUSTERS | {"Across the conditions"}
         assert page.locator(".condition:visible").count() == 1
         assert "--condition 3" in page.locator(".condition:visible").inner_text()
+
+
+def test_a_grids_first_screen_leads_with_the_condition_that_has_no_answer():
+    sweep = tiny_sweep(grid={"learning_rate": [0.01, 1e30]})
+    (x, labels), shared = blobs(), "5 of the test samples are also training samples"
+    test = {"test": np.vstack([x[:5], blobs(25, seed=1)[0]]), "test_labels": labels[:30]}
+    with pytest.raises(consweep.SweepFailed):
+        consweep.run(sweep, data=x, labels=labels, **test, trials=1, out="out", progress=False)
+    with opened("out/report.html") as page:
+        draw_every_chart(page)
+        warnings = page.locator(".warnings").first.locator("li").all_text_contents()
+    assert warnings[0] == "No trial gave a usable answer in condition 1."
+    assert sum(shared in warning for warning in warnings) == 1
 
 
 def test_a_classifier_says_that_labels_chose_it(classifier):

@@ -25,6 +25,9 @@ class Description:
     treatments: list[tuple[str, str]] = field(default_factory=list)
     """What was changed, left out or assumed: the part that a user may want to overrule."""
 
+    cautions: list[str] = field(default_factory=list)
+    """What makes the held-out scores mislead, in sentences."""
+
     def sentences(self) -> list[str]:
         return [self.headline, *(f"{t}: {text}" for t, text in [*self.facts, *self.treatments])]
 

@@ -1,0 +1,107 @@
+"""A grid's first screen."""
+
+import re
+from collections import Counter, defaultdict
+
+from results import score_tables
+from results.overview import ConditionOverview, Overview
+from results.report.advice import MEND, steps_for_sweep
+from results.report.blocks import Fact, Step, Verdict
+from results.report.charts import shortened
+from results.report.facts import cost_fact, labels_fact, trust_fact
+from results.report.grid import cell_name, leading_score, short_cells
+from results.report.verdict import about_state
+from results.words import SCORE_NAMES, listed
+
+MOST_WARNINGS = 6
+MOST_LEADERS = 3
+MOST_NUMBERS = 8
+_NOT_RIVALS = ("data", "imbalance_ratio", "imbalance_shape", "seed")
+_WORST_FIRST = ("poor", "mixed", "plain", "good")
+
+
+def grid_verdict(overview: Overview, verdicts: list[Verdict]) -> Verdict:
+    """`verdicts` are of the first conditions, which the page shows in full."""
+    conditions = overview.conditions
+    lacking = [condition.number for condition in conditions if not condition.summary]
+    headline = f"{len(conditions)} conditions compared by {listed(conditions[0].info.grid)}"
+    if len(lacking) == len(conditions):
+        headline = f"None of the {len(conditions)} conditions has an answer"
+    detail = _leaders(conditions) or "Each has a search and an ensemble of its own."
+    if conditions[len(verdicts) :]:
+        detail += f" The first {len(verdicts)} are shown in full; consweep query has the rest."
+    warnings, steps = about_state(overview), list(steps_for_sweep(overview))
+    if lacking and overview.state == "failed":
+        warnings.append(f"No trial gave a usable answer in {_numbered(lacking)}.")
+        steps.append(Step(MEND))
+    facts = {
+        "Labels": labels_fact(conditions),
+        "Trust": _trust(conditions),
+        "Cost": cost_fact(overview),
+    }
+    return Verdict(headline, detail, facts, [*warnings, *_merged_warnings(verdicts)], steps)
+
+
+def _leaders(conditions: list[ConditionOverview]) -> str:
+    """Conditions are rivals only where they have the same data."""
+    compared = score_tables.compared_answers(conditions)
+    column, cells = leading_score(conditions), short_cells(conditions)
+    if column is None or set(cells[0]) <= set(_NOT_RIVALS):
+        return ""
+    races: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for condition, row in compared:
+        cell = cells[condition.number]
+        race = cell_name({k: v for k, v in cell.items() if k in _NOT_RIVALS and k != "seed"})
+        rival = cell_name({k: v for k, v in cell.items() if k not in _NOT_RIVALS})
+        races[race][rival].append(row[column])
+    best = {
+        race: max((sum(values) / len(values), name) for name, values in rivals.items())
+        for race, rivals in races.items()
+    }
+    if len(best) > MOST_LEADERS:
+        wins = Counter(name for _, name in best.values()).most_common(MOST_LEADERS + 1)
+        tally = "; ".join(f"{shortened(name)} in {count}" for name, count in wins)
+        return f"Highest {SCORE_NAMES[column]}, of {len(best)} cases with the same data: {tally}."
+    found = (
+        shortened(f"{name} ({mean:.1%}){f' at {race}' if race else ''}")
+        for race, (mean, name) in best.items()
+    )
+    return f"Highest {SCORE_NAMES[column]}: {'; '.join(found)}."
+
+
+def _trust(conditions: list[ConditionOverview]) -> Fact:
+    facts = list(map(trust_fact, conditions))
+    counts = Counter(fact.headline for fact in facts)
+    tone = min((fact.tone for fact in facts), key=_WORST_FIRST.index)
+    by_count = "; ".join(f"{name.lower()} in {count}" for name, count in counts.most_common())
+    return Fact(
+        "It varies" if len(counts) > 1 else facts[0].headline, f"By condition: {by_count}.", tone
+    )
+
+
+def _merged_warnings(verdicts: list[Verdict]) -> list[str]:
+    """One line for each kind of warning. Those of the least trusted conditions come first."""
+
+    def gravity(number: int) -> int:
+        tone = verdicts[number].facts["Trust"].tone
+        return -1 if tone == "plain" else _WORST_FIRST.index(tone)  # Plain has no answer.
+
+    kinds: dict[str, dict[int, str]] = defaultdict(dict)
+    for number in sorted(range(len(verdicts)), key=gravity):
+        for text in verdicts[number].warnings:
+            kinds[re.sub(r"[\d.e-]*\d", "", text)][number] = text
+    lines = []
+    for texts in kinds.values():
+        (first, text), *others = texts.items()
+        likewise = f" Likewise in {_numbered(sorted(n for n, _ in others))}." if others else ""
+        lines.append(f"Condition {first}: {text}{likewise}")
+    if rest := lines[MOST_WARNINGS:]:
+        lines[MOST_WARNINGS:] = [f"The conditions below have {len(rest)} more."]
+    return lines
+
+
+def _numbered(numbers: list[int]) -> str:
+    shown = [*map(str, numbers[:MOST_NUMBERS])]
+    if rest := numbers[MOST_NUMBERS:]:
+        shown.append(f"{len(rest)} more")
+    return f"condition{'s' * (len(numbers) > 1)} {listed(shown)}"
