@@ -8,9 +8,12 @@ import numpy as np
 
 from results.report.blocks import Figure
 
-# Okabe and Ito's colours, which the colour-blind can tell apart. Shapes back them up.
-COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#333333")
-SHAPES = ("circle", "diamond", "square", "triangle-up", "cross", "star")
+# From palettes for the colour-blind: Okabe and Ito's, and then Paul Tol's. Shapes back them up.
+COLOURS = (
+    *("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#333333"),
+    *("#882255", "#DDCC77", "#332288"),
+)
+SHAPES = ("circle", "diamond", "square", "triangle-up", "cross", "star", "triangle-down")
 GREY, INK = "#9AA3AD", "#1D2733"
 SHADES = [[0, "#F4F8FB"], [0.5, "#6FAED6"], [1, "#08386B"]]
 MOST_TICK_LETTERS = 22
