@@ -17,17 +17,16 @@ import pandas as pd
 import typer
 
 import consweep
+from orchestration.ensembles import SEPARATION_MARGIN
 from results.ranking import candidates
-from training.consensus import vote
+from training.consensus import vote, weights_by_separation
 from training.metrics import label_scores, pairwise_nmi
 from training.partitions import size_bonus
 
 import auto_data
 
-MEMBERS = (1, 8, 16)
-MARGINS = (0.02, 0.05)
-SHARPNESS = (0, 3, 6)
-"""A member's weight falls by e to this power if it leaks twice as much as the winner."""
+MEMBERS = (8, 16)
+SHARPNESS = (0, 6, 12, 24)
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ RANKINGS: dict[str, Callable[[Pool], np.ndarray]] = {
     "no bonus": partial(Pool.with_bonus, weight=0, reach=1),
     **{
         f"bonus {weight} up to {reach}": partial(Pool.with_bonus, weight=weight, reach=reach)
-        for weight, reach in product((0.005, 0.01, 0.02), (0.05, 0.1, 10))
+        for weight, reach in product((0.005, 0.01, 0.02), (0.1, 10))
     },
     "mean NMI": Pool.mean_nmi,
 }
@@ -70,18 +69,17 @@ def scores_of(folder: Path) -> Iterator[dict[str, object]]:
     assignments = np.stack([by_trial.get_group(row["trial"]) for row in trials])
     pool = Pool(assignments, np.array([row["objective"] for row in trials]), data.clusters)
     leak = 1 + size_bonus(assignments[0], data.clusters) - pool.separation[0]
-    least_leak = max(leak, 0.01)
     for ranking, score in RANKINGS.items():
         values = score(pool)
         order = np.argsort(-values, kind="stable")
-        for members, margin, sharpness in product(MEMBERS, MARGINS, SHARPNESS):
-            chosen = order[values[order] >= values.max() - margin][:members]
-            weights = np.exp(sharpness * (values[chosen] - values.max()) / least_leak)
+        for members, sharpness in [(1, 0), *product(MEMBERS, SHARPNESS)]:
+            chosen = order[values[order] >= values.max() - SEPARATION_MARGIN][:members]
+            weights = weights_by_separation(values[chosen], leak, sharpness)
             found = vote(assignments[chosen], weights, data.clusters).assignments
             acc = 100 * label_scores(found, data.labels)["acc"]
             yield {
                 "data": name,
-                "rule": f"{ranking}, {members} within {margin}, {sharpness}",
+                "rule": f"{ranking}, {members} members, sharpness {sharpness}",
                 "acc": acc,
             }
 
@@ -96,7 +94,6 @@ def main(out: Path) -> None:
     left_out["acc"] = [table.loc[rule, name] for name, rule in left_out["rule"].items()]
     print(left_out.round(1).to_string(), f"\nmean, left out: {left_out['acc'].mean():.2f}\n")
     print(table.mean(axis=1).sort_values(ascending=False).round(2).to_string())
-    table.to_csv(out / "rules.csv")
 
 
 if __name__ == "__main__":

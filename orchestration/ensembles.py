@@ -7,7 +7,15 @@ import numpy as np
 from orchestration.finished_trials import FinishedTrials
 from results.ranking import candidates
 from results.tables import Row
-from training.consensus import Consensus, average, helpful_members, stability, tempered, vote
+from training.consensus import (
+    Consensus,
+    average,
+    helpful_members,
+    stability,
+    tempered,
+    vote,
+    weights_by_separation,
+)
 from training.data.dataset import Dataset
 from training.partitions import Graph
 
@@ -35,15 +43,25 @@ class Ensemble:
         best = candidates(trials.ledger.rows_of(trials.condition.number))[:most_members]
         if trials.condition.judging.classifies:
             return cls._of_classifiers(trials, best)
-        is_separation, top = trials.data.objective == "separation", best[0]["objective"]
-        bar = top - (SEPARATION_MARGIN if is_separation else MEMBERS_MARGIN * abs(top))
-        members = [row for row in best if row["objective"] >= bar]
+        if trials.data.objective == "separation":
+            return cls._by_separation(trials, best)
+        top = best[0]["objective"]
+        members = [row for row in best if row["objective"] >= top - MEMBERS_MARGIN * abs(top)]
         weights = np.array([max(row["objective"], LEAST_WEIGHT) for row in members])
         assignments = np.stack([trials.assignments(row) for row in members])
         consensus = vote(assignments, weights, trials.data.clusters)
-        if is_separation:
-            graph = Graph.of(trials.data.train.dataset, trials.data.clusters)
-            consensus = tempered(consensus, graph.neighbours[:, : 3 * graph.reach])
+        return cls(members, weights / weights.sum(), consensus)
+
+    @classmethod
+    def _by_separation(cls, trials: FinishedTrials, best: list[Row]) -> "Ensemble":
+        clusters, bar = trials.data.clusters, best[0]["objective"] - SEPARATION_MARGIN
+        graph = Graph.of(trials.data.train.dataset, clusters)
+        members = [row for row in best if row["objective"] >= bar]
+        assignments = np.stack([trials.assignments(row) for row in members])
+        separations = np.array([row["objective"] for row in members])
+        weights = weights_by_separation(separations, graph.leaks(assignments[0], clusters).mean())
+        consensus = vote(assignments, weights, clusters)
+        consensus = tempered(consensus, graph.neighbours[:, : 3 * graph.reach])
         return cls(members, weights / weights.sum(), consensus)
 
     @classmethod

@@ -9,6 +9,8 @@ from scipy.optimize import linear_sum_assignment
 from training.metrics import contingency, label_scores
 
 MOST_ROUNDS = 20
+SHARPNESS = 12
+LEAST_LEAK = 0.01
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,13 @@ def vote(members: np.ndarray, weights: np.ndarray, clusters: int) -> Consensus:
         confidence=support.max(axis=0).round(12),
         agreement=(votes == result).mean(axis=1),
     )
+
+
+def weights_by_separation(
+    separations: np.ndarray, winners_leak: float, sharpness: float = SHARPNESS
+) -> np.ndarray:
+    """All sound trials score about 1, so what counts is the gap to the winner, beside its leak."""
+    return np.exp(sharpness * (separations - separations.max()) / max(winners_leak, LEAST_LEAK))
 
 
 def _renumbered(member: np.ndarray, like: np.ndarray, clusters: int) -> np.ndarray:

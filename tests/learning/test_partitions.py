@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from training.common_graph import common_graph
-from training.consensus import stability
+from training.consensus import stability, vote, weights_by_separation
 from training.data.dataset import Dataset
 from training.data.neighbours import fused, nearest_neighbours
 from training.gradients import GradientHistograms
@@ -124,3 +124,11 @@ def test_strokes_are_neighbours_by_their_direction_wherever_they_lie_and_however
     histograms = GradientHistograms(data.sample_shape)(torch.tensor(data.x))
     assert purity(nearest_neighbours(histograms.numpy())) > 0.95
     assert purity(common_graph(data, [])) > purity(nearest_neighbours(data.x)) + 0.2
+
+
+@pytest.mark.parametrize(("gap", "follows"), [(0.001, "the others"), (0.01, "the winner")])
+def test_a_clear_lead_is_not_outvoted_but_a_near_tie_is(gap, follows):
+    members = np.array([[0, 0, 0, 0, 1, 1], *[[0, 0, 0, 1, 1, 1]] * 3])
+    weights = weights_by_separation(1 - gap * np.array([0, 1, 1, 1]), winners_leak=0.05)
+    found = vote(members, weights, 2).assignments
+    assert (found[3] == found[0]) == (follows == "the winner")
