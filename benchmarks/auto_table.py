@@ -100,7 +100,9 @@ def means(out: Path) -> pd.DataFrame:
     groups = cells.assign(preprocessing=cells.get("preprocessing")).groupby(
         ["data", "tool", "preprocessing"], dropna=False
     )
-    found = groups.mean().assign(seeds=groups.size()).reset_index()
+    # The median, because UMAP's first fit also compiles it.
+    times = groups["cpu_seconds"].median()
+    found = groups.mean().assign(seeds=groups.size(), cpu_seconds=times).reset_index()
     return found.loc[found.groupby(["data", "tool"])["acc"].idxmax()]
 
 
