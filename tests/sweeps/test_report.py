@@ -133,7 +133,7 @@ def test_a_table_sweep_has_every_section_and_its_text_stays_text(table):
         assert page.locator("img, main i, main b, svg a").count() == 0
         assert MARKUP in page.locator(".features td").all_text_contents()
         confusion = page.locator(".block", has_text="Confusion matrix")
-        assert sorted(confusion.locator(".ytick").all_text_contents()) == sorted(LABELS)
+        assert sorted(confusion.locator(".ytick text").all_text_contents()) == sorted(LABELS)
         assert "pruned" in page.locator(".block", has_text="Learning curves").inner_text()
         bounds = page.locator(".warnings").bounding_box()
         assert bounds["y"] + bounds["height"] < LAPTOP["height"]
