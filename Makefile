@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-faults test-cluster test-install lint test-models
+.PHONY: install demo test test-faults test-cluster test-install lint test-models \
+	bench-setup bench
 
 install: .venv/.installed
 
@@ -29,6 +30,13 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench-setup: .venv/.installed-bench
+
+# Its last line is the figures, as JSON. See docs/performance.md.
+bench:
+	@test -e .venv/.installed-bench || { echo "Run 'make bench-setup' first." >&2; exit 2; }
+	@$(BIN)/python benchmarks/bench.py
+
 # Fetched here, so that the tests themselves never leave the machine.
 test-models: .venv/.installed-dev
 	$(BIN)/python tests/pretrained_models.py
@@ -44,4 +52,8 @@ $(BIN)/python:
 .venv/.installed-dev: pyproject.toml | $(BIN)/python
 	@echo "Installing consweep and its test tools into .venv; torch makes this take minutes."
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@ .venv/.installed
+
+.venv/.installed-bench: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[bench]'
 	@touch $@ .venv/.installed

@@ -66,9 +66,10 @@ class _LineView(_View):
         finished = progress.finished
         new = [] if self._trials_shown is None else finished[self._trials_shown :]
         self._trials_shown = len(finished)
+        standing = _standing(progress) if new else ""
         for row in new:
             outcome = row["error"] or f"objective {score(row['objective'])}"
-            self._line(f"Trial {row['trial']} {row['state']}: {outcome}. {_standing(progress)}")
+            self._line(f"Trial {row['trial']} {row['state']}: {outcome}. {standing}")
         if progress.lost_workers > self._lost_workers:
             self._line(f"Lost workers: {_losses(progress)}")
         if progress.shortage and progress.shortage != self._shortage:

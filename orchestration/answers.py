@@ -14,8 +14,9 @@ from orchestration.finished_trials import FinishedTrials
 from results import layout
 from results.schemas import SCORES
 from results.tables import Row
-from training.consensus import Consensus, average
+from training.consensus import Consensus, most_probable
 from training.data.dataset import Dataset
+from training.data.disk_array import Samples
 from training.data.vectors import VectorLayout
 from training.inference import forward_in_batches
 from training.kmeans import fit_kmeans
@@ -173,8 +174,8 @@ class Answerer:
     def _by_model(self, dataset: Dataset) -> Consensus:
         device = self._trials.device
         network = self._network.to(device)
-        scores = np.concatenate(list(forward_in_batches(network, dataset.x, device)))
-        return average([softmax(scores, axis=1)])
+        parts = (softmax(part, axis=1) for part in forward_in_batches(network, dataset.x, device))
+        return most_probable(parts)
 
     def _baseline(self, dataset: Dataset) -> list[Row]:
         return (
@@ -182,7 +183,7 @@ class Answerer:
         )
 
     @cached_property
-    def _kmeans(self) -> Callable[[np.ndarray], np.ndarray]:
+    def _kmeans(self) -> Callable[[Samples], np.ndarray]:
         seed = derive_seed(self._trials.condition.seed, "kmeans")
         return fit_kmeans(self._data.train.dataset.x, self._data.clusters, seed)
 

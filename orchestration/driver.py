@@ -24,15 +24,16 @@ from orchestration.pictures import with_thumbnails
 from orchestration.planner import Planner
 from orchestration.progress import Watcher
 from orchestration.ray_session import is_joined
+from orchestration.remote_workforce import RemoteWorkforce
 from orchestration.runner import Workplace
 from orchestration.search import Search
+from orchestration.sharing import publish_streamed, shared
 from orchestration.site import Site
-from orchestration.tuning import run_on_tune, shared
+from orchestration.tuning import run_on_tune
 from results import layout
 from results.lease import Lease
 from results.manifest import Manifest, Status, stored_manifest
 from results.overview import condition_name, failure_reasons
-from results.ranking import candidates
 from results.report import report_page
 from results.store import Store
 from search_spaces.sweep import Condition, Sweep
@@ -64,7 +65,7 @@ def run_sweep(
             watcher,
             # One that began from scratch goes on so, even if a pretrained encoder is now at hand.
             may_pick_pretrained=stored is None or PRETRAINED in stored.identity,
-            forward=helper.forward if helper else None,
+            workforce=RemoteWorkforce(helper) if helper else None,
         )
         inputs = [loader.load(condition) for condition in sweep.conditions]
         identity = identity_of(sweep, inputs)
@@ -104,7 +105,9 @@ class _Run:
 
     @cached_property
     def _datasets(self) -> list[ray.ObjectRef]:
-        return shared([item.train.dataset for item in self.inputs])
+        if self.joined and self.joined.helper:
+            publish_streamed(self.inputs, self.ledger.store, self.watcher)
+        return shared(self.inputs)
 
     def search(self) -> None:
         store, budget = self.ledger.store, self.sweep.file.budget
@@ -137,6 +140,7 @@ class _Run:
             try:
                 plugins = self.sweep.plugins
                 workplace = Workplace(store.location, self._datasets, site.allocation, plugins)
+                tick()
                 run_on_tune(search, workplace, site.cluster, tick)
             finally:
                 search.meter.note(always=True)
@@ -150,7 +154,7 @@ class _Run:
         for condition in conditions:
             counts = (condition.number, len(conditions)) if conditions[1:] else ()
             self.watcher.working(task, *counts)
-            if not candidates(self.ledger.rows_of(condition.number)):
+            if not self.ledger.winner(condition.number):
                 failures.append(self._why_unanswered(condition))
                 continue
             answer, data = self._answer(condition, device), self.inputs[condition.number]
@@ -162,7 +166,7 @@ class _Run:
             tables.replace(table, answers)
         tables.merge("trials")
         tables.merge("epochs")
-        for folder in (layout.RUNNING, layout.CHECKPOINTS):
+        for folder in (layout.RUNNING, layout.CHECKPOINTS, layout.STREAMED):
             if store.exists(folder):
                 store.delete_folder(folder)
         state = "failed" if failures else "finished"
@@ -178,9 +182,9 @@ class _Run:
         if not (self.joined and self.joined.helper):
             return Answerer(FinishedTrials(condition, data, self.ledger, device), members).answer()
         # The samples go by the reference that the trials had, so no node fetches them again.
+        dataset = self._datasets[condition.number]
         light = replace(data.holding(Dataset(np.empty(0))), image_source=None)
         rest = FinishedTrials(condition, light, self.ledger, device)
-        dataset = self._datasets[condition.number]
         return self.joined.helper.call(_answer_on, dataset, rest, members)
 
     def _record_skipped(self) -> None:

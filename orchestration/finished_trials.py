@@ -59,8 +59,10 @@ class FinishedTrials:
     def probabilities(self, row: Row, dataset: Dataset) -> np.ndarray:
         method, team = self.method(row), Team(device=self.device)
         precision = Precision(method.settings.precision, self.device)
-        observer = Observer(method, precision, team, needs_pairs=False, needs_features=False)
-        return observer.observe(self._seen_by(row, dataset)).plain["probabilities"].numpy()
+        found = np.empty((len(dataset), self.data.clusters), np.float32)
+        for rows, outputs in Observer(method, precision, team).blocks(self._seen_by(row, dataset)):
+            found[rows] = outputs["probabilities"].numpy()
+        return found
 
     def test_scores(self, row: Row, test: Dataset) -> Row:
         training, team = self._seen_by(row, self.data.train.dataset), Team(device=self.device)

@@ -1,9 +1,9 @@
-"""Runs the driver's heavy work on a worker node, because a cluster's head is small."""
+"""Runs the driver's heavy work on worker nodes, because a cluster's head is small."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import numpy as np
 import ray
 import torch
 
@@ -12,9 +12,7 @@ from orchestration.cluster import Cluster, trouble_reaching, unreachable
 from orchestration.jobs import describe_error
 from results.store import Store
 from training.errors import SweepFailed
-from training.features import forward_on
 from training.plugins import Plugins
-from training.pretrained import Backbone
 
 Answer = TypeVar("Answer")
 
@@ -23,7 +21,7 @@ WAIT_SECONDS = 1.0
 
 
 class Helper:
-    """Holds what one of a trial's workers would, from its first call until it is released."""
+    """Each of its actors holds what one of a trial's workers would, until it is released."""
 
     def __init__(
         self,
@@ -36,18 +34,32 @@ class Helper:
         self._allocation = allocation
         self._plugins = plugins
         self._waiting = waiting
-        self._actor: Any = None
-        self._backbones: dict[str, ray.ObjectRef] = {}
+        self._wanted = 1
+        self._actors: dict[ray.ObjectRef, Any] = {}
+        """By the reference that is ready once the actor has started."""
+        self._turns = itertools.count()
+
+    def allow(self, actors: int) -> int:
+        """Use up to so many, but no more than the trials will have. Return how many that is."""
+        most = self._allocation.concurrent * self._allocation.workers
+        self._wanted = max(self._wanted, min(actors, most))
+        return self._wanted
 
     def call(self, function: Callable[..., Answer], *arguments: Any) -> Answer:
         """Return `function(device, *arguments)`. It is run again if its node is lost."""
+        return self.result(self.begin(function, *arguments))
+
+    def begin(self, function: Callable[..., Any], *arguments: Any) -> ray.ObjectRef:
+        """The actors take turns, but none gets work while it waits for a node and others do not."""
+        while len(self._actors) < self._wanted:
+            self._start_actor()
+        starts = list(self._actors)
+        started = ray.wait(starts, num_returns=len(starts), timeout=0)[0] or starts[:1]
+        actor = self._actors[started[next(self._turns) % len(started)]]
+        return actor.call.remote(function, *arguments)
+
+    def result(self, answer: ray.ObjectRef) -> Any:
         cpus, gpus = self._allocation.cpus, self._allocation.gpus
-        if self._actor is None:
-            actor_class: Any = ray.remote(_Worker)
-            self._actor = actor_class.options(
-                num_cpus=cpus, num_gpus=gpus, max_restarts=RETRIES, max_task_retries=RETRIES
-            ).remote(self._plugins, cpus, gpus > 0)
-        answer = self._actor.call.remote(function, *arguments)
         while not ray.wait([answer], timeout=WAIT_SECONDS)[0]:
             self._cluster.look()
             if shortage := self._cluster.shortage(1, cpus, gpus):
@@ -62,21 +74,24 @@ class Helper:
                 "The same command goes on from here."
             ) from error
 
-    def forward(self, backbone: Backbone, images: np.ndarray) -> list[np.ndarray]:
-        if backbone.fingerprint not in self._backbones:
-            self._backbones[backbone.fingerprint] = ray.put(backbone)
-        return self.call(_features, self._backbones[backbone.fingerprint], images)
-
     def check_reaches(self, store: Store) -> None:
         """Unlike the cluster's own check, this calls up a node if there is none."""
         if trouble := self.call(_trouble_reaching, store.location):
             raise unreachable(store, "A worker node", trouble)
 
     def release(self) -> None:
-        if self._actor is not None:
-            ray.kill(self._actor)
-        self._actor = None
-        self._backbones.clear()
+        for actor in self._actors.values():
+            ray.kill(actor)
+        self._actors.clear()
+        self._wanted = 1
+
+    def _start_actor(self) -> None:
+        cpus, gpus = self._allocation.cpus, self._allocation.gpus
+        actor_class: Any = ray.remote(_Worker)
+        actor = actor_class.options(
+            num_cpus=cpus, num_gpus=gpus, max_restarts=RETRIES, max_task_retries=RETRIES
+        ).remote(self._plugins, cpus, gpus > 0)
+        self._actors[actor.__ray_ready__.remote()] = actor
 
 
 class _Worker:
@@ -87,10 +102,6 @@ class _Worker:
 
     def call(self, function: Callable[..., Answer], *arguments: Any) -> Answer:
         return function(self._device, *arguments)
-
-
-def _features(device: torch.device, backbone: Backbone, images: np.ndarray) -> list[np.ndarray]:
-    return list(forward_on(device, backbone, images))
 
 
 def _trouble_reaching(_: torch.device, location: str) -> str | None:

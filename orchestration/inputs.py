@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import product
 
 import torch
@@ -21,7 +20,6 @@ from training.data.selection import Selection
 from training.data.source import Request, Source
 from training.encoders import Architecture
 from training.errors import InputError, listing
-from training.features import Forward, forward_on
 from training.inference import best_device
 from training.objectives import ON_THE_GRAPH, Objective, label_free_objective
 from training.plugins import is_reference
@@ -32,6 +30,7 @@ from training.rescaling import fit_rescalings
 from training.seeds import derive_seed
 from training.settings import TrainingSettings
 from training.structure import Evidence, best_supported, weigh_evidence
+from training.workforce import Workforce
 
 DEFAULT_VALIDATION = 0.2
 _DECIDING_SETTINGS = ("encoder", "finetune", "augmentation", "batch_size")
@@ -83,14 +82,15 @@ class InputLoader:
         watcher: Watcher,
         *,
         may_pick_pretrained: bool,
-        forward: Forward | None = None,
+        workforce: Workforce | None = None,
     ) -> None:
         self._sweep = sweep
         self._given = given
         self._watcher = watcher
         self._may_pick_pretrained = may_pick_pretrained
         self.device = torch.device("cpu") if sweep.file.resources.gpus == 0 else best_device()
-        self._preparer = Preparer(forward or partial(forward_on, self.device), watcher.working)
+        workforce = workforce or Workforce(self.device)
+        self._preparer = Preparer(workforce, watcher.working, sweep.file.resources.stream)
         self._loaded: dict[object, ConditionInput] = {}
 
     def load(self, condition: Condition) -> ConditionInput:

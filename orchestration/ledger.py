@@ -5,7 +5,8 @@ under `running/`, and everything else about it may be written again.
 """
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -20,13 +21,28 @@ from results.tables import Row, Tables
 KEPT_WEIGHTS = 3
 
 
+@dataclass
+class _Standing:
+    """One condition's finished trials, kept so that no question has to go through them all."""
+
+    rows: list[Row] = field(default_factory=list)
+    searches: Counter[str] = field(default_factory=Counter)
+    leaders: list[Row] = field(default_factory=list)
+    with_weights: list[Row] = field(default_factory=list)
+
+
 class Ledger:
     def __init__(self, store: Store, manifest: Manifest, members: int = 1) -> None:
         self.store = store
         self.tables = Tables(store)
         self._manifest = manifest
         self._members = members
-        self.rows: list[Row] = self.tables.read("trials").to_pylist()
+        self.rows: list[Row] = []
+        self._standings: dict[int, _Standing] = defaultdict(_Standing)
+        self._last_finished = -1
+        weights = store.sizes(layout.WEIGHTS)
+        for row in self.tables.read("trials").to_pylist():
+            self._add(row, may_have_weights=layout.weights_file(row["trial"]) in weights)
         self.unfinished: dict[int, Job] = {}
         finished = {row["trial"] for row in self.rows}
         for name in store.names(layout.RUNNING):
@@ -38,10 +54,18 @@ class Ledger:
 
     @property
     def next_trial(self) -> int:
-        return max([*self.unfinished, *(row["trial"] for row in self.rows)], default=-1) + 1
+        return max([*self.unfinished, self._last_finished]) + 1
 
     def rows_of(self, condition: int) -> list[Row]:
-        return [row for row in self.rows if row["condition"] == condition]
+        return self._standings[condition].rows
+
+    def searches_of(self, condition: int) -> Counter[str]:
+        """How many searched trials of each method have begun."""
+        running = (job.method for job in self.jobs_of(condition) if job.role == "search")
+        return self._standings[condition].searches + Counter(running)
+
+    def winner(self, condition: int) -> Row | None:
+        return next(iter(self._standings[condition].leaders), None)
 
     def jobs_of(self, condition: int) -> list[Job]:
         return [job for job in self.unfinished.values() if job.condition == condition]
@@ -76,22 +100,31 @@ class Ledger:
             self.tables.write_trial("assignments", job.trial, assignments)
         table = self.tables.from_rows("trials", [shared | _trial_row(job, report, allocation)])
         self.tables.write_trial("trials", job.trial, table)
-        self.rows += table.to_pylist()
+        self._add(table.to_pylist()[0], may_have_weights=True)
         del self.unfinished[job.trial]
         self._clear_away(job)
         return self.rows[-1]
 
+    def _add(self, row: Row, *, may_have_weights: bool) -> None:
+        self.rows.append(row)
+        self._last_finished = max(self._last_finished, row["trial"])
+        standing = self._standings[row["condition"]]
+        standing.rows.append(row)
+        standing.searches[row["method"]] += row["role"] == "search"
+        # Clusterings vote with their stored assignments. Classifiers have to be run again.
+        members = self._members if self._manifest.conditions[row["condition"]].classifies else 0
+        standing.leaders = candidates([*standing.leaders, row])[: max(KEPT_WEIGHTS, members)]
+        if may_have_weights:
+            standing.with_weights.append(row)
+
     def _clear_away(self, job: Job) -> None:
         self.store.delete(layout.checkpoint_file(job.trial))
-        rows = self.rows_of(job.condition)
-        # Clusterings vote with their stored assignments. Classifiers have to be run again.
-        members = self._members if self._manifest.conditions[job.condition].classifies else 0
-        best = [row["trial"] for row in candidates(rows)[: max(KEPT_WEIGHTS, members)]]
-        stored = {f"{layout.WEIGHTS}/{name}" for name in self.store.names(layout.WEIGHTS)}
-        for row in rows:
-            is_needed = row["trial"] in best or row["repeat_of"] in best[:1]
-            if not is_needed and (file := layout.weights_file(row["trial"])) in stored:
-                self.store.delete(file)
+        standing = self._standings[job.condition]
+        best = [row["trial"] for row in standing.leaders]
+        for row in list(standing.with_weights):
+            if row["trial"] not in best and row["repeat_of"] not in best[:1]:
+                self.store.delete(layout.weights_file(row["trial"]))
+                standing.with_weights.remove(row)
         self.store.delete(layout.running_file(job.trial))
 
 

@@ -8,7 +8,6 @@ from orchestration.jobs import Job, Report
 from orchestration.ledger import Ledger
 from orchestration.pruner import Pruner
 from orchestration.study import Study
-from results.ranking import candidates
 from results.tables import Row
 from search_spaces.sweep import Condition, Sweep, most_trials
 from training.seeds import derive_seed
@@ -86,15 +85,11 @@ class Planner:
         return space.drawn_from({name: row[f"param_{name}"] for name in space.search})
 
     def _searches_begun(self, condition: Condition) -> int:
-        return self._searches_by_method(condition).total()
-
-    def _searches_by_method(self, condition: Condition) -> Counter[str]:
-        begun = [(row["role"], row["method"]) for row in self._ledger.rows_of(condition.number)]
-        begun += [(job.role, job.method) for job in self._ledger.jobs_of(condition.number)]
-        return Counter(method for role, method in begun if role == "search")
+        return self._ledger.searches_of(condition.number).total()
 
     def _method_due(self, condition: Condition) -> str | None:
-        begun, pool = self._searches_by_method(condition), self._inputs[condition.number].pool
+        begun = self._ledger.searches_of(condition.number)
+        pool = self._inputs[condition.number].pool
         return next((s.method for s in pool if begun[s.method] < (s.quota or 0)), None)
 
     def _searches_left(self, condition: Condition, has_time: bool) -> int:
@@ -108,14 +103,14 @@ class Planner:
         return max(0, budget - self._searches_begun(condition))
 
     def _repeats_left(self, condition: Condition, has_time: bool) -> int:
-        if not has_time:
+        if not has_time or not self._sweep.file.repeats:
             return 0
         number = condition.number
         is_searching = any(job.role == "search" for job in self._ledger.jobs_of(number))
         if is_searching or self._searches_left(condition, has_time):
             return self._sweep.file.repeats
-        best = candidates(self._ledger.rows_of(number))
-        return len(self._unused_repeat_seeds(best[0])) if best else 0
+        winner = self._ledger.winner(number)
+        return len(self._unused_repeat_seeds(winner)) if winner else 0
 
     def _unused_repeat_seeds(self, winner: Row) -> list[int]:
         """A repeat that the time budget cut short is run again once there is time."""
@@ -144,7 +139,8 @@ class Planner:
         )
 
     def _repeat_job(self, condition: Condition) -> Job:
-        winner = candidates(self._ledger.rows_of(condition.number))[0]
+        winner = self._ledger.winner(condition.number)
+        assert winner is not None
         return Job(
             trial=self._ledger.next_trial,
             condition=condition.number,

@@ -11,6 +11,7 @@ from unittest.mock import patch
 
 import ray
 from ray._private import ray_constants, worker
+from ray._private.node import Node
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 from orchestration.environment import silenced, variables
@@ -81,7 +82,7 @@ def _private() -> Iterator[None]:
         )
         with settings, _constant("ENABLE_RAY_CLUSTER", False), _fresh_token():
             try:
-                with variables(HOME=folder):
+                with variables(HOME=folder), _without_idle_services():
                     ray.init(
                         "local",
                         include_dashboard=False,
@@ -90,12 +91,20 @@ def _private() -> Iterator[None]:
                         _system_config={
                             "enable_worker_prestart": False,
                             "prestart_worker_first_driver": False,
+                            "enable_metrics_collection": False,
                         },
                         **_QUIETLY,
                     )
                 yield
             finally:
                 ray.shutdown(wait_for_processes=True)
+
+
+def _without_idle_services() -> contextlib.AbstractContextManager[object]:
+    """Ray starts these, and waits for one, even with no dashboard, autoscaler or logs to show."""
+    starts = ("start_api_server", "start_monitor", "start_log_monitor")
+    nothing: dict[str, Any] = dict.fromkeys(starts, lambda *_, **__: None)
+    return patch.multiple(Node, **nothing)
 
 
 def _constant(name: str, value: object) -> contextlib.AbstractContextManager[object]:

@@ -1,9 +1,12 @@
 """Runs trials one after another in a warm worker: a Tune actor, or a member of a Train group."""
 
+import contextlib
 import gc
 import io
 import os
 import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -44,6 +47,7 @@ class Runner:
         if workplace.folder.is_dir():
             os.chdir(workplace.folder)
         workplace.plugins.install()
+        torch.backends.cudnn.benchmark = True  # A trial's batches all have one shape.
         self._workplace = workplace
         self._team = team
         self._store = Store(workplace.out)
@@ -96,14 +100,12 @@ class _RunningTrial:
         self._started = self._saved = time.monotonic()
 
     def advance(self, deadline: float) -> Report:
-        if self._trial is None:
-            self._trial = self._restored()
-        else:
-            # Saved now and not before the last report, which the driver must not miss: a trial
-            # restored from here has been judged on all that it did so far.
-            self._save_checkpoint_if_due(self._trial)
-        trial = self._trial
-        trial.advance(min(REPORT_SECONDS, self._seconds_to_spare(trial, deadline)))
+        # Taken now and not before the last report, which the driver must not miss: a trial
+        # restored from here has been judged on all that it did so far.
+        checkpoint = self._checkpoint_if_due(self._trial) if self._trial else None
+        trial = self._trial = self._trial or self._restored()
+        with self._writing(checkpoint):
+            trial.advance(min(REPORT_SECONDS, self._seconds_to_spare(trial, deadline)))
         is_late = self._seconds_to_spare(trial, deadline) <= 0
         out_of_time = not trial.finished and self._team.leader_says(is_late)
         if out_of_time:
@@ -138,11 +140,20 @@ class _RunningTrial:
             self._started -= checkpoint["seconds"]
         return trial
 
-    def _save_checkpoint_if_due(self, trial: Trial) -> None:
+    def _checkpoint_if_due(self, trial: Trial) -> bytes | None:
         interval = self._job.recipe.settings.checkpoint_seconds
-        if self._team.leads and time.monotonic() - self._saved >= interval:
-            content = io.BytesIO()
-            seconds = time.monotonic() - self._started
-            torch.save({"trial": trial.state_dict(), "seconds": seconds}, content)
-            self._store.write(layout.checkpoint_file(self._job.trial), content.getvalue())
-            self._saved = time.monotonic()
+        if not self._team.leads or time.monotonic() - self._saved < interval:
+            return None
+        self._saved, content = time.monotonic(), io.BytesIO()
+        torch.save({"trial": trial.state_dict(), "seconds": self._saved - self._started}, content)
+        return content.getvalue()
+
+    @contextlib.contextmanager
+    def _writing(self, checkpoint: bytes | None) -> Iterator[None]:
+        """Training goes on meanwhile, since a bucket takes seconds."""
+        file = layout.checkpoint_file(self._job.trial)
+        with ThreadPoolExecutor(1) as pool:
+            writing = pool.submit(self._store.write, file, checkpoint) if checkpoint else None
+            yield
+            if writing:
+                writing.result()

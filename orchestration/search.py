@@ -12,7 +12,6 @@ from orchestration.ledger import Ledger
 from orchestration.meter import Meter
 from orchestration.planner import Planner
 from orchestration.progress import RunningTrial, SearchProgress
-from results.ranking import candidates
 from search_spaces.schema import Budget
 
 RESTARTS = 2
@@ -92,8 +91,7 @@ class Search:
             return
         for trial, report in list(self._latest.items()):
             job = self._ledger.unfinished[trial]
-            has_answer = candidates(self._ledger.rows_of(job.condition))
-            if has_answer and not self.meter.is_working(trial):
+            if self._ledger.winner(job.condition) and not self.meter.is_working(trial):
                 self._close(job, Report(seconds=report.seconds, out_of_time=True))
 
     def _close(self, job: Job, report: Report) -> None:

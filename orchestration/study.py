@@ -3,11 +3,13 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from heapq import nlargest
+from operator import attrgetter
 from typing import Any
 
 import optuna
 from optuna.samplers import BaseSampler, RandomSampler, TPESampler
-from optuna.trial import FixedTrial, TrialState, create_trial
+from optuna.trial import FixedTrial, FrozenTrial, TrialState, create_trial
 
 from orchestration.inputs import ConditionInput
 from results.tables import Row
@@ -19,6 +21,10 @@ from training.settings import TrainingSettings
 
 RANDOM_TRIALS = 8
 MOST_DRAWS = 50
+MOST_REMEMBERED = 200
+"""TPE's time grows with its trials. At so many, all but the best and the latest are forgotten."""
+
+KEPT_BEST, KEPT_LATEST = 40, 100
 _PROGRESS_STEPS = 1000
 
 
@@ -35,7 +41,9 @@ class Study:
         self._data = data
         self._competing = sorted(space.method for space in data.pool if space.quota is None)
         self._study = optuna.create_study(direction="maximize")
-        self._running: dict[int, optuna.Trial] = {}
+        self._running: dict[int, int] = {}
+        """The study's own number for each running trial."""
+        self._finished: list[FrozenTrial] = []
         self._tried: set[tuple[str, frozenset[tuple[str, Any]]]] = set()
 
     def propose(self, trial: int, position: int, due: str | None = None) -> Proposal:
@@ -58,7 +66,7 @@ class Study:
             else:
                 proposal = Proposal(method, parameters, settings)
                 if self.note_tried(method, parameters) or not asked.params:
-                    self._running[trial] = asked  # TPE steers away from running trials.
+                    self._running[trial] = asked.number  # TPE steers away from running trials.
                     return proposal
                 repeated = repeated if isinstance(repeated, Proposal) else proposal
             self._study.tell(asked, state=TrialState.FAIL)
@@ -76,8 +84,8 @@ class Study:
 
     def learn(self, row: Row, parameters: Mapping[str, Any]) -> None:
         """Add a finished trial. TPE ranks pruned ones by how far they got, and failed ones last."""
-        if asked := self._running.pop(row["trial"], None):
-            self._study.tell(asked, state=TrialState.FAIL)
+        if row["trial"] in self._running:
+            self._study.tell(self._running.pop(row["trial"]), state=TrialState.FAIL)
         self.note_tried(row["method"], parameters)
         space = self._condition.spaces[row["method"]]
         named = {space.qualified(name): value for name, value in parameters.items()}
@@ -94,6 +102,18 @@ class Study:
             distributions=replay.distributions,
         )
         self._study.add_trial(finished)
+        self._finished.append(finished)
+        if len(self._finished) >= MOST_REMEMBERED:
+            self._forget()
+
+    def _forget(self) -> None:
+        older, latest = self._finished[:-KEPT_LATEST], self._finished[-KEPT_LATEST:]
+        complete = [trial for trial in older if trial.value is not None]
+        self._finished = [*nlargest(KEPT_BEST, complete, key=attrgetter("value")), *latest]
+        known = self._study.get_trials(deepcopy=False)
+        self._study = optuna.create_study(direction="maximize")
+        self._study.add_trials([*(known[n] for n in self._running.values()), *self._finished])
+        self._running = {trial: number for number, trial in enumerate(self._running)}
 
     def _draw(self, sampler: Sampler, due: str | None) -> tuple[str, dict[str, Any]]:
         methods = [due] if due else self._competing

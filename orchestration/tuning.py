@@ -5,7 +5,7 @@ import math
 import tempfile
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import ray
@@ -21,7 +21,6 @@ from orchestration.runner import Workplace
 from orchestration.search import Search
 from orchestration.switchboard import open_switchboard
 from orchestration.trainable import JOB, REPORT, SWITCHBOARD, GroupLeader, SingleWorker
-from training.data.dataset import Dataset
 
 TICK_SECONDS = 0.25
 
@@ -36,13 +35,6 @@ _TUNE_SETTINGS = {
     # The tables are the record, so Tune's own snapshots are never read.
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000",
 }
-
-
-def shared(datasets: Sequence[Dataset]) -> list[ray.ObjectRef]:
-    """Put each data set in shared memory once, however many conditions use it."""
-    distinct = {id(dataset): dataset for dataset in datasets}
-    references = {key: ray.put(dataset) for key, dataset in distinct.items()}
-    return [references[id(dataset)] for dataset in datasets]
 
 
 def run_on_tune(

@@ -12,6 +12,7 @@ CHECKPOINTS = "checkpoints"
 WEIGHTS = "weights"
 PLUGINS = "plugins"
 STAGED = "staged"
+STREAMED = "streamed"
 
 
 def running_file(trial: int) -> str:

@@ -148,6 +148,8 @@ class Resources(Section):
     """Per worker. By default 1 if there are any."""
 
     concurrent: int | None = Field(default=None, ge=1)
+    stream: bool | None = None
+    """Whether decoded images stay on disk. By default they do if they would crowd the memory."""
 
     @model_validator(mode="after")
     def _workers_have_whole_cards(self) -> Self:

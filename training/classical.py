@@ -10,6 +10,9 @@ from sklearn.manifold import spectral_embedding
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import normalize
 
+from training.data.approximate import MOST_EXACT_ROWS, approximate_nearest
+from training.data.sampling import sampled_rows
+
 MOST_FITTED_ROWS = 10_000
 DIFFUSION_STEPS = 3
 
@@ -20,8 +23,7 @@ def fit_components(
     x: np.ndarray, components: int, seed: int, most_rows: int = MOST_FITTED_ROWS
 ) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
     """Return the components of some rows, and what gives those of any rows."""
-    rows = np.sort(np.random.default_rng(seed).permutation(len(x))[:most_rows])
-    sample = x[rows]
+    sample = x[sampled_rows(len(x), most_rows, seed)]
     model = PCA(min(components, *sample.shape), svd_solver="randomized", random_state=seed)
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # Identical rows.
         model.fit(sample)
@@ -56,8 +58,11 @@ def diffused(edges: sparse.csr_array, x: np.ndarray) -> np.ndarray:
     return x
 
 
-def by_nearest(fitted: np.ndarray, assignments: np.ndarray) -> Assign:
-    """Return what gives a row the cluster of the nearest fitted one."""
+def by_nearest(fitted: np.ndarray, assignments: np.ndarray, samples: int) -> Assign:
+    """Return what gives each of so many samples the cluster of the nearest fitted row."""
+    if samples > MOST_EXACT_ROWS:
+        nearest = approximate_nearest(fitted)
+        return lambda rows: assignments[nearest(rows)]
     model = KNeighborsClassifier(1, algorithm="brute")
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # Many small clusters.
         return model.fit(fitted, assignments).predict

@@ -1,34 +1,54 @@
-"""The one neighbour graph on which trials with different preprocessing are ranked."""
+"""A data set's neighbour graph, on which its trials are ranked."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 from torch import nn
 
+from training.classical import fit_components
+from training.data.approximate import MOST_EXACT_ROWS, approximate_neighbours
 from training.data.collecting import stacked
 from training.data.dataset import DataKind, Dataset
-from training.data.neighbours import fused, nearest_neighbours
+from training.data.disk_array import Samples
+from training.data.neighbours import MAX_NEIGHBOURS, fused, nearest_neighbours
+from training.data.sampling import sampled_rows
 from training.gradients import GradientHistograms
 from training.inference import forward_in_batches
 
 GRADIENT_VOTES = 2
 """Against one for all graphs of the pixels. Neighbours by edges share their class more often."""
 
+INDEXED_COMPONENTS = 128
+ROWS_FOR_COMPONENTS = 5000
+
 
 def common_graph(dataset: Dataset, rescalings: Sequence[nn.Module]) -> np.ndarray:
     """The neighbours on which the sound ways to measure this data agree most."""
-    x = dataset.x
-    graph = nearest_neighbours(x)
+    graph = neighbour_graph(dataset.x)
     if rescalings:
-        graph = fused([graph, *(_neighbours_after(layer, x, x.shape) for layer in rescalings)])
+        graph = fused([graph, *(neighbour_graph(dataset.x, layer) for layer in rescalings)])
     if dataset.kind is not DataKind.SMALL_GREY_IMAGES:
         return graph
-    histograms = GradientHistograms(dataset.sample_shape)
-    by_edges = _neighbours_after(histograms, x, (len(x), histograms.width))
+    by_edges = neighbour_graph(dataset.x, GradientHistograms(dataset.sample_shape))
     return fused([graph, *[by_edges] * GRADIENT_VOTES])
 
 
-def _neighbours_after(layer: nn.Module, x: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    passed = forward_in_batches(layer, x, torch.device("cpu"))
-    return nearest_neighbours(stacked(passed, np.empty(shape, np.float32)))
+def neighbour_graph(x: Samples, layer: nn.Module | None = None) -> np.ndarray:
+    """Of the samples, or of what `layer` makes of them. For large data it is approximate."""
+    if len(x) <= MOST_EXACT_ROWS and layer is None:
+        return nearest_neighbours(x[:])
+    flattened = nn.Sequential(layer or nn.Identity(), nn.Flatten())
+
+    def parts_of(samples: Samples) -> Iterator[np.ndarray]:
+        return forward_in_batches(flattened, samples, torch.device("cpu"))
+
+    parts, width = parts_of(x), next(parts_of(x[:1])).shape[1]
+    if len(x) > MOST_EXACT_ROWS and width > INDEXED_COMPONENTS:
+        fitted = np.concatenate(list(parts_of(x[sampled_rows(len(x), ROWS_FOR_COMPONENTS)])))
+        components, reduce = fit_components(fitted, INDEXED_COMPONENTS, seed=0)
+        parts, width = map(reduce, parts), components.shape[1]
+    points = stacked(parts, np.empty((len(x), width), np.float32))
+    if len(x) <= MOST_EXACT_ROWS:
+        return nearest_neighbours(points)
+    return approximate_neighbours(points, MAX_NEIGHBOURS)

@@ -71,6 +71,13 @@ def average(members: list[np.ndarray]) -> Consensus:
     return Consensus(result, mean.max(axis=1).astype(np.float64), agreement, mean)
 
 
+def most_probable(parts: Iterable[np.ndarray]) -> Consensus:
+    """The answer of one model. Its probabilities come a few samples at a time, and are not kept."""
+    found = [(part.argmax(axis=1), part.max(axis=1).astype(np.float64)) for part in parts]
+    assignments, confidence = map(np.concatenate, zip(*found, strict=True))
+    return Consensus(assignments, confidence, agreement=np.ones(1))
+
+
 def helpful_members(candidates: list[np.ndarray], labels: np.ndarray) -> list[int]:
     """Go through classifiers' probabilities for validation data, best first.
 

@@ -9,9 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from training.data.dataset import Dataset
+from training.data.disk_array import Samples
 
 # Networks, and other trials on the same card, need the rest.
 SHARE_OF_FREE_GPU_MEMORY = 0.25
+ROWS_PER_COPY = 4096
 
 
 class DeviceData:
@@ -21,17 +23,38 @@ class DeviceData:
         self.dataset = dataset
         self.device = device
         self._rescale: nn.Module = nn.Identity()
-        self._x = _view_as_tensor(dataset.x)
-        if device.type == "cuda":
-            free, _ = torch.cuda.mem_get_info(device)
-            if dataset.x.nbytes < SHARE_OF_FREE_GPU_MEMORY * free:
-                self._x = self._x.to(device)
+        self._resident = _resident(dataset.x, device)
+        self._read_ahead: tuple[Tensor, Tensor] | None = None
 
     def __len__(self) -> int:
-        return len(self._x)
+        return len(self.dataset)
+
+    @property
+    def is_resident(self) -> bool:
+        return self._resident is not None
 
     def samples(self, rows: Tensor) -> Tensor:
-        return self._rescale(as_float(self._x[rows.to(self._x.device)].to(self.device)))
+        if self._resident is not None:
+            stored = self._resident.index_select(0, rows.to(self.device))
+        elif self._read_ahead and rows is self._read_ahead[0]:
+            stored = self._read_ahead[1]
+        else:
+            stored = self.read(rows).to(self.device, non_blocking=True)
+        return self._rescale(as_float(stored))
+
+    def read(self, rows: Tensor) -> Tensor:
+        """Fetch rows from the disk or the host's memory, where a GPU can copy them by itself."""
+        stored = torch.from_numpy(self.dataset.x[rows.cpu().numpy()])
+        if self.device.type != "cuda":
+            return stored
+        with torch.cuda.device(self.device):  # A new thread starts out on the first card.
+            return stored.pin_memory()
+
+    def having_read(self, rows: Tensor, stored: Tensor) -> "DeviceData":
+        """The same samples, of which these very `rows` need not be read again."""
+        seen = copy.copy(self)
+        seen._read_ahead = (rows, stored.to(self.device, non_blocking=True))
+        return seen
 
     def rescaled(self, layer: nn.Module | None) -> "DeviceData":
         """The same samples, which pass through `layer` batch by batch and so are not copied."""
@@ -60,6 +83,19 @@ class DeviceData:
 
 def as_float(samples: Tensor) -> Tensor:
     return samples / 255 if samples.dtype == torch.uint8 else samples.float()
+
+
+def _resident(x: Samples, device: torch.device) -> Tensor | None:
+    if device.type != "cuda":
+        return _view_as_tensor(x) if isinstance(x, np.ndarray) else None
+    free, _ = torch.cuda.mem_get_info(device)
+    if x.nbytes >= SHARE_OF_FREE_GPU_MEMORY * free:
+        return None
+    resident = torch.empty(x.shape, dtype=_view_as_tensor(x[:1]).dtype, device=device)
+    for start in range(0, len(x), ROWS_PER_COPY):
+        rows = slice(start, start + ROWS_PER_COPY)
+        resident[rows] = _view_as_tensor(x[rows])
+    return resident
 
 
 def _view_as_tensor(array: np.ndarray) -> Tensor:

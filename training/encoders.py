@@ -1,7 +1,9 @@
 """Networks from a sample to a feature vector. Images arrive in the range [0, 1]."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 
 import torch
@@ -61,6 +63,30 @@ class Encoder(nn.Sequential):
         self.width = width
         self.architecture: Architecture | None = None
         """None if the one layer is a pretrained model."""
+        self.is_compiled = False
+
+    def forward(self, samples: Tensor) -> Tensor:
+        # Evaluation has batches of other sizes, and is too short to repay compiling for them.
+        run = _compiled_layers() if self.is_compiled and self.training else _layers
+        return run(self, samples)
+
+
+def compile_encoders(network: nn.Module) -> None:
+    for layer in network.modules():
+        if isinstance(layer, Encoder):
+            layer.is_compiled = True
+
+
+def _layers(encoder: Encoder, x: Tensor) -> Tensor:
+    for layer in encoder:
+        x = layer(x)
+    return x
+
+
+@cache
+def _compiled_layers() -> Callable[[Encoder, Tensor], Tensor]:
+    """One function for all encoders, so that a warm worker compiles each architecture once."""
+    return torch.compile(_layers, dynamic=False)
 
 
 class CentrePixels(nn.Module):
@@ -169,7 +195,7 @@ def _small_cnn(sample_shape: tuple[int, ...], first_channels: int) -> Encoder:
         wider = min(2 * channels, 8 * first_channels)
         layers += _convolution(channels, wider, stride=2)
         channels, height, width = wider, math.ceil(height / 2), math.ceil(width / 2)
-    return Encoder(*layers, nn.Flatten(), width=channels * height * width)
+    return _channels_last(Encoder(*layers, nn.Flatten(), width=channels * height * width))
 
 
 def _resnet(name: str, sample_shape: tuple[int, ...]) -> Encoder:
@@ -185,4 +211,9 @@ def _resnet(name: str, sample_shape: tuple[int, ...]) -> Encoder:
     nn.init.kaiming_normal_(network.conv1.weight, mode="fan_out", nonlinearity="relu")
     width = network.fc.in_features
     network.fc = nn.Identity()
-    return Encoder(CentrePixels(), network, width=width)
+    return _channels_last(Encoder(CentrePixels(), network, width=width))
+
+
+def _channels_last(encoder: Encoder) -> Encoder:
+    """Or each convolution would first bring its weights to the layout of its input."""
+    return encoder.to(memory_format=torch.channels_last)

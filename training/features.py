@@ -4,46 +4,39 @@ import contextlib
 import hashlib
 import uuid
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import torch
 from platformdirs import user_cache_path
 
+from training.data.pipelining import ahead
 from training.data.source import Chunk
-from training.inference import forward_in_batches
 from training.pretrained import Backbone
-
-Forward = Callable[[Backbone, np.ndarray], Iterable[np.ndarray]]
-"""Passes images through an encoder, here or on another machine, and gives the result in parts."""
-
-
-def forward_on(device: torch.device, backbone: Backbone, x: np.ndarray) -> Iterator[np.ndarray]:
-    return forward_in_batches(backbone.to(device), x, device)
+from training.workforce import Workforce
 
 
 def frozen_features(
     backbone: Backbone,
     chunks: Iterable[Chunk],
-    forward: Forward,
+    workforce: Workforce,
     advance: Callable[[int], None],
 ) -> Iterator[np.ndarray]:
-    """Yield each chunk's features. They are cached by chunk, so an interruption loses little."""
+    """Yield the features in parts. They are cached by chunk, so an interruption loses little."""
     folder = user_cache_path("consweep") / "features" / backbone.fingerprint
+
+    def begun(chunk: Chunk) -> Iterable[np.ndarray]:
+        file = folder / f"{_fingerprint(chunk.x)}.npy"
+        try:
+            return [np.load(file)]
+        except (OSError, ValueError, EOFError):
+            return _kept_in(file, workforce.features(backbone, chunk.x))
+
     try:
-        for chunk in chunks:
-            file = folder / f"{_fingerprint(chunk.x)}.npy"
-            try:
-                features = np.load(file)
-                advance(len(features))
-            except (OSError, ValueError, EOFError):
-                parts = []
-                for part in forward(backbone, chunk.x):
-                    parts.append(part)
-                    advance(len(part))
-                features = np.concatenate(parts)
-                _keep(file, features)
-            yield features
+        for part in chain.from_iterable(ahead(map(begun, chunks), workforce.chunks_ahead)):
+            advance(len(part))
+            yield part
     finally:
         backbone.cpu()
         torch.cuda.empty_cache()  # The trials need the card next.
@@ -55,9 +48,13 @@ def _fingerprint(images: np.ndarray) -> str:
     return digest.hexdigest()[:32]
 
 
-def _keep(file: Path, features: np.ndarray) -> None:
+def _kept_in(file: Path, parts: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+    done = []
+    for part in parts:
+        done.append(part)
+        yield part
     with contextlib.suppress(OSError):  # A cache that cannot be written only costs time.
         file.parent.mkdir(parents=True, exist_ok=True)
         partial = file.with_name(f".{uuid.uuid4().hex}.npy")
-        np.save(partial, features)
+        np.save(partial, np.concatenate(done))
         partial.replace(file)

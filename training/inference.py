@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from training.data.disk_array import Samples
 from training.device_data import as_float
 from training.pretrained import Backbone
 
@@ -27,7 +28,7 @@ def chunk_rows(network: nn.Module, sample_shape: tuple[int, ...]) -> int:
 
 
 def forward_in_batches(
-    network: nn.Module, x: np.ndarray, device: torch.device
+    network: nn.Module, x: Samples, device: torch.device
 ) -> Iterator[np.ndarray]:
     """Yield the outputs in float32. `network` must be on `device` already."""
     network.eval()

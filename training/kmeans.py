@@ -7,23 +7,26 @@ import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
+from training.data.disk_array import Samples
+from training.data.sampling import sampled_rows
+
 RESTARTS = 10
 MOST_FITTED_ROWS = 20_000
 MOST_FITTED_VALUES = 20_000_000
 
 
 def fit_kmeans(
-    x: np.ndarray, clusters: int, seed: int, restarts: int = RESTARTS
-) -> Callable[[np.ndarray], np.ndarray]:
+    x: Samples, clusters: int, seed: int, restarts: int = RESTARTS
+) -> Callable[[Samples], np.ndarray]:
     """Return what gives any rows their nearest centre. Large data is fitted on a sample."""
     fitted = max(min(MOST_FITTED_ROWS, MOST_FITTED_VALUES // x[0].size), 10 * clusters)
-    sample = np.sort(np.random.default_rng(seed).permutation(len(x))[:fitted])
+    sample = sampled_rows(len(x), fitted, seed)
     model = KMeans(clusters, n_init=restarts, random_state=seed)
     # Too few distinct points show up as empty clusters, which are reported.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         model.fit(_flat(x[sample]))
 
-    def assign(rows: np.ndarray) -> np.ndarray:
+    def assign(rows: Samples) -> np.ndarray:
         chunks = (rows[start : start + fitted] for start in range(0, len(rows), fitted))
         return np.concatenate([model.predict(_flat(chunk)) for chunk in chunks])
 

@@ -23,12 +23,7 @@ def label_free_objective(kind: DataKind) -> Objective:
 
 
 def modularity(assignments: np.ndarray, dataset: Dataset, clusters: int) -> float:
-    """The share of neighbour edges that stay inside a cluster, less what chance would give."""
-    assert dataset.neighbours is not None
-    neighbours = dataset.neighbours[:, : dataset.problem(clusters).neighbours]
-    shares = np.bincount(assignments) / len(assignments)
-    inside = assignments[neighbours] == assignments[:, None]
-    return float(inside.mean() - shares @ shares)
+    return Graph.of(dataset, clusters).modularity(assignments)
 
 
 def separation(assignments: np.ndarray, dataset: Dataset, clusters: int) -> float:

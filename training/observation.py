@@ -1,35 +1,49 @@
 """Runs a method's networks over a data set, without training them."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from training.augmentation import build_augmentation
 from training.augmentation.draws import Draws
 from training.data.dataset import Dataset
+from training.data.sampling import sampled_rows
 from training.device_data import DeviceData
 from training.distributed import Team
 from training.inference import chunk_rows
 from training.methods.base import Method, Outputs
 from training.precision import Precision
+from training.probes import LabelledFeatures
 from training.seeds import derive_seed
 from training.settings import TrainingSettings
 
 AGREEMENT_SAMPLES = 4096
+MOST_OBSERVED_ROWS = 50_000
+BLOCK_ROWS = 16_384
 
 
 class Diverged(ArithmeticError):
     """Training produced NaN or infinity."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Observation:
     dataset: Dataset
     plain: Outputs
+    """For all rows or, of large data, for a sample that is the same in every trial."""
+
     paired: Outputs | None
     """For one view of some samples, followed by those for another view."""
+
+    labelled: LabelledFeatures | None
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.dataset) <= MOST_OBSERVED_ROWS
 
 
 @dataclass(frozen=True)
@@ -39,13 +53,33 @@ class Observer:
     method: Method
     precision: Precision
     team: Team
-    needs_pairs: bool
-    needs_features: bool
+    needs_pairs: bool = False
+    needs_features: bool = False
     """They can be far wider than the other outputs."""
 
     def observe(self, data: DeviceData) -> Observation:
-        plain = self._outputs(data, torch.arange(len(data)), data.samples)
-        return Observation(data.dataset, plain, self._paired(data) if self.needs_pairs else None)
+        rows = sampled_rows(len(data), MOST_OBSERVED_ROWS)
+        plain = self._outputs(data, torch.from_numpy(rows), data.samples)
+        paired = self._paired(data) if self.needs_pairs else None
+        return Observation(data.dataset, plain, paired, self._labelled(data, rows, plain))
+
+    def blocks(self, data: DeviceData) -> Iterator[tuple[slice, Outputs]]:
+        """Yield the outputs for all rows. Each block spans the data, which may be sorted."""
+        count = math.ceil(len(data) / BLOCK_ROWS)
+        for first in range(count):
+            rows = torch.arange(first, len(data), count)
+            yield slice(first, None, count), self._outputs(data, rows, data.samples)
+
+    def _labelled(
+        self, data: DeviceData, rows: np.ndarray, outputs: Outputs
+    ) -> LabelledFeatures | None:
+        labels, known = data.dataset.labels, data.dataset.labelled_rows
+        if not self.needs_features or labels is None or not len(known):
+            return None
+        if len(rows) < len(data) and len(known) < len(data):  # The sample could miss few labels.
+            rows = known[sampled_rows(len(known), MOST_OBSERVED_ROWS)]
+            outputs = self._outputs(data, torch.from_numpy(rows), data.samples)
+        return LabelledFeatures.of(outputs.get("features", outputs["embedding"]), labels[rows])
 
     def _paired(self, data: DeviceData) -> Outputs:
         """Every trial is shown the same views, from the default augmentation.
@@ -87,6 +121,6 @@ class Observer:
             name: share.gather(torch.cat([part[name].float() for part in parts])).cpu()
             for name in parts[0]
         }
-        if not all(values.isfinite().all() for values in outputs.values()):
+        if not all(values.sum().isfinite() for values in outputs.values()):
             raise Diverged("The network's outputs are NaN or infinite.")
         return outputs

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from itertools import chain
+from typing import Any, Literal
 
 import torch
 from torch import nn
@@ -41,9 +42,15 @@ class Optimisation:
             if parameter.requires_grad:
                 by_rate.setdefault(own_rates.get(parameter, self.rate), []).append(parameter)
         groups = [{"params": params, "full_rate": rate} for rate, params in by_rate.items()]
-        if self.kind == "sgd":
-            return torch.optim.SGD(groups, momentum=SGD_MOMENTUM, weight_decay=self.weight_decay)
-        return torch.optim.Adam(groups, weight_decay=self.weight_decay, fused=True)
+        if self.kind == "adam":
+            return torch.optim.Adam(groups, weight_decay=self.weight_decay, fused=True)
+        sgd = torch.optim.SGD(
+            groups, momentum=SGD_MOMENTUM, weight_decay=self.weight_decay, fused=True
+        )
+        # The fused step fails if some have momentum and some, which a later stage trains, do not.
+        for parameter in chain.from_iterable(by_rate.values()):
+            sgd.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+        return sgd
 
     def schedule(self, optimiser: torch.optim.Optimizer, step: int, steps: int) -> None:
         """Set the rates for this step, counted from 0, of the stage's `steps`."""
@@ -52,3 +59,12 @@ class Optimisation:
         left = 1 - step / steps if self.anneals else 1
         for group in optimiser.param_groups:
             group["lr"] = group["full_rate"] * risen * dropped * left
+
+
+def restore(optimiser: torch.optim.Optimizer, state: dict[str, Any]) -> None:
+    """A fused step needs its state laid out as the weights are, and a checkpoint's may not be."""
+    optimiser.load_state_dict(state)
+    for parameter, own in optimiser.state.items():
+        for name, values in own.items():
+            if torch.is_tensor(values) and values.ndim == parameter.ndim > 1:
+                own[name] = torch.empty_like(parameter).copy_(values)

@@ -1,5 +1,6 @@
 """Measures and improves a clustering on the neighbour graph, without labels."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,8 @@ from scipy.special import xlogy
 
 from training.data.dataset import Dataset
 from training.data.neighbours import adjacency
+from training.data.sampling import sampled_rows
+from training.metrics import contingency
 
 BALANCE_WEIGHT = 0.01
 BALANCE_FLOOR = 0.005
@@ -25,6 +28,14 @@ MOST_PARTS = 600
 SIZE_EXPONENTS = (0.0, 0.2, 0.5)
 """How much a merge favours equal sizes: 0 is the normalised cut, and 1 would be modularity."""
 
+MOST_SCORED_ROWS = 50_000
+"""Of more, every trial is scored on the edges that leave the same sample of this many."""
+
+MOST_VOTES_AT_ONCE = 2**20
+
+Pairs = tuple[np.ndarray, np.ndarray]
+"""The two ends of some edges."""
+
 
 @dataclass(frozen=True)
 class Graph:
@@ -35,7 +46,8 @@ class Graph:
     @classmethod
     def of(cls, dataset: Dataset, clusters: int) -> "Graph":
         assert dataset.neighbours is not None
-        return cls(dataset.neighbours, dataset.problem(clusters).neighbours)
+        reach = dataset.problem(clusters).neighbours
+        return dataset.graphs.setdefault(reach, cls(dataset.neighbours, reach))
 
     @cached_property
     def edges(self) -> sparse.csr_array:
@@ -43,14 +55,31 @@ class Graph:
         return (directed + directed.T).tocsr()
 
     @cached_property
-    def _mutual_edges(self) -> sparse.csr_array:
+    def _scored_rows(self) -> np.ndarray:
+        return sampled_rows(len(self.neighbours), MOST_SCORED_ROWS)
+
+    @cached_property
+    def _near_pairs(self) -> Pairs:
+        near = self.neighbours[self._scored_rows, : self.reach]
+        return self._scored_rows.repeat(near.shape[1]), near.ravel()
+
+    @cached_property
+    def _mutual_pairs(self) -> Pairs:
         """An outlier has neighbours too, but they do not have it."""
-        directed = adjacency(self.neighbours[:, : 2 * self.reach])
-        return directed.multiply(directed.T).tocsr()
+        rows, near = self._scored_rows, self.neighbours[:, : 2 * self.reach]
+        of_rows = near[rows]
+        is_mutual = np.stack([(near[n] == rows[:, None]).any(axis=1) for n in of_rows.T], axis=1)
+        return rows.repeat(is_mutual.sum(axis=1)), of_rows[is_mutual]
+
+    def modularity(self, assignments: np.ndarray) -> float:
+        """The share of neighbour edges that stay inside a cluster, less what chance would give."""
+        first, second = self._near_pairs
+        shares = np.bincount(assignments) / len(assignments)
+        return float((assignments[first] == assignments[second]).mean() - shares @ shares)
 
     def leaks(self, assignments: np.ndarray, clusters: int) -> np.ndarray:
         """Each cluster's share of edges that leave it, over what chance would give."""
-        table = _edge_shares(self._mutual_edges, assignments, clusters)
+        table = _edge_shares(self._mutual_pairs, assignments, clusters)
         volumes = table.sum(axis=1)
         by_chance = volumes * (1 - volumes)
         leaving = volumes - table.diagonal()
@@ -67,14 +96,24 @@ class Graph:
         A cluster that is smaller than a neighbourhood would vanish, so its samples stay too.
         """
         for _ in range(rounds):
-            members = _membership(assignments, assignments.max() + 1)
-            moved = (self.edges @ members + members / 2).toarray().argmax(axis=1)
+            moved = np.concatenate(list(self._majorities(assignments)))
             assignments = np.where(np.isin(assignments, moved), moved, assignments)
         return assignments
 
+    def _majorities(self, assignments: np.ndarray) -> Iterator[np.ndarray]:
+        edges, clusters = self.edges, int(assignments.max()) + 1
+        step = max(1, MOST_VOTES_AT_ONCE // clusters)
+        for start in range(0, len(assignments), step):
+            bounds = edges.indptr[start : start + step + 1]
+            own = slice(bounds[0], bounds[-1])
+            entries = (edges.data[own], assignments[edges.indices[own]], bounds - bounds[0])
+            votes = sparse.csr_array(entries, shape=(len(bounds) - 1, clusters)).toarray()
+            votes[np.arange(len(votes)), assignments[start : start + step]] += 0.5
+            yield votes.argmax(axis=1)
+
     def merging(self, parts: np.ndarray, count: int, clusters: int, smoothing: int) -> np.ndarray:
         """Return the cluster that each of `count` parts joins, in the best of a few merges."""
-        table = _edge_shares(self.edges, parts, count)
+        table = _edge_shares(self._near_pairs, parts, count)
         return max(
             (_merged_greedily(table, clusters, exponent) for exponent in SIZE_EXPONENTS),
             key=lambda joins: self.separation(self.smoothed(joins[parts], smoothing), clusters),
@@ -98,14 +137,9 @@ def size_bonus(
     return weight * balance + COLLAPSE_WEIGHT * (1 - (divergence / np.log(clusters)) ** 2)
 
 
-def _membership(assignments: np.ndarray, clusters: int) -> sparse.csr_array:
-    return adjacency(assignments[:, None], clusters)
-
-
-def _edge_shares(edges: sparse.csr_array, assignments: np.ndarray, clusters: int) -> np.ndarray:
-    members = _membership(assignments, clusters)
-    counts = (members.T @ edges @ members).toarray().astype(np.float64)
-    return counts / max(counts.sum(), 1)
+def _edge_shares(pairs: Pairs, assignments: np.ndarray, clusters: int) -> np.ndarray:
+    counts = contingency(assignments[pairs[0]], assignments[pairs[1]], (clusters, clusters))
+    return (counts + counts.T) / max(2 * counts.sum(), 1)
 
 
 def _merged_greedily(shares: np.ndarray, clusters: int, exponent: float) -> np.ndarray:

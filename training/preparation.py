@@ -10,23 +10,25 @@ import pyarrow as pa
 import torch
 from torch import nn
 
-from training.common_graph import common_graph
+from training.common_graph import common_graph, neighbour_graph
 from training.data.classes import class_names, class_numbers, class_sizes
 from training.data.collecting import Layout, Pass, stacked
 from training.data.dataset import Dataset
 from training.data.description import Description, describe_images, describe_vectors
+from training.data.disk_array import DiskArray, Samples
 from training.data.images import ImageLayout, Survey
-from training.data.neighbours import nearest_neighbours
+from training.data.limits import check_memory
 from training.data.options import ReadOptions
 from training.data.scaling import Scaling
 from training.data.selection import Selection
 from training.data.source import Source
 from training.data.vectors import VectorLayout
 from training.errors import InputError
-from training.features import Forward, frozen_features
+from training.features import frozen_features
 from training.inference import forward_in_batches
 from training.preprocessing import Preprocessing, Standardise
 from training.pretrained import Backbone
+from training.workforce import Workforce
 
 OnProgress = Callable[[str, int, int], None]
 """Takes what is being done, how many samples are done, and how many there are."""
@@ -62,7 +64,7 @@ class Split:
         if self.dataset.neighbours is not None:
             return self
         if rescalings is None:
-            graph = nearest_neighbours(self.dataset.x)
+            graph = neighbour_graph(self.dataset.x)
         else:
             graph = common_graph(self.dataset, rescalings)
         return replace(self, dataset=replace(self.dataset, neighbours=graph))
@@ -70,8 +72,9 @@ class Split:
 
 @dataclass(frozen=True)
 class Preparer:
-    forward: Forward
+    workforce: Workforce
     on_progress: OnProgress
+    stream: bool | None = None
 
     def vectors(
         self, selection: Selection, options: ReadOptions
@@ -94,8 +97,11 @@ class Preparer:
         frozen: Backbone | None,
     ) -> tuple[Preprocessing, Split, Description]:
         reading, x = self._read(source, layout, frozen)
-        scaling = Scaling.fit(x) if frozen else None
+        scaling = Scaling.fit(x[:]) if frozen else None
         description = describe_images(source, survey, layout, reading.skipped)
+        if isinstance(x, DiskArray):
+            how = f"from {x.nbytes / 2**30:,.1f} GB of decoded images in the cache folder"
+            description.treatments.append(("Streamed", how))
         preprocessing = Preprocessing(options, layout, frozen, scaling, tuple(source.id_columns))
         return preprocessing, _split(reading, x, preprocessing, None), description
 
@@ -106,7 +112,7 @@ class Preparer:
 
     def _read(
         self, source: Source, layout: Layout, frozen: Backbone | None
-    ) -> tuple[Pass, np.ndarray]:
+    ) -> tuple[Pass, Samples]:
         task = f"Computing {frozen.spec.name} features" if frozen else f"Reading {source.name}"
         done = 0
 
@@ -116,14 +122,17 @@ class Preparer:
             self.on_progress(task, done, source.count)
 
         advance(0)
-        reading = Pass(layout, source)
+        converting = self.workforce.converting(source.count) if source.images else None
+        reading = Pass(layout, source, converting)
         if frozen is None:
-            return reading, reading.to_array(advance)
+            return reading, reading.to_samples(self.stream, advance)
+        size = 4 * source.count * frozen.width
+        check_memory(f"The features of {source.name}", size, "Use fewer samples.")
         room = np.empty((source.count, frozen.width), np.float32)
-        return reading, stacked(frozen_features(frozen, reading, self.forward, advance), room)
+        return reading, stacked(frozen_features(frozen, reading, self.workforce, advance), room)
 
 
-def check_enough_samples(name: str, x: np.ndarray, clusters: int) -> None:
+def check_enough_samples(name: str, x: Samples, clusters: int) -> None:
     different = set()
     for sample in x:
         different.add(_digest(sample))
@@ -137,7 +146,7 @@ def check_enough_samples(name: str, x: np.ndarray, clusters: int) -> None:
     )
 
 
-def count_shared_samples(training: np.ndarray, held_out: np.ndarray) -> int:
+def count_shared_samples(training: Samples, held_out: Samples) -> int:
     """How many of the held-out samples are also training samples."""
     waiting = Counter(map(_digest, held_out))
     return sum(waiting.pop(_digest(sample), 0) for sample in training)
@@ -147,11 +156,10 @@ def _digest(sample: np.ndarray) -> bytes:
     return hashlib.sha256(sample.tobytes()).digest()
 
 
-def _split(reading: Pass, x: np.ndarray, preprocessing: Preprocessing, like: Split | None) -> Split:
+def _split(reading: Pass, x: Samples, preprocessing: Preprocessing, like: Split | None) -> Split:
     source, rows = reading.source, reading.rows
     if scaling := preprocessing.scaling:
-        scaled = forward_in_batches(Standardise(scaling), x, torch.device("cpu"))
-        x = stacked(scaled, np.empty((len(x), len(scaling.kept)), np.float32))
+        x = _standardised_in_place(x[:], scaling)
     skipped_rows = np.array(list(reading.skipped), int)
     skipped = {
         "row": source.input_rows(skipped_rows).tolist(),
@@ -170,3 +178,10 @@ def _split(reading: Pass, x: np.ndarray, preprocessing: Preprocessing, like: Spl
     return Split(
         dataset, source.input_rows(rows), ids, truth, skipped, reading.fingerprint, classes
     )
+
+
+def _standardised_in_place(x: np.ndarray, scaling: Scaling) -> np.ndarray:
+    """Scaled rows are no wider, so they overwrite only rows that have been read."""
+    width = len(scaling.kept)
+    room = x.reshape(-1)[: len(x) * width].reshape(len(x), width)
+    return stacked(forward_in_batches(Standardise(scaling), x, torch.device("cpu")), room)

@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from training.data.dataset import DataKind, Dataset
 from training.data.neighbours import nearest_neighbours
+from training.data.sampling import sampled_rows
 from training.data.scaling import Scaling
 from training.device_data import as_float
 
@@ -71,8 +71,7 @@ class _Sample:
     @classmethod
     def of(cls, dataset: Dataset, scaling: Scaling | None) -> "_Sample":
         count = min(MOST_FITTED_ROWS, max(MOST_FITTED_VALUES // dataset.x[0].size, 200))
-        rows = np.sort(np.random.default_rng(0).permutation(len(dataset))[:count])
-        x = as_float(torch.tensor(dataset.x[rows])).flatten(1)
+        x = as_float(torch.tensor(dataset.x[sampled_rows(len(dataset), count)])).flatten(1)
         if scaling is None:
             return cls(dataset, x, torch.ones(x.shape[1]), torch.zeros(x.shape[1]))
         return cls(dataset, x, 1 / torch.tensor(scaling.factor), torch.tensor(scaling.centre))

@@ -78,6 +78,8 @@ class TrainingSettings(BaseModel):
     learning_rate: float = Field(default=5e-4, gt=0)
     weight_decay: float = Field(default=0.0, ge=0)
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    compile: bool = False
+    """Whether the encoder goes through `torch.compile`."""
 
     augmentation: Literal["auto", "photo", "affine", "neighbours", "dropout", "none"] = "auto"
     photo_steps: str = "+".join(PHOTO_STEPS)

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,17 +13,19 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from training.augmentation import build_augmentation
-from training.batches import Batch, BatchSource, ResidentBatches
+from training.batches import Batch, BatchSource, ResidentBatches, StreamedBatches
 from training.data.dataset import Dataset
 from training.device_data import DeviceData
 from training.distributed import Team, synchronise_batch_norm
-from training.evaluation import evaluate
+from training.encoders import compile_encoders
+from training.evaluation import Evaluation, begin_evaluation
 from training.methods import method_class
 from training.methods.base import Method, Moment, Stage
 from training.objectives import Objective
 from training.observation import Diverged
-from training.optimisation import Optimisation
+from training.optimisation import Optimisation, restore
 from training.partitions import MOST_PARTS
+from training.plugins import is_reference
 from training.precision import Precision
 from training.seeds import derive_seed
 from training.settings import TrainingSettings
@@ -81,13 +84,24 @@ class _Epoch:
 class Trial:
     """Trains one configuration, on one worker or as one of several that run in step."""
 
-    def __init__(self, recipe: Recipe, data: DeviceData, team: Team) -> None:
+    def __init__(
+        self, recipe: Recipe, data: DeviceData, team: Team, *, overlaps: bool | None = None
+    ) -> None:
+        """`overlaps` trains the next epoch while one is scored. By default it does on a GPU."""
         self._recipe = recipe
         self._data = data.rescaled(data.dataset.rescalings.get(recipe.settings.preprocessing))
         self._team = team
         self.method = recipe.build(data.dataset).to(team.device)
         if team.size > 1 and team.device.type == "cuda":
             synchronise_batch_norm(self.method)
+        if recipe.settings.compile:
+            compile_encoders(self.method)
+        # A plug-in's read-out may use its weights, which must then hold still.
+        pays = team.device.type == "cuda" and not is_reference(recipe.method)
+        self._overlaps = pays if overlaps is None else overlaps
+        self._ahead: dict[str, Any] | None = None
+        """The row of an epoch that is trained, but comes after the latest report."""
+        self._epoch_seconds = 0.0
         stages = self.method.stages()
         self._network = self._synchronised(stages)
         self._precision = Precision(recipe.settings.precision, team.device)
@@ -121,19 +135,43 @@ class Trial:
         stop_at = time.monotonic() + seconds
         while not self.finished:
             epoch = self._plan[len(self.history)]
-            self.history.append(self._train(epoch))
+            self.history.append(self._ahead or self._train(epoch))
+            self._ahead = None
             if self._is_evaluated(epoch):
-                self.evaluate()
+                score = self._begin_evaluation()
+                overlaps = self._overlaps and not self.finished
+                self._record(self._training_meanwhile(score, epoch) if overlaps else score())
                 return
             if self._team.leader_says(time.monotonic() >= stop_at):
                 return
 
     def evaluate(self) -> None:
-        """Add scores to the latest epoch's row."""
+        """Add scores to the row of the latest epoch that is trained."""
+        if self._ahead:
+            self.history.append(self._ahead)
+            self._ahead = None
+        self._record(self._begin_evaluation()())
+
+    def _begin_evaluation(self) -> Callable[[], Evaluation | None]:
         objective, seed = self._recipe.objective, self._recipe.seed
-        found = evaluate(
+        return begin_evaluation(
             self.method, self._data, self._team, objective, seed, is_final=self.finished
         )
+
+    def _training_meanwhile(
+        self, score: Callable[[], Evaluation | None], epoch: _Epoch
+    ) -> Evaluation | None:
+        """Pruning would waste that epoch, so where it may strike, a quick score is waited for."""
+        may_be_pruned = any(map(epoch.is_first_to_reach, self._recipe.milestones))
+        with ThreadPoolExecutor(1) as pool:
+            scoring = pool.submit(score)
+            if may_be_pruned:
+                wait([scoring], timeout=self._epoch_seconds / 2)
+            if self._team.leader_says(not (may_be_pruned and scoring.done())):
+                self._ahead = self._train(self._plan[len(self.history)])
+            return scoring.result()
+
+    def _record(self, found: Evaluation | None) -> None:
         if found is not None:
             self.history[-1] |= found.metrics
             self.assignments = found.assignments
@@ -162,7 +200,8 @@ class Trial:
 
     def batches_for(self, stage: Stage) -> BatchSource:
         settings, problem = self._recipe.settings, self.method.problem
-        return ResidentBatches(
+        source = ResidentBatches if self._data.is_resident else StreamedBatches
+        return source(
             self._data,
             build_augmentation(stage.augmenting or settings, problem),
             views=stage.views,
@@ -180,8 +219,9 @@ class Trial:
     def _train(self, epoch: _Epoch) -> dict[str, Any]:
         if epoch.number == 1:  # A stage may read BatchNorm's running statistics.
             self._team.copy_leader_buffers(self.method)
-        number = len(self.history) + 1
+        number, began = len(self.history) + 1, time.monotonic()
         losses = self._steps(epoch) if epoch.stage.optimisation else {}
+        self._epoch_seconds = time.monotonic() - began
         if not math.isfinite(losses.get("loss", 0)):
             raise Diverged(f"The loss became NaN or infinite in epoch {number}.")
         return {
@@ -222,14 +262,16 @@ class Trial:
             "optimiser": self._optimiser.state_dict() if self._optimiser else None,
             "scaler": self._precision.scaler.state_dict(),
             "history": self.history,
+            "ahead": self._ahead,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.method.load_state_dict(state["method"])
-        for epoch in self._plan[: len(state["history"])]:
+        self._ahead = state.get("ahead")
+        for epoch in self._plan[: len(state["history"]) + bool(self._ahead)]:
             self._enter(epoch.stage)
         if self._optimiser:
-            self._optimiser.load_state_dict(state["optimiser"])
+            restore(self._optimiser, state["optimiser"])
         if state["scaler"]:  # Empty if the checkpoint comes from a device that needs no scaling.
             self._precision.scaler.load_state_dict(state["scaler"])
         self.history = state["history"]

@@ -1,6 +1,5 @@
 """Data that is read for a model, as its training data was."""
 
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,11 +15,11 @@ from training.data.selection import Selection
 from training.data.source import Request
 from training.encoders import Architecture
 from training.errors import InputError
-from training.features import forward_on
 from training.model import Model
 from training.model.parts import Parts
 from training.model.predictor import open_for
 from training.preparation import Preparer
+from training.workforce import Workforce
 
 IMAGES = np.random.default_rng(0).integers(0, 17, (6, 8, 8)).astype(float)
 FIRST = pd.DataFrame({"town": ["a", "b", "c"], "p": [1.5, 2, 3], "kind": ["x", "y", "x"]})
@@ -30,7 +29,7 @@ SECOND = pd.DataFrame({"town": ["c", "a", "b"], "q": [30, 10, 20]})
 def untrained(data, **options):
     options = ReadOptions(**options)
     source = open_source(as_inputs(data), Request(options))
-    preparer = Preparer(partial(forward_on, torch.device("cpu")), lambda *progress: None)
+    preparer = Preparer(Workforce(torch.device("cpu")), lambda *progress: None)
     if source.images:
         survey = Survey.of(source)
         prepared = preparer.images(source, options, survey, ImageLayout.fit(survey, None), None)

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from training.data.images import ImageLayout
-from training.data.limits import MOST_SKIPPED_SHARE, check_memory
+from training.data.disk_array import DiskArray, Samples
+from training.data.images import Converting, ImageLayout
+from training.data.limits import MOST_SKIPPED_SHARE, check_memory, crowds_memory
 from training.data.source import Chunk, Source
 from training.data.vectors import VectorLayout
 from training.errors import InputError
@@ -42,18 +43,24 @@ class Pass:
 
     layout: Layout
     source: Source
+    converting: Converting | None = None
     skipped: dict[int, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._digest = hashlib.sha256(repr(self.layout.sample_shape).encode())
 
     def __iter__(self) -> Iterator[Chunk]:
-        for chunk in self.layout.chunks(self.source):
+        for chunk in self._chunks():
             self.skipped |= chunk.skipped
             check_few_are_skipped(self.source, self.skipped)
             self._digest.update(np.ascontiguousarray(chunk.x).data)
             if len(chunk.x):
                 yield chunk
+
+    def _chunks(self) -> Iterator[Chunk]:
+        if isinstance(self.layout, ImageLayout):
+            return self.layout.chunks(self.source, self.converting)
+        return self.layout.chunks(self.source)
 
     @property
     def rows(self) -> np.ndarray:
@@ -67,20 +74,38 @@ class Pass:
 
     def to_array(self, advance: Callable[[int], None] = lambda samples: None) -> np.ndarray:
         is_images = isinstance(self.layout, ImageLayout)
-        dtype = np.dtype(self.layout.dtype if isinstance(self.layout, ImageLayout) else np.float32)
-        shape = (self.source.count, *self.layout.sample_shape)
         check_memory(
-            f"{self.source.name}, as an array of shape {shape},",
-            math.prod(shape) * dtype.itemsize,
-            "Use fewer samples, or " + ("set data.image_size." if is_images else "fewer features."),
+            f"{self.source.name}, as an array of shape {self._shape},",
+            self._size,
+            "Set data.image_size, or leave resources.stream out."
+            if is_images
+            else "Use fewer samples, or fewer features.",
         )
+        return stacked(self._parts(advance), np.empty(self._shape, self._dtype))
 
-        def parts() -> Iterator[np.ndarray]:
-            for chunk in self:
-                advance(len(chunk.x))
-                yield chunk.x
+    def to_samples(self, stream: bool | None, advance: Callable[[int], None]) -> Samples:
+        """Images stay on disk if `stream` says so, or by default if they would crowd the memory."""
+        stream = crowds_memory(self._size) if stream is None else stream
+        if stream and isinstance(self.layout, ImageLayout):
+            return DiskArray(self._parts(advance), self._shape, self._dtype)
+        return self.to_array(advance)
 
-        return stacked(parts(), np.empty(shape, dtype))
+    def _parts(self, advance: Callable[[int], None]) -> Iterator[np.ndarray]:
+        for chunk in self:
+            advance(len(chunk.x))
+            yield chunk.x
+
+    @property
+    def _dtype(self) -> np.dtype:
+        return np.dtype(self.layout.dtype if isinstance(self.layout, ImageLayout) else np.float32)
+
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        return (self.source.count, *self.layout.sample_shape)
+
+    @property
+    def _size(self) -> int:
+        return math.prod(self._shape) * self._dtype.itemsize
 
 
 def stacked(parts: Iterable[np.ndarray], room: np.ndarray) -> np.ndarray:

@@ -3,11 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from training.data.disk_array import Samples
+
 if TYPE_CHECKING:
+    from training.partitions import Graph
     from training.rescaling import Rescale
 
 UNLABELLED = -1
@@ -65,7 +69,7 @@ class Problem:
 class Dataset:
     """Prepared samples, shared read-only by all trials."""
 
-    x: np.ndarray
+    x: Samples
     """Scaled vectors (n, d), or images (n, channels, height, width) as uint8 or in [0, 1]."""
 
     labels: np.ndarray | None = None
@@ -93,6 +97,11 @@ class Dataset:
         return Problem(
             samples, self.sample_shape, clusters, self.view_widths, tuple(self.rescalings)
         )
+
+    @cached_property
+    def graphs(self) -> dict[int, "Graph"]:
+        """What has been derived from `neighbours`, by reach. A warm worker derives it once."""
+        return {}
 
     @property
     def labelled_rows(self) -> np.ndarray:

@@ -1,16 +1,17 @@
 """From images of any size and mode to arrays of one shape."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import chain, islice
 from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
 
 from training.data.decoding import UnreadableImage, decode, fit_to
+from training.data.pipelining import ahead, batched
 from training.data.source import Chunk, ImageItem, Source
 from training.errors import InputError
 
@@ -20,6 +21,9 @@ CHUNK_VALUES = 2**23
 MOST_CHUNK_ROWS = 1024
 SUSPECT_SCALE = 4
 _LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
+
+Converted = np.ndarray | str
+"""An image, or why it cannot be used."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +103,7 @@ class ImageLayout(BaseModel):
     def dtype(self) -> type:
         return np.uint8 if (self.low, self.high) == ([0], [255]) else np.float32
 
-    def chunks(self, source: Source) -> Iterator[Chunk]:
+    def chunks(self, source: Source, converting: "Converting | None" = None) -> Iterator[Chunk]:
         """Yield (n, channels, height, width), as uint8 or as floats between 0 and 1."""
         if source.images is None:
             raise InputError(
@@ -107,22 +111,29 @@ class ImageLayout(BaseModel):
                 f"images has a shape such as {(source.count, *self.sample_shape)}."
             )
         items = source.images()
-        rows = max(1, min(MOST_CHUNK_ROWS, CHUNK_VALUES // math.prod(self.sample_shape)))
+        first = list(islice(items, self._chunk_rows))
+        converted: Iterable[Converted]
+        if first and isinstance(first[0], np.ndarray):
+            if source.is_new:
+                self._check_array(source, np.array(first))
+            converted = map(self._converted, chain(first, items))
+        else:
+            converted = (converting or ImageLayout.converted)(self, chain(first, items))
+        for results in map(dict, batched(enumerate(converted), self._chunk_rows)):
+            skipped = {row: why for row, why in results.items() if isinstance(why, str)}
+            kept = [row for row in results if row not in skipped]
+            x: np.ndarray = np.array([results[row] for row in kept], dtype=self.dtype)
+            yield Chunk(x.reshape(-1, *self.sample_shape), np.array(kept, int), skipped)
+
+    def converted(self, files: Iterable[ImageItem]) -> Iterator[Converted]:
+        """Decode on this machine's threads, which go on with the next chunk while one is used."""
         with ThreadPoolExecutor() as pool:
-            for start in count(0, rows):
-                batch = list(islice(items, rows))
-                if not batch:
-                    return
-                is_array = isinstance(batch[0], np.ndarray)
-                if is_array and start == 0 and source.is_new:
-                    self._check_array(source, np.array(batch))
-                results = dict(
-                    enumerate((map if is_array else pool.map)(self._converted, batch), start)
-                )
-                skipped = {row: why for row, why in results.items() if isinstance(why, str)}
-                kept = [row for row in results if row not in skipped]
-                x: np.ndarray = np.array([results[row] for row in kept], dtype=self.dtype)
-                yield Chunk(x.reshape(-1, *self.sample_shape), np.array(kept, int), skipped)
+            tasks = (pool.submit(self._converted, file) for file in files)
+            yield from (task.result() for task in ahead(tasks, self._chunk_rows))
+
+    @property
+    def _chunk_rows(self) -> int:
+        return max(1, min(MOST_CHUNK_ROWS, CHUNK_VALUES // math.prod(self.sample_shape)))
 
     def _check_array(self, source: Source, images: np.ndarray) -> None:
         name, channels = source.name, images.shape[3]
@@ -142,8 +153,7 @@ class ImageLayout(BaseModel):
         if peaks.max() < expected / (2 * SUSPECT_SCALE):  # They may just be dark.
             source.warnings.append(mismatch)
 
-    def _converted(self, item: ImageItem) -> np.ndarray | str:
-        """Return the image, or why it cannot be used."""
+    def _converted(self, item: ImageItem) -> Converted:
         try:
             pixels = _pixels_of(item, least_side=2 * max(self.height, self.width))
         except UnreadableImage as error:
@@ -163,6 +173,10 @@ class ImageLayout(BaseModel):
             low = np.array(self.low)
             pixels = ((pixels - low) / (self.high - low)).clip(0, 1)
         return pixels.transpose(2, 0, 1)
+
+
+Converting = Callable[[ImageLayout, Iterable[ImageItem]], Iterable[Converted]]
+"""Does what `ImageLayout.converted` does, somewhere else."""
 
 
 def _pixels_of(item: ImageItem, least_side: int) -> np.ndarray:

@@ -10,6 +10,7 @@ MOST_VIEWS = 64
 MOST_CATEGORIES = 100
 MOST_SKIPPED_SHARE = 0.1
 SHARE_OF_MEMORY = 0.4
+STREAMED_SHARE_OF_MEMORY = 0.2
 
 
 def check_columns(name: str, count: int) -> None:
@@ -33,6 +34,10 @@ def check_features(name: str, count: int) -> None:
         raise InputError(
             f"{name} has {count:,} features; the limit is {MOST_FEATURES:,}. Reduce them first."
         )
+
+
+def crowds_memory(size: int) -> bool:
+    return size > STREAMED_SHARE_OF_MEMORY * psutil.virtual_memory().total
 
 
 def check_memory(what: str, size: int, remedy: str) -> None:

@@ -36,6 +36,15 @@ def on_this_machine(given: Any) -> Any:
     return str(mirror_path(given))
 
 
+def fetch(folder: str, file: Path) -> None:
+    """Copy the file of this name from a folder or a URI, so that it appears whole or not at all."""
+    filesystem, path = _opened(folder) if is_uri(folder) else (fs.LocalFileSystem(), folder)
+    info = filesystem.get_file_info(f"{path}/{file.name}")
+    if not info.is_file:
+        raise FileNotFoundError(f"{info.path} is missing.")
+    _download(filesystem, info, file)
+
+
 def mirror_path(uri: str) -> Path:
     """It keeps the last part of the name, which says what a file holds."""
     folder = hashlib.sha256(uri.rstrip("/").encode()).hexdigest()[:16]

@@ -1,8 +1,5 @@
 """Puts features on one scale, so that neither a unit nor a wide view decides the clusters."""
 
-import warnings
-from collections.abc import Iterator
-
 import numpy as np
 from pydantic import BaseModel
 
@@ -10,7 +7,7 @@ from training.data.vectors import VectorLayout, ViewLayout
 from training.errors import InputError
 
 WIDEST_SPAN = 8
-BLOCK_VALUES = 2**23
+BLOCK_VALUES = 2**18
 
 
 class Scaling(BaseModel):
@@ -24,7 +21,7 @@ class Scaling(BaseModel):
     def fit(cls, x: np.ndarray, layout: VectorLayout | None = None) -> "Scaling":
         """Standardise each feature, drop constant ones, and give each view the same variance."""
         views = layout.views if layout else [ViewLayout(name="features", width=x.shape[1])]
-        mean, deviation, span = np.concatenate(list(_statistics(x)), axis=1)
+        mean, deviation, span = _statistics(x)
         varies = span > 0
         # Plain standardising would blow up a feature that is nearly always the same.
         spread = np.maximum(deviation, span / WIDEST_SPAN)
@@ -46,15 +43,15 @@ class Scaling(BaseModel):
         )
 
 
-def _statistics(x: np.ndarray) -> Iterator[np.ndarray]:
-    """Yield mean, deviation and span for a few features at a time, to bound the memory."""
-    step = max(1, BLOCK_VALUES // len(x))
-    for start in range(0, x.shape[1], step):
-        block = x[:, start : start + step].astype(np.float64)
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # All missing.
-            span = np.nanmax(block, axis=0) - np.nanmin(block, axis=0)
-            found = np.stack([np.nanmean(block, axis=0), np.nanstd(block, axis=0), span])
-        yield np.nan_to_num(found)
+def _statistics(x: np.ndarray) -> np.ndarray:
+    """Each feature's mean, deviation and span. A few rows at a time, to bound the memory."""
+    step = max(1, BLOCK_VALUES // x.shape[1])
+    blocks = np.split(x, range(step, len(x), step))
+    counts = np.maximum(1, sum((~np.isnan(block)).sum(axis=0) for block in blocks))
+    mean = sum(np.nansum(block, axis=0, dtype=np.float64) for block in blocks) / counts
+    variance = sum(np.nansum((block - mean) ** 2, axis=0) for block in blocks) / counts
+    span = np.fmax.reduce(x).astype(np.float64) - np.fmin.reduce(x)
+    return np.nan_to_num([mean, np.sqrt(variance), span])
 
 
 def _is_one_hot(view: ViewLayout) -> np.ndarray:

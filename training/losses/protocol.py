@@ -68,7 +68,7 @@ def view_coefficients(view_weights: Tensor) -> Tensor:
     views = len(view_weights)
     half = (views + 1) // 2
     ranks = view_weights.argsort(stable=True).argsort()
-    heavy = view_weights[ranks >= views - half].sum()
+    heavy = sum_where(view_weights, ranks >= views - half)
     return torch.where(ranks < half, heavy, 1 - heavy) * 2 / (views * (views - 1))
 
 

@@ -9,15 +9,18 @@ from training.losses.masking import logsumexp_where, mean_where, sum_where
 
 def fl_cf(pairs: LabelledPairs) -> Tensor:
     """Each row's similarity to the nearest row of each other class; smooth unless τ is 0."""
-    classes, members = pairs.labels.unique(return_inverse=True)
-    similarities, columns = pairs.similarities, members.expand(len(pairs), -1)
-    per_class = similarities.new_zeros(len(pairs), len(classes))
+    # A class has the column of its first row. Counting the classes would make the host wait.
+    firsts = pairs.same_class.byte().argmax(dim=1)
+    is_class = firsts == torch.arange(len(pairs), device=firsts.device)
+    similarities, columns = pairs.similarities, firsts.expand(len(pairs), -1)
+    per_class = torch.zeros_like(similarities)
     nearest = per_class.scatter_reduce(1, columns, similarities, "amax", include_self=False)
     if pairs.temperature:
         nearest = nearest.detach()
         closeness = ((similarities - nearest.gather(1, columns)) / pairs.temperature).exp()
-        nearest = nearest + pairs.temperature * per_class.scatter_add(1, columns, closeness).log()
-    return sum_where(nearest, pairs.labels[:, None] != classes).sum()
+        sums = per_class.scatter_add(1, columns, closeness).masked_fill(~is_class, 1)
+        nearest = nearest + pairs.temperature * sums.log()
+    return sum_where(nearest, pairs.negatives & is_class).sum()
 
 
 def fl_sf(pairs: LabelledPairs) -> Tensor:
@@ -53,7 +56,7 @@ def fl_anchor(pairs: LabelledPairs) -> Tensor:
 
 
 def gc_sf_anchor(pairs: LabelledPairs) -> Tensor:
-    log_weight = pairs.logits.new_tensor(pairs.weight).log()
+    log_weight = pairs.logits.new_full((), pairs.weight).log()
     within = logsumexp_where(pairs.logits, pairs.positives) + log_weight
     return pairs.kappa * mean_where(pairs.log_negatives - within, pairs.has_positive)
 

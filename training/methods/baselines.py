@@ -130,5 +130,7 @@ class SwAV(JointEmbedding):
         self.prototypes.copy_(normalize(self.prototypes, dim=1))
 
 
-def _pairs(batch: Batch) -> list[list[int]]:
-    return [list(pair) for pair in combinations(range(len(batch.views)), 2)]
+def _pairs(batch: Batch) -> list[slice]:
+    """As slices. A list of indices would be copied to the GPU, and the host would wait for that."""
+    pairs = combinations(range(len(batch.views)), 2)
+    return [slice(first, second + 1, second - first) for first, second in pairs]

@@ -109,5 +109,6 @@ class Spectral(_Classical):
             embedded = diffused(edges, x)
         else:
             embedded = on_the_sphere(eigenvectors(edges, clusters, seed), clusters)
-        assign = by_nearest(x, fit_kmeans(embedded, clusters, seed, settings.restarts)(embedded))
+        found = fit_kmeans(embedded, clusters, seed, settings.restarts)(embedded)
+        assign = by_nearest(x, found, self.problem.samples)
         return lambda outputs: assign(reduce(outputs["embedding"].numpy()))

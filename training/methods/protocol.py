@@ -152,9 +152,9 @@ class PROTOCOL(Method):
             **terms,
             "loss": terms["loss"] + settings.w_self_label * self_label,
             "loss_self_label": self_label,
-            "mass": plan.new_tensor(mass),
+            "mass": plan.new_full((), mass),
             "transported_mass": plan.sum() / len(plan),
-            "transport_rounds": plan.new_tensor(rounds),
+            "transport_rounds": plan.new_full((), rounds),
             "labelled_clusters": one_hot(plan.argmax(dim=1), plan.shape[1]).amax(dim=0).sum(),
             "positive_weight": positive_weight,
         }

@@ -1,5 +1,7 @@
 """Fits the last layer of a model to the consensus."""
 
+from itertools import chain
+
 import numpy as np
 import torch
 from sklearn.cluster import MiniBatchKMeans
@@ -7,10 +9,12 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from training.consensus import Consensus
+from training.data.disk_array import Samples
 from training.encoders import Architecture, Encoder
 from training.inference import forward_in_batches
 
 MOST_FITTED_ROWS = 50_000
+ROWS_AT_ONCE = 1024
 LANDMARKS = 256
 ENOUGH_AGREEMENT = 0.98
 MOST_ITERATIONS = 300
@@ -22,14 +26,14 @@ class HeadFitter:
     def __init__(
         self,
         rescale: nn.Module,
-        x: np.ndarray,
+        x: Samples,
         consensus: Consensus,
         clusters: int,
         device: torch.device,
     ) -> None:
         self._rows = _fitted_rows(consensus.assignments, clusters)
         self._rescale = rescale
-        self._x = x[self._rows]
+        self._x = x
         self._consensus = consensus
         self._clusters = clusters
         self._device = device
@@ -46,7 +50,9 @@ class HeadFitter:
 
     def _features(self, encoder: Encoder) -> np.ndarray:
         network = nn.Sequential(self._rescale, encoder).to(self._device)
-        return np.concatenate(list(forward_in_batches(network, self._x, self._device)))
+        blocks = np.split(self._rows, range(ROWS_AT_ONCE, len(self._rows), ROWS_AT_ONCE))
+        outputs = (forward_in_batches(network, self._x[rows], self._device) for rows in blocks)
+        return np.concatenate(list(chain.from_iterable(outputs)))
 
     def _landmarks(self, flatten: Encoder) -> Encoder:
         x = self._features(flatten)

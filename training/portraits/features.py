@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from training.data.disk_array import Samples
 from training.data.neighbours import adjacency
 from training.data.scaling import Scaling
 from training.data.vectors import VectorLayout
@@ -15,7 +16,7 @@ BLOCK_VALUES = 2**22
 
 
 def distinctive_features(
-    x: np.ndarray, assignments: np.ndarray, layout: VectorLayout, scaling: Scaling
+    x: Samples, assignments: np.ndarray, layout: VectorLayout, scaling: Scaling
 ) -> Iterator[dict[str, Any]]:
     """`x` is scaled. The means that come out are in the data's own units."""
     sizes = np.bincount(assignments)
@@ -44,7 +45,7 @@ def _unscaled(value: float, scaling: Scaling, feature: int) -> float:
     return raw if abs(raw) > ROUNDING * abs(scaling.centre[feature]) else 0.0
 
 
-def _sums(x: np.ndarray, assignments: np.ndarray, clusters: int) -> tuple[np.ndarray, np.ndarray]:
+def _sums(x: Samples, assignments: np.ndarray, clusters: int) -> tuple[np.ndarray, np.ndarray]:
     """Of each cluster's values, and of all squares. In blocks, to bound the memory."""
     sums, squares = np.zeros((clusters, x.shape[1])), np.zeros(x.shape[1])
     step = max(1, BLOCK_VALUES // x.shape[1])

@@ -1,0 +1,119 @@
+"""Images a second for BYOL on CIFAR-10: consweep, its limit, and lightly with a DataLoader."""
+
+import os
+from copy import deepcopy
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import nn
+from torch.utils.data import DataLoader
+
+from training.data.collecting import Pass
+from training.data.dataset import Dataset
+from training.data.images import ImageLayout, Survey
+from training.data.selection import Selection, SelectionOptions
+from training.data.source import Request
+from training.encoders import Architecture
+
+from auto_data import SHARED
+from stepping import Step, endlessly, new_trial, rates_in_turns, stepper, steps_a_second
+
+BATCH, HIDDEN, EMBEDDING, RATE, MOMENTUM = 256, 1024, 64, 3e-3, 0.99
+STEPS = 39
+"""An epoch."""
+
+CPU = torch.device("cpu")
+
+
+def cifar10() -> np.ndarray:
+    options, file = SelectionOptions(), SHARED / "cifar10" / "train.parquet"
+    source = Selection.open([str(file)], options, Request(options)).training
+    return Pass(ImageLayout.fit(Survey.of(source), None), source).to_array()
+
+
+def lightly_stepper(images: np.ndarray, loaders: int) -> Step:
+    """With the same networks, and decoded images in memory, as torchvision's CIFAR-10 has them."""
+    os.environ["LIGHTLY_DID_VERSION_CHECK"] = "True"  # Or importing it would call home.
+    from lightly.data import LightlyDataset
+    from lightly.loss import NegativeCosineSimilarity
+    from lightly.models.modules import BYOLPredictionHead, BYOLProjectionHead
+    from lightly.models.utils import deactivate_requires_grad, update_momentum
+    from lightly.transforms import BYOLTransform, BYOLView1Transform, BYOLView2Transform
+
+    # lightly advises no blur for small images. consweep does not solarise, so neither does this.
+    lighter = {"input_size": 32, "gaussian_blur": 0.0, "solarization_prob": 0.0}
+    transform = BYOLTransform(BYOLView1Transform(**lighter), BYOLView2Transform(**lighter))
+    dataset = LightlyDataset.from_torch_dataset(PillowImages(images), transform)
+    loader = DataLoader(
+        dataset, BATCH, True, num_workers=loaders, drop_last=True, persistent_workers=loaders > 0
+    )
+    encoder = Architecture("small_cnn").build(images.shape[1:])
+    online = nn.Sequential(encoder, BYOLProjectionHead(encoder.width, HIDDEN, EMBEDDING))
+    predictor, target = BYOLPredictionHead(EMBEDDING, HIDDEN, EMBEDDING), deepcopy(online)
+    deactivate_requires_grad(target)
+    optimiser = torch.optim.Adam([*online.parameters(), *predictor.parameters()], RATE)
+    distance, batches = NegativeCosineSimilarity(), endlessly(loader)
+
+    def step() -> None:
+        views = next(batches)[0]
+        update_momentum(online, target, MOMENTUM)
+        pairs = zip(views, reversed(views), strict=True)
+        optimiser.zero_grad()
+        sum(distance(predictor(online(one)), target(other)) for one, other in pairs).backward()
+        optimiser.step()
+
+    return step
+
+
+class PillowImages(torch.utils.data.Dataset):
+    def __init__(self, images: np.ndarray, transform=None) -> None:
+        self._images = np.ascontiguousarray(images.transpose(0, 2, 3, 1))
+        self.transform = transform
+
+    def __len__(self) -> int:
+        return len(self._images)
+
+    def __getitem__(self, row: int) -> tuple[object, int]:
+        return self.transform(Image.fromarray(self._images[row])), 0
+
+
+def _lightlys_best_rate(images: np.ndarray) -> float:
+    """Over the ways to share the cores between its loader and its training."""
+    cores, rates = torch.get_num_threads(), []
+    half = max(1, cores // 2)
+    for loaders, threads in {(0, cores), (half, half), (cores, half), (cores, cores)}:
+        torch.set_num_threads(threads)
+        # Long enough to use up the batches that the loader has made in advance.
+        rates.append(steps_a_second(lightly_stepper(images, loaders), STEPS, CPU, warm_up=6))
+    torch.set_num_threads(cores)
+    return max(rates)
+
+
+def our_rates(images: np.ndarray) -> list[float]:
+    settings = {
+        "encoder": "small_cnn",
+        "batch_size": BATCH,
+        "hidden_dim": HIDDEN,
+        "embedding_dim": EMBEDDING,
+        "learning_rate": RATE,
+        "target_momentum": MOMENTUM,
+    }
+    steppers = [
+        stepper(new_trial("byol", settings, Dataset(images), CPU), fixed_batch=is_fixed)
+        for is_fixed in (False, True)
+    ]
+    return rates_in_turns(steppers, STEPS // 3, 3, CPU)
+
+
+def against_lightly() -> dict[str, float]:
+    images = cifar10()
+    ours, limit = our_rates(images)
+    peer = _lightlys_best_rate(images)
+    return {
+        "throughput_vs_lightly": ours / peer,
+        "share_of_limit": ours / limit,
+        "images_a_second": BATCH * ours,
+        "limit_images_a_second": BATCH * limit,
+        "lightly_images_a_second": BATCH * peer,
+    }

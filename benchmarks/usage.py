@@ -1,0 +1,83 @@
+"""Runs a command, and follows the CPU time and the memory of all the processes that it starts."""
+
+import contextlib
+import re
+import subprocess
+import sys
+import threading
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+HERE = Path(__file__).resolve().parent
+CONSWEEP = (sys.executable, "-m", "consweep")
+LOOK_SECONDS = 0.25
+LOOKS_PER_MEMORY = 4
+
+
+@dataclass
+class Usage:
+    """Times are seconds since the command began."""
+
+    lines: list[tuple[float, str]] = field(default_factory=list)
+    cpu: list[tuple[float, float]] = field(default_factory=lambda: [(0.0, 0.0)])
+    peak_bytes: int = 0
+    """The sum of proportional set sizes, in which shared memory counts once."""
+
+    @property
+    def seconds(self) -> float:
+        return self.cpu[-1][0]
+
+    @property
+    def trial_ends(self) -> list[float]:
+        return self.times_of(r"Trial \d+ (complete|pruned)")
+
+    def times_of(self, pattern: str) -> list[float]:
+        return [at for at, line in self.lines if re.match(pattern, line)]
+
+    def cpu_between(self, start: float, end: float) -> float:
+        return float(np.diff(np.interp([start, end], *zip(*self.cpu, strict=True)))[0])
+
+    def cpu_per_trial(self, first: int, last: int | None = None) -> float:
+        """Of the trials that ended after the first `first`, up to the `last`."""
+        ends = self.trial_ends[first - 1 : last]
+        return self.cpu_between(ends[0], ends[-1]) / (len(ends) - 1)
+
+
+def followed(*command: object, memory: bool = False) -> Usage:
+    usage, began = Usage(), time.monotonic()
+    process = subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    )
+
+    def read() -> None:
+        for line in process.stdout or ():
+            usage.lines.append((time.monotonic() - began, line.rstrip()))
+
+    reader = threading.Thread(target=read)
+    reader.start()
+    # Ray does not wait for its workers, so the time of one that has ended is known only from here.
+    spent: dict[psutil.Process, float] = {}
+    while process.poll() is None:
+        family = psutil.Process().children(recursive=True)
+        for member in family:
+            with contextlib.suppress(psutil.Error):
+                spent[member] = sum(member.cpu_times()[:2])
+        usage.cpu.append((time.monotonic() - began, sum(spent.values())))
+        if memory and len(usage.cpu) % LOOKS_PER_MEMORY == 0:
+            usage.peak_bytes = max(usage.peak_bytes, sum(map(_memory_of, family)))
+        time.sleep(LOOK_SECONDS)
+    reader.join()
+    if process.returncode:
+        output = "\n".join(line for _, line in usage.lines[-30:])
+        raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{output}")
+    return usage
+
+
+def _memory_of(process: psutil.Process) -> int:
+    with contextlib.suppress(psutil.Error):
+        return process.memory_full_info().pss
+    return 0
