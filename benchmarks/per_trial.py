@@ -19,7 +19,7 @@ def trivial_sweep(folder: Path, trials: int, *options: object) -> Usage:
     """Run the sweep in `folder`/out, or resume it."""
     folder.mkdir(exist_ok=True)
     np.save(folder / "rows.npy", np.random.default_rng(0).normal(size=(64, 8)))
-    places = ("--data", folder / "rows.npy", "--out", folder / "out")
+    places = ("--data", folder / "rows.npy", "--out", folder / "out", "--gpus", 0)
     return followed(*CONSWEEP, "run", HERE / "trivial.yaml", *places, "--trials", trials, *options)
 
 

@@ -9,6 +9,7 @@ from PIL import Image
 from torch import nn
 from torch.utils.data import DataLoader
 
+from training.allocator import keep_freed_memory
 from training.data.collecting import Pass
 from training.data.dataset import Dataset
 from training.data.images import ImageLayout, Survey
@@ -20,8 +21,7 @@ from auto_data import SHARED
 from stepping import Step, endlessly, new_trial, rates_in_turns, stepper, steps_a_second
 
 BATCH, HIDDEN, EMBEDDING, RATE, MOMENTUM = 256, 1024, 64, 3e-3, 0.99
-STEPS = 39
-"""An epoch."""
+STEPS = 30
 
 CPU = torch.device("cpu")
 
@@ -78,16 +78,13 @@ class PillowImages(torch.utils.data.Dataset):
         return self.transform(Image.fromarray(self._images[row])), 0
 
 
-def _lightlys_best_rate(images: np.ndarray) -> float:
-    """Over the ways to share the cores between its loader and its training."""
-    cores, rates = torch.get_num_threads(), []
-    half = max(1, cores // 2)
-    for loaders, threads in {(0, cores), (half, half), (cores, half), (cores, cores)}:
-        torch.set_num_threads(threads)
-        # Long enough to use up the batches that the loader has made in advance.
-        rates.append(steps_a_second(lightly_stepper(images, loaders), STEPS, CPU, warm_up=6))
+def _lightlys_rate(images: np.ndarray, loaders: int, threads: int) -> float:
+    cores = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    # The warm-up uses up the batches that the loader has made in advance.
+    rate = steps_a_second(lightly_stepper(images, loaders), STEPS, CPU, warm_up=5)
     torch.set_num_threads(cores)
-    return max(rates)
+    return rate
 
 
 def our_rates(images: np.ndarray) -> list[float]:
@@ -107,13 +104,17 @@ def our_rates(images: np.ndarray) -> list[float]:
 
 
 def against_lightly() -> dict[str, float]:
-    images = cifar10()
+    images, cores = cifar10(), torch.get_num_threads()
+    half = max(1, cores // 2)
+    splits = {(0, cores), (half, half), (cores, half), (cores, cores)}
+    peer, best_split = max((_lightlys_rate(images, *split), split) for split in splits)
+    keep_freed_memory()  # As consweep's workers do.
     ours, limit = our_rates(images)
-    peer = _lightlys_best_rate(images)
     return {
         "throughput_vs_lightly": ours / peer,
         "share_of_limit": ours / limit,
         "images_a_second": BATCH * ours,
         "limit_images_a_second": BATCH * limit,
         "lightly_images_a_second": BATCH * peer,
+        "lightly_with_our_allocator_images_a_second": BATCH * _lightlys_rate(images, *best_split),
     }

@@ -1,10 +1,10 @@
 """The `consweep` command."""
 
-from consweep._packages import claim
+from consweep._packages import begin_own_process
 
 
 def main() -> None:
-    claim()
+    begin_own_process()
     from consweep._cli import run_command
 
     run_command()

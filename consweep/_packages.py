@@ -3,6 +3,7 @@
 Their names are common ones, and Python and Ray both look in the user's folder first.
 """
 
+import gc
 import sys
 from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
@@ -10,6 +11,13 @@ from pathlib import Path
 
 _ROOT = Path(__file__).resolve().parent.parent
 _PACKAGES = ("training", "results", "search_spaces", "orchestration")
+
+
+def begin_own_process() -> None:
+    """For the command and for Ray's workers, but not for a user's program."""
+    # At its usual pace the garbage collector takes a fifth of the time of importing torch and Ray.
+    gc.set_threshold(50_000)
+    claim()
 
 
 def claim() -> None:

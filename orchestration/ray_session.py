@@ -18,7 +18,7 @@ from orchestration.environment import silenced, variables
 from training.errors import InputError
 
 _QUIETLY: dict[str, Any] = {"log_to_driver": False, "configure_logging": False}
-_CLAIM_PACKAGES = {"worker_process_setup_hook": "consweep._packages.claim"}
+_CLAIM_PACKAGES = {"worker_process_setup_hook": "consweep._packages.begin_own_process"}
 
 
 def is_joined(address: str | None) -> bool:

@@ -18,6 +18,7 @@ from orchestration.allocation import Allocation
 from orchestration.jobs import Job, Report, describe_error
 from results import layout
 from results.store import OUTAGE_SECONDS, Store
+from training.allocator import keep_freed_memory
 from training.device_data import DeviceData
 from training.distributed import Team
 from training.observation import Diverged
@@ -47,6 +48,7 @@ class Runner:
         if workplace.folder.is_dir():
             os.chdir(workplace.folder)
         workplace.plugins.install()
+        keep_freed_memory()
         torch.backends.cudnn.benchmark = True  # A trial's batches all have one shape.
         self._workplace = workplace
         self._team = team
@@ -55,6 +57,7 @@ class Runner:
         self._store.wait_out_outages(2 * OUTAGE_SECONDS)
         self._data: dict[ray.ObjectRef, DeviceData] = {}
         self._trials: dict[int, _RunningTrial] = {}
+        self._has_frozen = False
 
     def advance(self, job: Job, seconds_left: float) -> Report:
         """Train `job` a little further. Whatever goes wrong in it fails this trial alone."""
@@ -75,9 +78,14 @@ class Runner:
         return replace(report, stretch_seconds=time.monotonic() - began)
 
     def _free_last_trial(self) -> None:
+        if not self._trials:
+            return
         self._trials.clear()
+        gc.collect()
+        if not self._has_frozen:
+            gc.freeze()  # What has been imported need not be gone through after every trial.
+            self._has_frozen = True
         if self._team.device.type == "cuda":
-            gc.collect()
             torch.cuda.empty_cache()  # Other trials may share the card.
 
     def _data_for(self, job: Job) -> DeviceData:

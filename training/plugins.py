@@ -103,6 +103,8 @@ class Plugins:
 
 
 def _imported(module_name: str, reference: str) -> object:
+    if module_name in _sources and module_name in sys.modules:
+        return sys.modules[module_name]
     folders = [*_folders, Path.cwd()]
     path_before, modules_before = sys.path[:], set(sys.modules)
     sys.path[:0] = map(str, folders)
