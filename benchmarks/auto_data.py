@@ -52,7 +52,8 @@ def _read(name: str) -> tuple[list[np.ndarray], np.ndarray]:
         digits = datasets.load_digits()
         return [digits.images.astype(np.float32)], digits.target
     if name == "Fashion-MNIST":
-        return [_idx("images-idx3", 16).reshape(-1, 28, 28)], _idx("labels-idx1", 8)
+        images, labels = fashion_mnist("t10k")
+        return [images], labels
     if name in FURTHER:
         return _further(name)
     options = SelectionOptions()
@@ -85,6 +86,10 @@ def _thinned(
     return [view[is_kept] for view in views], labels[is_kept]
 
 
-def _idx(kind: str, header: int) -> np.ndarray:
-    content = gzip.decompress((FASHION / f"t10k-{kind}-ubyte.gz").read_bytes())
+def fashion_mnist(split: str) -> tuple[np.ndarray, np.ndarray]:
+    return _idx(f"{split}-images-idx3", 16).reshape(-1, 28, 28), _idx(f"{split}-labels-idx1", 8)
+
+
+def _idx(name: str, header: int) -> np.ndarray:
+    content = gzip.decompress((FASHION / f"{name}-ubyte.gz").read_bytes())
     return np.frombuffer(content, np.uint8, offset=header)

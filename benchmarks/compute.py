@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/compute.py [SWEEP]
 
-Both search the space of SWEEP, by default wide.yaml, with the same short trials and without Ray.
+Both search the space of SWEEP, by default sweeps/wide.yaml, in the same short trials, without Ray.
 """
 
 import math
@@ -38,7 +38,7 @@ from training.trial import Recipe, Trial
 import auto_data
 from usage import HERE
 
-SWEEP = next(iter(sys.argv[1:]), HERE / "wide.yaml")
+SWEEP = next(iter(sys.argv[1:]), HERE / "sweeps/wide.yaml")
 DATA = ("CIFAR-10 features", "mfeat")
 ROWS, EPOCHS = 2000, 12
 SEEDS = (1, 2, 3, 4, 5)
@@ -101,9 +101,8 @@ def _warm_up() -> None:
 
 
 def _ratios(name: str, pool: Executor) -> list[float]:
-    objectives, seconds = np.transpose(
-        [*pool.map(partial(random_trial, name), range(RANDOM_DRAWS))]
-    )
+    drawn = pool.map(partial(random_trial, name), range(RANDOM_DRAWS))
+    objectives, seconds = np.transpose(list(drawn))
     target = float(np.quantile(objectives, 0.5 ** (1 / RANDOM_BUDGET)))
     random_seconds = RANDOM_BUDGET * seconds.mean()
     ours = pool.map(partial(our_seconds, name, target, random_seconds), SEEDS)

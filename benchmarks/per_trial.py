@@ -20,7 +20,9 @@ def trivial_sweep(folder: Path, trials: int, *options: object) -> Usage:
     folder.mkdir(exist_ok=True)
     np.save(folder / "rows.npy", np.random.default_rng(0).normal(size=(64, 8)))
     places = ("--data", folder / "rows.npy", "--out", folder / "out", "--gpus", 0)
-    return followed(*CONSWEEP, "run", HERE / "trivial.yaml", *places, "--trials", trials, *options)
+    return followed(
+        *CONSWEEP, "run", HERE / "sweeps/trivial.yaml", *places, "--trials", trials, *options
+    )
 
 
 def against_nesting() -> dict[str, float]:

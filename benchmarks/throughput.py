@@ -5,23 +5,24 @@ from copy import deepcopy
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import nn
 from torch.utils.data import DataLoader
 
 from training.allocator import keep_freed_memory
 from training.data.collecting import Pass
-from training.data.dataset import Dataset
+from training.data.dataset import DataKind, Dataset
 from training.data.images import ImageLayout, Survey
 from training.data.selection import Selection, SelectionOptions
 from training.data.source import Request
 from training.encoders import Architecture
+from training.precision import Precision
 
 from auto_data import SHARED
+from conventional_loop import PillowImages
 from stepping import Step, endlessly, new_trial, rates_in_turns, stepper, steps_a_second
 
 BATCH, HIDDEN, EMBEDDING, RATE, MOMENTUM = 256, 1024, 64, 3e-3, 0.99
-STEPS = 30
+STEPS = 24
 
 CPU = torch.device("cpu")
 
@@ -33,7 +34,7 @@ def cifar10() -> np.ndarray:
 
 
 def lightly_stepper(images: np.ndarray, loaders: int) -> Step:
-    """With the same networks, and decoded images in memory, as torchvision's CIFAR-10 has them."""
+    """With the same networks, in the same layout and the same precision."""
     os.environ["LIGHTLY_DID_VERSION_CHECK"] = "True"  # Or importing it would call home.
     from lightly.data import LightlyDataset
     from lightly.loss import NegativeCosineSimilarity
@@ -54,28 +55,19 @@ def lightly_stepper(images: np.ndarray, loaders: int) -> Step:
     deactivate_requires_grad(target)
     optimiser = torch.optim.Adam([*online.parameters(), *predictor.parameters()], RATE)
     distance, batches = NegativeCosineSimilarity(), endlessly(loader)
+    precision = Precision("auto", CPU, DataKind.PHOTOS)
 
     def step() -> None:
         views = next(batches)[0]
         update_momentum(online, target, MOMENTUM)
         pairs = zip(views, reversed(views), strict=True)
         optimiser.zero_grad()
-        sum(distance(predictor(online(one)), target(other)) for one, other in pairs).backward()
+        with precision.autocast():
+            loss = sum(distance(predictor(online(one)), target(other)) for one, other in pairs)
+        loss.backward()
         optimiser.step()
 
     return step
-
-
-class PillowImages(torch.utils.data.Dataset):
-    def __init__(self, images: np.ndarray, transform=None) -> None:
-        self._images = np.ascontiguousarray(images.transpose(0, 2, 3, 1))
-        self.transform = transform
-
-    def __len__(self) -> int:
-        return len(self._images)
-
-    def __getitem__(self, row: int) -> tuple[object, int]:
-        return self.transform(Image.fromarray(self._images[row])), 0
 
 
 def _lightlys_rate(images: np.ndarray, loaders: int, threads: int) -> float:

@@ -23,7 +23,9 @@ class Usage:
     """Times are seconds since the command began."""
 
     lines: list[tuple[float, str]] = field(default_factory=list)
-    cpu: list[tuple[float, float]] = field(default_factory=lambda: [(0.0, 0.0)])
+    cpu: list[tuple[float, float, float]] = field(default_factory=lambda: [(0.0, 0.0, 0.0)])
+    """At each look: the time, the CPU time of all processes, and that of the command's own."""
+
     peak_bytes: int = 0
     """The sum of proportional set sizes, in which shared memory counts once."""
 
@@ -38,8 +40,9 @@ class Usage:
     def times_of(self, pattern: str) -> list[float]:
         return [at for at, line in self.lines if re.match(pattern, line)]
 
-    def cpu_between(self, start: float, end: float) -> float:
-        return float(np.diff(np.interp([start, end], *zip(*self.cpu, strict=True)))[0])
+    def cpu_between(self, start: float, end: float, *, own: bool = False) -> float:
+        times, of_all, of_own = zip(*self.cpu, strict=True)
+        return float(np.diff(np.interp([start, end], times, of_own if own else of_all))[0])
 
     def cpu_per_trial(self, first: int, last: int | None = None) -> float:
         """Of the trials that ended after the first `first`, up to the `last`."""
@@ -60,13 +63,14 @@ def followed(*command: object, memory: bool = False) -> Usage:
     reader = threading.Thread(target=read)
     reader.start()
     # Ray does not wait for its workers, so the time of one that has ended is known only from here.
-    spent: dict[psutil.Process, float] = {}
+    own = psutil.Process(process.pid)
+    spent = {own: 0.0}
     while process.poll() is None:
         family = psutil.Process().children(recursive=True)
         for member in family:
             with contextlib.suppress(psutil.Error):
                 spent[member] = sum(member.cpu_times()[:2])
-        usage.cpu.append((time.monotonic() - began, sum(spent.values())))
+        usage.cpu.append((time.monotonic() - began, sum(spent.values()), spent[own]))
         if memory and len(usage.cpu) % LOOKS_PER_MEMORY == 0:
             usage.peak_bytes = max(usage.peak_bytes, sum(map(_memory_of, family)))
         time.sleep(LOOK_SECONDS)

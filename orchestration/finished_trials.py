@@ -58,7 +58,7 @@ class FinishedTrials:
 
     def probabilities(self, row: Row, dataset: Dataset) -> np.ndarray:
         method, team = self.method(row), Team(device=self.device)
-        precision = Precision(method.settings.precision, self.device)
+        precision = Precision(method.settings.precision, self.device, dataset.kind)
         found = np.empty((len(dataset), self.data.clusters), np.float32)
         for rows, outputs in Observer(method, precision, team).blocks(self._seen_by(row, dataset)):
             found[rows] = outputs["probabilities"].numpy()

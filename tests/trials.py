@@ -53,12 +53,18 @@ def tiny_settings(method, **changes):
 
 
 def new_trial(
-    data=None, method="concurl", *, team=ALONE, objective="modularity", milestones=(), **settings
+    data=None,
+    method="concurl",
+    *,
+    team=ALONE,
+    objective="modularity",
+    milestones=(),
+    overlaps=None,
+    **settings,
 ):
     checked = METHODS[method].Settings.model_validate(tiny_settings(method, **settings))
-    return Trial(
-        Recipe(method, checked, 3, objective, 0, milestones), data or on_cpu(*blobs()), team
-    )
+    recipe = Recipe(method, checked, 3, objective, 0, milestones)
+    return Trial(recipe, data or on_cpu(*blobs()), team, overlaps=overlaps)
 
 
 def trial_of(form, data=None, **settings):

@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 
+from training import observation
 from training.batches import Batch
 from training.distributed import Team
 from training.methods.base import Moment
@@ -39,10 +40,13 @@ def one_step_of_each_stage(team, form, rows, settings):
 
 
 def results(team):
-    trials = {form: finished(trial_of(form, on_cpu(*blobs(101)), team=team)) for form in FORMS}
+    large, small = on_cpu(*blobs(101)), on_cpu(*blobs(77))
+    trials = {form: finished(trial_of(form, large, team=team)) for form in FORMS}
+    pair = (trial_of("concurl", small, team=team, overlaps=each) for each in (False, True))
     return {
         "steps": {name: one_step_of_each_stage(team, *case) for name, case in CASES.items()},
         "assigned": {form: len(trial.assignments) for form, trial in trials.items() if team.leads},
+        "histories": [finished(trial).history for trial in pair],
         "weights": {form: trial.method.state_dict() for form, trial in trials.items()},
     }
 
@@ -50,6 +54,7 @@ def results(team):
 if __name__ == "__main__":
     rank, folder = int(sys.argv[1]), Path(sys.argv[2])
     torch.set_num_threads(1)
+    observation.MOST_OBSERVED_ROWS, observation.BLOCK_ROWS = 80, 40  # So that it goes by blocks.
     dist.init_process_group("gloo", (folder / "meeting").as_uri(), rank=rank, world_size=2)
     torch.save(results(Team(rank, 2)), folder / f"{rank}.pt")
     dist.destroy_process_group()

@@ -55,7 +55,7 @@ class Judge:
         self._readouts = method.readouts() if all_readouts else method.readouts()[:1]
         is_probed = method.learns_features or objective in _PROBE_OBJECTIVES
         probes = is_probed and len(data.dataset.labelled_rows) > 0
-        precision = Precision(method.settings.precision, team.device)
+        precision = Precision(method.settings.precision, team.device, data.dataset.kind)
         self._observer = Observer(method, precision, team, objective == "agreement", probes)
         self._readers: dict[str, Reader] = {}
         self._joins: dict[str, np.ndarray] = {}

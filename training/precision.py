@@ -2,16 +2,22 @@
 
 import torch
 
+from training.data.dataset import DataKind
+
 
 class Precision:
-    """On a GPU `auto` is bfloat16, or float16 with loss scaling on cards that lack it."""
+    """On a GPU `auto` is bfloat16, or float16 with loss scaling on cards that lack it.
 
-    def __init__(self, choice: str, device: torch.device) -> None:
+    On a CPU it is bfloat16 only with instructions for it, and for networks large enough to gain.
+    """
+
+    def __init__(self, choice: str, device: torch.device, kind: DataKind) -> None:
         self._device = device
         if choice != "auto":
             self._dtype: torch.dtype = getattr(torch, choice)
         elif device.type != "cuda":
-            self._dtype = torch.float32
+            gains = kind is DataKind.PHOTOS and torch.cpu._is_avx512_bf16_supported()
+            self._dtype = torch.bfloat16 if gains else torch.float32
         elif torch.cuda.is_bf16_supported(including_emulation=False):
             self._dtype = torch.bfloat16
         else:

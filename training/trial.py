@@ -104,7 +104,7 @@ class Trial:
         self._epoch_seconds = 0.0
         stages = self.method.stages()
         self._network = self._synchronised(stages)
-        self._precision = Precision(recipe.settings.precision, team.device)
+        self._precision = Precision(recipe.settings.precision, team.device, data.dataset.kind)
         self._optimisation: Optimisation | None = None
         self._optimiser: torch.optim.Optimizer | None = None
         self._plan = list(_epochs_of(stages))

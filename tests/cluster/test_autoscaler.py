@@ -105,3 +105,15 @@ def test_features_and_the_model_are_made_on_a_worker_with_the_users_code():
         driver.succeed(meanwhile=note_helper)
     assert helped == {"features", "model"}
     assert consweep.load(out).predict(noise_images(5, 3, 32, 32)).shape == (5,)
+
+
+def test_streamed_images_are_in_the_bucket_only_while_the_sweep_runs(storage):
+    np.save("photos.npy", noise_images(40, 3, 8, 8))
+    settings, shards = {"encoder": "small_cnn", "epochs": 2}, set()
+    resources = {"gpus": 0, "stream": True}
+    write_sweep(data="photos.npy", settings=settings, resources=resources, budget={"trials": 1})
+    with submit("s3://sweeps/large") as driver:
+        driver.succeed(meanwhile=lambda: shards.update(storage.keys("large/streamed")))
+    assert len(shards) == 1
+    assert not storage.keys("large/streamed")
+    assert len(consweep.Result("s3://sweeps/large").predictions) == 40

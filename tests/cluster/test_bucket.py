@@ -1,6 +1,8 @@
 """Data, output and checkpoints on an S3 server."""
 
 import io
+import pickle
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,11 +15,15 @@ from pandas.testing import assert_frame_equal
 from PIL import Image
 
 import consweep
+from orchestration.progress import Watcher
+from orchestration.sharing import publish_streamed
 from results.store import Store
+from search_spaces.loading import load_sweep
 
 from buckets import EPOCHS, SAMPLES, check_is_whole, epochs_done, write_sweep
 from processes import Driver
-from support import command, read
+from support import command, read, tiny_sweep
+from trials import loaded, noise_images
 
 pytestmark = pytest.mark.usefixtures("storage")
 
@@ -90,6 +96,16 @@ def test_a_folder_in_a_bucket_reads_as_it_does_here_also_after_it_changes(storag
 
     storage.client().delete_object(Bucket="sweeps", Key="photos/oak/4.png")
     assert read("s3://sweeps/photos").ids == here.ids[:3]
+
+
+def test_streamed_images_reach_another_machine_through_the_bucket(storage):
+    images = noise_images(40, 3, 8, 8)
+    sweep = tiny_sweep(settings={"encoder": "small_cnn"}, resources={"stream": True})
+    inputs = loaded(load_sweep(sweep), images)
+    publish_streamed(inputs, Store("s3://sweeps/shards here"), Watcher())
+    sent, (shard,) = pickle.dumps(inputs[0].train.dataset.x), inputs[0].train.dataset.x.files
+    shutil.rmtree(shard.parent)
+    np.testing.assert_array_equal(pickle.loads(sent)[:], images)
 
 
 def test_labels_may_be_in_a_bucket_and_data_is_not_written_over(storage):

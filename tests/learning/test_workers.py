@@ -41,6 +41,12 @@ def test_101_samples_give_exactly_101_assignments(workers):
     assert workers[0]["assigned"] == dict.fromkeys(FORMS, 101)
 
 
+def test_two_workers_may_train_while_their_leader_scores(workers):
+    in_turn, overlapping = workers[0]["histories"]
+    assert overlapping == in_turn
+    assert "objective" in overlapping[0]
+
+
 def test_the_workers_end_with_the_same_weights(workers):
     assert_close(workers[0]["weights"], workers[1]["weights"], atol=0, rtol=0)
 

@@ -59,6 +59,26 @@ def test_a_rebuilt_study_goes_on_as_an_unbroken_one():
     assert searched(new_study(LINE, seed=1), peaked, 1) != unbroken[:1]
 
 
+def test_a_long_search_forgets_old_trials_but_not_the_best_or_the_running(monkeypatch):
+    for name, value in {"MOST_REMEMBERED": 20, "KEPT_BEST": 4, "KEPT_LATEST": 10}.items():
+        monkeypatch.setattr(f"orchestration.study.{name}", value)
+    study, rebuilt = new_study(LINE), new_study(LINE)
+    found = searched(study, peaked, 70)
+    assert len(study._study.trials) < 30
+    assert study._study.best_value == max(row["objective"] for row, _ in found)
+    for row, parameters in found[:45]:
+        rebuilt.learn(row, parameters)
+    assert searched(rebuilt, peaked, 70, start=45) == found[45:]
+
+    slow = study.propose(70, 70).parameters
+    searched(study, peaked, 100, start=71)
+    assert [t.params for t in study._study.trials if not t.state.is_finished()] == [
+        {"concurl.temperature": slow["temperature"]}
+    ]
+    study.learn(found[0][0] | {"trial": 70}, slow)
+    assert all(trial.state.is_finished() for trial in study._study.trials)
+
+
 def test_a_small_space_is_used_up_before_anything_is_repeated_or_invalid():
     search = {"w_byol": {"choice": [0, 1, 2]}, "w_cluster": {"choice": [0, 1]}}
     study = new_study(search, settings={"w_consensus": 0})

@@ -11,6 +11,7 @@ from orchestration.ledger import Ledger
 from orchestration.output import establish
 from orchestration.planner import Planner
 from orchestration.search import Search
+from results import layout
 from results.overview import Overview
 from results.store import Store
 from search_spaces.loading import load_sweep
@@ -43,6 +44,17 @@ def test_a_resumed_trial_is_not_judged_again_where_it_has_passed():
     resumed = opened(budget={"trials": 5})
     assert resumed.next_job() == first
     assert resumed.receive(first, report(0.1, epochs=6))
+
+
+def test_only_the_best_trials_keep_their_weights_also_across_a_resume():
+    store = Store("out")
+    for objectives in ([0.9, 0.1, 0.5, 0.2], [0.3, 0.8, 0.4]):
+        search = opened(budget={"trials": 9}, pruning=False)
+        for objective in objectives:
+            job = search.next_job()
+            store.write(layout.weights_file(job.trial), b"")
+            search.receive(job, report(objective))
+    assert set(store.sizes(layout.WEIGHTS)) == set(map(layout.weights_file, (0, 2, 5)))
 
 
 def test_a_repeat_that_ran_out_of_time_is_run_again():

@@ -217,3 +217,9 @@ def test_the_resolved_file_can_be_run_as_it_is(name):
 @pytest.mark.parametrize("file", sorted(ROOT.glob("benchmarks/*.yaml")), ids=lambda file: file.stem)
 def test_the_benchmarks_are_valid(file):
     assert len(load_sweep(file).conditions) > 1
+
+
+@pytest.mark.parametrize("name", ["trivial", "wide"])
+def test_the_sweeps_that_the_benchmarks_time_are_valid(name):
+    (space,) = load_sweep(ROOT / f"benchmarks/sweeps/{name}.yaml").spaces.values()
+    assert "learning_rate" in space.search

@@ -17,3 +17,5 @@ methods:
       epsilon: {log: [0.01, 0.3]}
       feature_dropout: {uniform: [0, 0.7]}
       neighbours: {int: [2, 30]}
+
+pruning: {grace: 0.125, keep: 0.33}   # in a wide space, bad settings show early

@@ -1,0 +1,132 @@
+"""Runs the command at a usual size and at ten times that, and prints its time and its memory.
+
+Usage: python benchmarks/scale.py vectors|images|trials|reports
+"""
+
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import typer
+from PIL import Image
+
+from training.metrics import label_scores
+
+import auto_data
+from per_trial import trivial_sweep
+from throughput import cifar10
+from usage import CONSWEEP, Usage, followed
+
+app = typer.Typer(add_completion=False)
+
+
+def show(**figures: object) -> None:
+    rounded = {name: round(v, 4) if isinstance(v, float) else v for name, v in figures.items()}
+    print(json.dumps(rounded), flush=True)
+
+
+def costs(usage: Usage) -> dict[str, float]:
+    (prepared,) = usage.times_of("Starting Ray")
+    return {
+        "seconds": usage.seconds,
+        "preparing_seconds": prepared,
+        "searching_seconds": usage.times_of("Combining")[0] - prepared,
+        "peak_gb": usage.peak_bytes / 1e9,
+    }
+
+
+def write_vectors(file: Path, count: int) -> np.ndarray:
+    """Draw from one Gaussian for each class of the CIFAR-10 features, and return the classes."""
+    real, random = auto_data.load("CIFAR-10 features"), np.random.default_rng(0)
+    labels = random.integers(real.clusters, size=count)
+    x = np.lib.format.open_memmap(file, "w+", np.float32, (count, real.views[0].shape[1]))
+    for label in range(real.clusters):
+        own, rows = real.views[0][real.labels == label], np.flatnonzero(labels == label)
+        x[rows] = random.multivariate_normal(own.mean(axis=0), np.cov(own.T), len(rows))
+    x.flush()
+    return labels
+
+
+@app.command()
+def vectors(count: list[int] = (100_000, 1_000_000)) -> None:
+    """`auto` as it is shipped. It is not given the labels."""
+    for rows in count:
+        with tempfile.TemporaryDirectory() as folder:
+            data, out = Path(folder, "x.npy"), Path(folder, "out")
+            labels = write_vectors(data, rows)
+            options = ("--data", data, "--clusters", 10, "--out", out)
+            usage = followed(*CONSWEEP, "run", "auto", *options, memory=True)
+            found = pd.read_parquet(out / "predictions")["cluster"].to_numpy()
+            trials = pd.read_parquet(out / "trials")
+        show(
+            rows=rows,
+            **costs(usage),
+            trials=len(trials),
+            cut_short=int(trials["out_of_time"].sum()),
+            trial_seconds=trials.groupby("method")["seconds"].median().round(1).to_dict(),
+            acc=label_scores(found, labels)["acc"],
+        )
+
+
+def write_images(folder: Path, count: int) -> None:
+    """JPEG files of the CIFAR-10 images, shifted a little further each time round."""
+    images = cifar10().transpose(0, 2, 3, 1)
+    for number in range(count):
+        turn, row = divmod(number, len(images))
+        file = folder / str(turn) / f"{row}.jpg"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.roll(images[row], divmod(turn, 5), axis=(0, 1))).save(file)
+
+
+@app.command()
+def images(count: list[int] = (20_000, 200_000), stream: bool = True) -> None:
+    """One epoch of ConCURL from scratch, with a narrow network."""
+    settings = ("encoder=small_cnn", "encoder_width=4", "epochs=1", "batch_size=512", "restarts=1")
+    settings += ("transform=diagonal", "num_transforms=10", f"resources.stream={stream}")
+    for files in count:
+        with tempfile.TemporaryDirectory() as folder:
+            data, out = Path(folder, "images"), Path(folder, "out")
+            write_images(data, files)
+            options = ("--data", data, "--clusters", 10, "--trials", 1, "--out", out)
+            usage = followed(*CONSWEEP, "run", "concurl", *options, "--set", *settings, memory=True)
+        show(images=files, **costs(usage))
+
+
+@app.command()
+def trials() -> None:
+    """A sweep of trivial trials, which is extended from 200 to 2,000."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, out, seconds = Path(scratch), Path(scratch, "out"), 0.0
+        for count in (200, 2000):
+            usage = trivial_sweep(folder, count)
+            seconds += usage.seconds
+            # The first ten of the first hundred are left out: a second worker is still starting.
+            hundred = (10, 100) if count == 200 else (len(usage.trial_ends) - 100, None)
+            files = [file for file in out.rglob("*") if file.is_file() and file.suffix != ".html"]
+            show(
+                trials=count,
+                seconds=seconds,
+                cpu_seconds_a_trial=usage.cpu_per_trial(*hundred),
+                megabytes=sum(file.stat().st_size for file in files) / 1e6,
+                weights=len(list((out / "weights").iterdir())),
+                query_seconds=followed(*CONSWEEP, "query", out, "FROM trials LIMIT 1").seconds,
+                report_seconds=followed(*CONSWEEP, "report", out).seconds,
+                resume_seconds=trivial_sweep(folder, count + 1).trial_ends[0],
+            )
+
+
+@app.command()
+def reports(epochs: int = 100) -> None:
+    """The driver's own CPU time for each report. Here every epoch ends in one."""
+    with tempfile.TemporaryDirectory() as folder:
+        settings = (f"epochs={epochs}", "eval_every=1", "pruning=false", "resources.concurrent=1")
+        usage = trivial_sweep(Path(folder), 6, "--set", *settings)
+    ends = usage.trial_ends
+    seconds = usage.cpu_between(ends[0], ends[-1], own=True)
+    show(driver_cpu_seconds_a_report=seconds / (epochs * (len(ends) - 1)))
+
+
+if __name__ == "__main__":
+    app()
