@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -66,8 +67,9 @@ def score_loss(
     """
     if name not in LOSSES:
         raise ValueError(f"unknown loss '{name}'.{near_miss(name, LOSSES)} Use {listing(LOSSES)}.")
-    if (labels == labels[0]).all():
-        return embeddings.sum() * 0
+    # Not an `if`, which would make the host wait for a GPU.
+    has_classes = (labels != labels[0]).any()
+    embeddings = torch.where(has_classes, embeddings, embeddings.detach())
     loss = LOSSES[name]
     pairs = LabelledPairs(
         normalize(embeddings, dim=1),
@@ -77,4 +79,5 @@ def score_loss(
         kernel=kernel if loss.takes_kernel else "cosine",
         bandwidth=bandwidth,
     )
-    return loss.compute(pairs) / (1 if summed else len(pairs) ** loss.power)
+    divisor = 1 if summed else len(pairs) ** loss.power
+    return torch.where(has_classes, loss.compute(pairs) / divisor, 0)
