@@ -5,17 +5,26 @@ import tempfile
 
 from usage import CONSWEEP, HERE, followed
 
-TRIALS = 8
+TRIALS = 10
+
+
+def _cpu_seconds(*options: object) -> tuple[float, float]:
+    """Up to the end of the last trial: of the demo, and of bare loops that repeat its trials."""
+    with tempfile.TemporaryDirectory() as out:
+        demo = ("run", "digits", "--out", out, "--gpus", 0, "--set", "resources.concurrent=2")
+        ours = followed(*CONSWEEP, *demo, *options)
+        serial = followed(sys.executable, HERE / "serial_peer.py", out, 2)
+    return ours.cpu_between(0, ours.trial_ends[-1]), serial.cpu_between(0, serial.trial_ends[-1])
 
 
 def against_serial() -> dict[str, float]:
-    """Both run one trial at a time on all cores. The first trial warms up, and is not counted."""
-    with tempfile.TemporaryDirectory() as out:
-        options = ("--trials", TRIALS, "--gpus", 0, "--set", "resources.concurrent=1")
-        ours = followed(*CONSWEEP, "run", "digits", "--out", out, *options).cpu_per_trial(1)
-        serial = followed(sys.executable, HERE / "serial_peer.py", out).cpu_per_trial(1)
+    """Each side's start-up is what it takes for two trials of one epoch, and is subtracted."""
+    our_start, serial_start = _cpu_seconds("--trials", 2, "--set", "epochs=1")
+    ours, serial = _cpu_seconds("--trials", TRIALS)
     return {
-        "overhead_vs_serial": ours / serial,
-        "demo_trial_cpu_seconds": ours,
-        "serial_trial_cpu_seconds": serial,
+        "overhead_vs_serial": (ours - our_start) / (serial - serial_start),
+        "demo_cpu_seconds": ours - our_start,
+        "serial_cpu_seconds": serial - serial_start,
+        "demo_start_up_cpu_seconds": our_start,
+        "serial_start_up_cpu_seconds": serial_start,
     }

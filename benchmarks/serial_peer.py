@@ -1,10 +1,13 @@
-"""Runs a stored sweep's trials again in a bare Optuna loop, each as far as it got.
+"""Runs a stored sweep's trials again in bare Optuna loops, each as far as it got.
 
-Usage: python benchmarks/serial_peer.py OUT
+Usage: python benchmarks/serial_peer.py OUT LOOPS
+
+With as many loops as the sweep ran trials at a time, the cores are as busy as they were then.
 """
 
 import json
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import optuna
@@ -21,10 +24,11 @@ from training.distributed import Team
 from training.trial import Recipe, Trial
 
 
-def main(out: str) -> None:
+def loop(out: str, loops: int, number: int) -> None:
     keep_freed_memory()  # As in consweep's workers, or the loop would be the slower one.
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    sweep, rows = load_sweep(f"{out}/sweep.yaml"), pd.read_parquet(f"{out}/trials")
+    sweep, rows = load_sweep(f"{out}/sweep.yaml"), pd.read_parquet(f"{out}/trials")[number::loops]
+    torch.set_num_threads(round(rows["device_seconds"].sum() / rows["seconds"].sum()))
     (condition,), (space,) = sweep.conditions, sweep.spaces.values()
     loaded = InputLoader(sweep, InMemory(), Watcher(), may_pick_pretrained=False).load(condition)
     data = DeviceData(loaded.train.dataset, torch.device("cpu"))
@@ -39,12 +43,14 @@ def main(out: str) -> None:
         while len(trial.history) < row["epochs"]:
             trial.advance()
         if abs(trial.history[-1]["objective"] - row["objective"]) > 1e-6:
-            raise RuntimeError(f"Trial {asked.number} did not repeat the stored one.")
-        print(f"Trial {asked.number} {row['state']}", flush=True)
+            raise RuntimeError(f"Trial {row['trial']} did not repeat the stored one.")
+        print(f"Trial {row['trial']} {row['state']}", flush=True)
         return trial.history[-1]["objective"]
 
     optuna.create_study(direction="maximize").optimize(objective, n_trials=len(rows))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    folder, count = sys.argv[1], int(sys.argv[2])
+    with ProcessPoolExecutor(count) as pool:
+        list(pool.map(partial(loop, folder, count), range(count)))

@@ -74,6 +74,7 @@ def run_sweep(
         if joined:
             joined.check_shares(store)
         inputs = _with_stored_clusters(inputs, stored_manifest(store))
+        _warn_of_another_graph(inputs, stored_manifest(store), watcher)
         ledger = Ledger(
             store, establish(store, sweep, inputs, identity), sweep.file.ensemble.members
         )
@@ -91,6 +92,17 @@ def _with_stored_clusters(
         return inputs
     pairs = zip(inputs, stored.conditions, strict=True)
     return [replace(item, clusters=info.clusters) for item, info in pairs]
+
+
+def _warn_of_another_graph(
+    inputs: list[ConditionInput], stored: Manifest | None, watcher: Watcher
+) -> None:
+    pairs = zip(inputs, stored.conditions if stored else (), strict=False)
+    if any(item.has_approximate_graph and not info.approximate_graph for item, info in pairs):
+        watcher.note(
+            "Warning: the stored trials were scored on an exact neighbour graph, and new ones get "
+            "an approximate one. To compare like with like, choose another --out."
+        )
 
 
 @dataclass(frozen=True)

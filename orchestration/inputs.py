@@ -13,6 +13,7 @@ from search_spaces.judging import ASK_FOR_CLUSTERS, Judging
 from search_spaces.schema import DataSection
 from search_spaces.space import Space
 from search_spaces.sweep import Condition, Sweep
+from training.data.approximate import MOST_EXACT_ROWS
 from training.data.dataset import DataKind, Dataset, Problem
 from training.data.description import Description
 from training.data.images import ImageLayout, Survey
@@ -56,6 +57,11 @@ class ConditionInput:
 
     image_source: Source | None = None
     """Where a frozen encoder has left only features of the training images."""
+
+    @property
+    def has_approximate_graph(self) -> bool:
+        dataset = self.train.dataset
+        return dataset.neighbours is not None and len(dataset) > MOST_EXACT_ROWS
 
     def problem_for(self, space: Space) -> Problem:
         labelled_only = space.method_class.classifies

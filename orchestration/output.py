@@ -60,6 +60,7 @@ def establish(
                 labels_choose=uses_labels(item.objective),
                 classifies=condition.judging.classifies,
                 samples=len(item.train.dataset),
+                approximate_graph=item.has_approximate_graph,
                 repeats=sweep.file.repeats,
                 data=item.description.sentences(),
                 cautions=item.description.cautions,

@@ -112,8 +112,9 @@ class _RunningTrial:
         # restored from here has been judged on all that it did so far.
         checkpoint = self._checkpoint_if_due(self._trial) if self._trial else None
         trial = self._trial = self._trial or self._restored()
+        spare = self._seconds_to_spare(trial, deadline)
         with self._writing(checkpoint):
-            trial.advance(min(REPORT_SECONDS, self._seconds_to_spare(trial, deadline)))
+            trial.advance(min(REPORT_SECONDS, spare), spare)
         is_late = self._seconds_to_spare(trial, deadline) <= 0
         out_of_time = not trial.finished and self._team.leader_says(is_late)
         if out_of_time:
@@ -121,7 +122,7 @@ class _RunningTrial:
         if (trial.finished or out_of_time) and self._team.leads:
             weights = {name: t.cpu().contiguous() for name, t in trial.method.state_dict().items()}
             self._store.write(layout.weights_file(self._job.trial), safetensors.torch.save(weights))
-        return replace(self.report(), out_of_time=out_of_time)
+        return replace(self.report(), out_of_time=out_of_time and not trial.finished)
 
     def report(self) -> Report:
         seconds = time.monotonic() - self._started

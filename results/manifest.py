@@ -19,6 +19,7 @@ class ConditionInfo(BaseModel):
     classifies: bool = False
     clusters: int
     samples: int
+    approximate_graph: bool = False
     repeats: int = 0
     data: list[str]
     """How the data was read, in sentences."""

@@ -25,6 +25,8 @@ class DeviceData:
         self._rescale: nn.Module = nn.Identity()
         self._resident = _resident(dataset.x, device)
         self._read_ahead: tuple[Tensor, Tensor] | None = None
+        self._on_device: dict[str, Tensor] = {}
+        """Shared with the copies that are made of this for a trial or a batch."""
 
     def __len__(self) -> int:
         return len(self.dataset)
@@ -74,11 +76,13 @@ class DeviceData:
         held_out = self.dataset.validation
         return None if held_out is None else DeviceData(held_out, self.device)
 
-    @cached_property
+    @property
     def neighbours(self) -> Tensor:
         if self.dataset.neighbours is None:
             raise ValueError("The data set was prepared without a neighbour graph.")
-        return _view_as_tensor(self.dataset.neighbours).to(self.device)
+        if "neighbours" not in self._on_device:
+            self._on_device["neighbours"] = _view_as_tensor(self.dataset.neighbours).to(self.device)
+        return self._on_device["neighbours"]
 
 
 def as_float(samples: Tensor) -> Tensor:

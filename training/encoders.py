@@ -17,6 +17,7 @@ from training.pretrained import Backbone
 from training.settings import TrainingSettings
 
 SMALL_STEM_UP_TO = 64
+MOST_COMPILED_VARIANTS = 128
 VIEW_DEVIATION = 0.25
 """About that of features that are scaled to [0, 1], on which PROTOCOL's defaults were set."""
 
@@ -86,6 +87,7 @@ def _layers(encoder: Encoder, x: Tensor) -> Tensor:
 @cache
 def _compiled_layers() -> Callable[[Encoder, Tensor], Tensor]:
     """One function for all encoders, so that a warm worker compiles each architecture once."""
+    torch._dynamo.config.recompile_limit = MOST_COMPILED_VARIANTS
     return torch.compile(_layers, dynamic=False)
 
 

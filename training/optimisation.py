@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any, Literal
 
 import torch
@@ -47,9 +46,7 @@ class Optimisation:
         sgd = torch.optim.SGD(
             groups, momentum=SGD_MOMENTUM, weight_decay=self.weight_decay, fused=True
         )
-        # The fused step fails if some have momentum and some, which a later stage trains, do not.
-        for parameter in chain.from_iterable(by_rate.values()):
-            sgd.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+        _ready_to_fuse(sgd)
         return sgd
 
     def schedule(self, optimiser: torch.optim.Optimizer, step: int, steps: int) -> None:
@@ -62,9 +59,19 @@ class Optimisation:
 
 
 def restore(optimiser: torch.optim.Optimizer, state: dict[str, Any]) -> None:
-    """A fused step needs its state laid out as the weights are, and a checkpoint's may not be."""
     optimiser.load_state_dict(state)
-    for parameter, own in optimiser.state.items():
-        for name, values in own.items():
-            if torch.is_tensor(values) and values.ndim == parameter.ndim > 1:
-                own[name] = torch.empty_like(parameter).copy_(values)
+    _ready_to_fuse(optimiser)
+
+
+def _ready_to_fuse(optimiser: torch.optim.Optimizer) -> None:
+    """A fused step needs its state laid out as the weights are, and a checkpoint's may not be."""
+    for group in optimiser.param_groups:
+        group["fused"] = True
+        for parameter in group["params"]:
+            own = optimiser.state[parameter]
+            # It also fails if some have momentum and some, which a later stage trains, do not.
+            if "momentum" in group and own.get("momentum_buffer") is None:
+                own["momentum_buffer"] = torch.zeros_like(parameter)
+            for name, values in own.items():
+                if values.ndim == parameter.ndim > 1:
+                    own[name] = torch.empty_like(parameter).copy_(values)

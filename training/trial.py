@@ -130,9 +130,12 @@ class Trial:
     def finished(self) -> bool:
         return len(self.history) == len(self._plan)
 
-    def advance(self, seconds: float = math.inf) -> None:
-        """Train up to the next evaluation, or to the end of the epoch in which `seconds` pass."""
-        stop_at = time.monotonic() + seconds
+    def advance(self, seconds: float = math.inf, spare_seconds: float = math.inf) -> None:
+        """Train up to the next evaluation, or to the end of the epoch in which `seconds` pass.
+
+        Once `spare_seconds` have passed, no further epoch is trained during the scoring.
+        """
+        stop_at, late_at = time.monotonic() + seconds, time.monotonic() + spare_seconds
         while not self.finished:
             epoch = self._plan[len(self.history)]
             self.history.append(self._ahead or self._train(epoch))
@@ -140,6 +143,7 @@ class Trial:
             if self._is_evaluated(epoch):
                 score = self._begin_evaluation()
                 overlaps = self._overlaps and not self.finished
+                overlaps = overlaps and self._team.leader_says(time.monotonic() < late_at)
                 self._record(self._training_meanwhile(score, epoch) if overlaps else score())
                 return
             if self._team.leader_says(time.monotonic() >= stop_at):

@@ -108,8 +108,9 @@ def test_features_and_the_model_are_made_on_a_worker_with_the_users_code():
 
 
 def test_streamed_images_are_in_the_bucket_only_while_the_sweep_runs(storage):
-    np.save("photos.npy", noise_images(40, 3, 8, 8))
-    settings, shards = {"encoder": "small_cnn", "epochs": 2}, set()
+    shades = 100 * (np.arange(40, dtype=np.uint8) % 3)
+    np.save("photos.npy", noise_images(40, 3, 8, 8) // 8 + shades[:, None, None, None])
+    settings, shards = {"encoder": "small_cnn", "augmentation": "affine", "epochs": 40}, set()
     resources = {"gpus": 0, "stream": True}
     write_sweep(data="photos.npy", settings=settings, resources=resources, budget={"trials": 1})
     with submit("s3://sweeps/large") as driver:

@@ -92,6 +92,18 @@ def test_a_trial_that_is_cut_short_is_scored_as_its_weights_stand():
     assert trial.history == finished(new_trial(eval_every=1)).history[:2]
 
 
+def test_no_epoch_is_trained_ahead_once_the_time_is_up():
+    trial = new_trial(overlaps=True, eval_every=1)
+    trial.advance(spare_seconds=0)
+    assert trial.state_dict()["ahead"] is None
+
+
+def test_the_graph_is_brought_to_the_device_once():
+    data = on_cpu(*blobs())
+    rows = torch.arange(4)
+    assert data.having_read(rows, data.read(rows)).neighbours is data.neighbours
+
+
 def test_fused_sgd_takes_on_the_parameters_of_a_later_stage():
     assert finished(trial_of("protocol", optimiser="sgd", epochs=8)).history[-1]["acc"] > 0.5
 

@@ -16,7 +16,7 @@ import consweep
 from orchestration.inputs import InMemory, InputLoader
 from orchestration.progress import Watcher
 from search_spaces.loading import load_sweep
-from training import features
+from training import workforce
 from training.pretrained import Backbone
 
 from pretrained_models import DINO, RESNET, is_here
@@ -73,7 +73,7 @@ def test_features_are_computed_once_with_progress_wherever_the_model_lies(monkey
     images, watcher = crops(6, seed=5), Notes()
     first = prepared(images, watcher, encoder="resnet18.a1_in1k")
     assert watcher.counts[-1] == (6, 6)
-    monkeypatch.setattr(features, "forward_in_batches", None)
+    monkeypatch.setattr(workforce, "forward_in_batches", None)
     again = prepared(images, encoder=str(shutil.copytree(folder_of(RESNET), "my model")))
     np.testing.assert_array_equal(again.train.dataset.x, first.train.dataset.x)
     with pytest.raises(TypeError, match="not callable"):

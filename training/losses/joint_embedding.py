@@ -13,7 +13,8 @@ from training.losses.precision import full_precision
 def barlow_twins_loss(views: Tensor, weight: float = 1e-3) -> Tensor:
     """Zbontar et al., 2021. `weight` is that of the correlations between different features."""
     squares = residuals(*view_pairs(standardise(views))).square().mean(dim=0)
-    return squares.trace() + weight * (squares.sum() - squares.trace())
+    own = squares.diagonal().sum()  # The gradient of `trace` would make the host wait.
+    return own + weight * (squares.sum() - own)
 
 
 @full_precision
