@@ -25,9 +25,8 @@ from training.methods.base import Moment
 from training.methods.classical import ClassicalSettings
 
 from conventional_loop import conventional_stepper
-from stepping import new_trial, stepper, steps_a_second
+from stepping import CLUSTERS, new_trial, stepper, steps_a_second
 
-CLUSTERS = 10
 TOLERANCE = 1e-2
 TARGET = 3
 WAITING_STAGES = {("protocol", "rebalance")}

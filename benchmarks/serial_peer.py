@@ -28,9 +28,10 @@ def loop(out: str, loops: int, number: int) -> None:
     keep_freed_memory()  # As in consweep's workers, or the loop would be the slower one.
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     sweep, rows = load_sweep(f"{out}/sweep.yaml"), pd.read_parquet(f"{out}/trials")[number::loops]
-    torch.set_num_threads(round(rows["device_seconds"].sum() / rows["seconds"].sum()))
     (condition,), (space,) = sweep.conditions, sweep.spaces.values()
     loaded = InputLoader(sweep, InMemory(), Watcher(), may_pick_pretrained=False).load(condition)
+    # Only now, as in a sweep: the threads decide which of equally near samples are neighbours.
+    torch.set_num_threads(round(rows["device_seconds"].sum() / rows["seconds"].sum()))
     data = DeviceData(loaded.train.dataset, torch.device("cpu"))
     recipe = partial(Recipe, space.implementation, clusters=loaded.clusters)
 

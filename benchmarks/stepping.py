@@ -14,15 +14,14 @@ from training.methods import method_class
 from training.trial import Recipe, Trial
 
 Step = Callable[[], object]
+CLUSTERS = 10
 WARM_UP_STEPS = 3
 STAGE_STEPS = 10_000
 
 
-def new_trial(
-    method: str, settings: dict, dataset: Dataset, device: torch.device, clusters: int = 10
-) -> Trial:
+def new_trial(method: str, settings: dict, dataset: Dataset, device: torch.device) -> Trial:
     checked = method_class(method).Settings.model_validate(settings)
-    recipe = Recipe(method, checked, clusters, "agreement", seed=0)
+    recipe = Recipe(method, checked, CLUSTERS, "agreement", seed=0)
     return Trial(recipe, DeviceData(dataset, device), Team(device=device))
 
 
@@ -56,7 +55,7 @@ def seconds_for(step: Step, steps: int, device: torch.device) -> float:
     return now() - began
 
 
-def steps_a_second(step: Step, steps: int, device: torch.device, warm_up: int = WARM_UP_STEPS):
+def steps_a_second(step: Step, steps: int, device: torch.device, warm_up: int) -> float:
     seconds_for(step, warm_up, device)
     return steps / seconds_for(step, steps, device)
 
