@@ -1,11 +1,13 @@
 import bz2
 import gzip
+import lzma
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from training.data.scaling import Scaling
@@ -59,7 +61,13 @@ def test_a_table_as_people_save_it_gives_the_clean_result(content):
 
 
 @pytest.mark.parametrize(
-    ("name", "pack"), [("T.CSV.GZ", gzip.compress), ("t.tsv.bz2", bz2.compress)]
+    ("name", "pack"),
+    [
+        ("T.CSV.GZ", gzip.compress),
+        ("t.tsv.bz2", bz2.compress),
+        ("t.csv.xz", lzma.compress),
+        ("t.csv.zst", lambda content: pa.compress(content, "zstd", asbytes=True)),
+    ],
 )
 def test_compressed_tables(name, pack):
     check_is_the_clean_table(read(saved(pack(CLEAN.encode()), name), labels="kind"))
