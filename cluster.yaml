@@ -19,7 +19,7 @@ available_node_types:
   head:
     resources: {CPU: 0}           # so it runs no trials
     node_config:
-      InstanceType: m6i.xlarge    # the prepared data must fit in 40% of its 16 GB
+      InstanceType: m6i.xlarge    # vectors must fit in 40% of its 16 GB; images may stream
       IamInstanceProfile: {Name: consweep-head}
       <<: &machine                # has Docker and NVIDIA's driver, in every region
         ImageId: resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-22.04/latest/ami-id

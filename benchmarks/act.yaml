@@ -16,6 +16,7 @@ methods:
         encoder_width: 8
         probe_epochs: 100
         restarts: 2
+        precision: float32        # the same on every CPU
       epochs: 20
       batch_size: 128
       views: 2

@@ -19,6 +19,7 @@ methods:
       embedding_dim: 64
       photo_steps: crop+colour    # a flip turns some signs into others
       least_crop: 0.6
+      precision: float32          # the same on every CPU
     search:
       learning_rate: {log: [1e-3, 1e-2]}
       temperature: {log: [0.05, 1], when: {loss: [fl_anchor, gc_cf_anchor, supcon]}}

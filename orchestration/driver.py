@@ -74,10 +74,9 @@ def run_sweep(
         if joined:
             joined.check_shares(store)
         inputs = _with_stored_clusters(inputs, stored_manifest(store))
-        _warn_of_another_graph(inputs, stored_manifest(store), watcher)
-        ledger = Ledger(
-            store, establish(store, sweep, inputs, identity), sweep.file.ensemble.members
-        )
+        manifest = establish(store, sweep, inputs, identity)
+        _warn_of_another_graph(inputs, manifest, watcher)
+        ledger = Ledger(store, manifest, sweep.file.ensemble.members)
         run = _Run(sweep, inputs, ledger, lease, watcher, joined)
         run.search()
         run.conclude(loader.device)
@@ -95,9 +94,9 @@ def _with_stored_clusters(
 
 
 def _warn_of_another_graph(
-    inputs: list[ConditionInput], stored: Manifest | None, watcher: Watcher
+    inputs: list[ConditionInput], manifest: Manifest, watcher: Watcher
 ) -> None:
-    pairs = zip(inputs, stored.conditions if stored else (), strict=False)
+    pairs = zip(inputs, manifest.conditions, strict=True)
     if any(item.has_approximate_graph and not info.approximate_graph for item, info in pairs):
         watcher.note(
             "Warning: the stored trials were scored on an exact neighbour graph, and new ones get "

@@ -1,4 +1,4 @@
-"""Prepares each condition's data, and refuses what cannot be trained, before Ray starts."""
+"""Prepares each condition's data, and refuses what cannot be trained, before any trial."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -113,7 +113,7 @@ class InputLoader:
         loaded = replace(loaded, objective=objective, clusters=counts[0], evidence=[])
         is_weighed = objective == "separation" or len(counts) > 1
         if is_weighed or _any_sets(condition.spaces.values(), "preprocessing", "standard"):
-            loaded = _with_rescalings(loaded)
+            self._loaded[key] = loaded = _with_rescalings(loaded)
         if is_weighed:
             loaded = self._with_evidence(loaded, counts, condition.seed)
         loaded = replace(loaded, pool=_pool(condition, loaded))

@@ -45,6 +45,9 @@ def establish(
         check_unchanged(store.location, stored.identity, identity)
     # Rows that are written already name a grid's data by where it lay at first.
     grids = [cell.grid for cell in (stored.conditions if stored else sweep.conditions)]
+    graphs = [item.has_approximate_graph for item in inputs]
+    if stored:  # The first trials' graph stays on record.
+        graphs = [info.approximate_graph for info in stored.conditions]
     manifest = Manifest(
         name=sweep.name,
         versions={
@@ -60,12 +63,14 @@ def establish(
                 labels_choose=uses_labels(item.objective),
                 classifies=condition.judging.classifies,
                 samples=len(item.train.dataset),
-                approximate_graph=item.has_approximate_graph,
+                approximate_graph=is_approximate,
                 repeats=sweep.file.repeats,
                 data=item.description.sentences(),
                 cautions=item.description.cautions,
             )
-            for grid, condition, item in zip(grids, sweep.conditions, inputs, strict=True)
+            for grid, is_approximate, condition, item in zip(
+                grids, graphs, sweep.conditions, inputs, strict=True
+            )
         ],
         trials_per_condition=sweep.file.budget.trials,
     )

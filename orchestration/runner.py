@@ -17,8 +17,10 @@ import torch
 from orchestration.allocation import Allocation
 from orchestration.jobs import Job, Report, describe_error
 from results import layout
-from results.store import OUTAGE_SECONDS, Store
+from results.store import WORKERS_OUTAGE_SECONDS, Store
 from training.allocator import keep_freed_memory
+from training.data.dataset import Dataset
+from training.data.disk_array import DiskArray
 from training.device_data import DeviceData
 from training.distributed import Team
 from training.observation import Diverged
@@ -53,9 +55,10 @@ class Runner:
         self._workplace = workplace
         self._team = team
         self._store = Store(workplace.out)
-        # Longer than the driver, whose giving up loses nothing. A worker's would fail its trial.
-        self._store.wait_out_outages(2 * OUTAGE_SECONDS)
+        self._store.wait_out_outages(WORKERS_OUTAGE_SECONDS)
         self._data: dict[ray.ObjectRef, DeviceData] = {}
+        self._streamed: dict[ray.ObjectRef, Dataset] = {}
+        """Held while other conditions take their turns, or the fetched shards would be deleted."""
         self._trials: dict[int, _RunningTrial] = {}
         self._has_frozen = False
 
@@ -92,7 +95,10 @@ class Runner:
         shared = self._workplace.datasets[job.condition]
         if shared not in self._data:
             self._data.clear()
-            self._data[shared] = DeviceData(ray.get(shared), self._team.device)
+            dataset = self._streamed[shared] if shared in self._streamed else ray.get(shared)
+            if isinstance(dataset.x, DiskArray):
+                self._streamed[shared] = dataset
+            self._data[shared] = DeviceData(dataset, self._team.device)
         return self._data[shared]
 
 

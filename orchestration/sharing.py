@@ -7,7 +7,8 @@ import ray
 from orchestration.inputs import ConditionInput
 from orchestration.progress import Watcher
 from results import layout
-from results.store import Store
+from results.outages import Patience
+from results.store import WORKERS_OUTAGE_SECONDS, Store
 from training.data.disk_array import DiskArray
 
 
@@ -30,3 +31,4 @@ def publish_streamed(inputs: Sequence[ConditionInput], store: Store, watcher: Wa
                 if present.get(f"{folder}/{file.name}") != file.stat().st_size:
                     store.upload(f"{folder}/{file.name}", file)
             samples.origin = store.location_of(folder)
+            samples.patience = Patience(WORKERS_OUTAGE_SECONDS)

@@ -15,6 +15,8 @@ from results.outages import Patience
 
 PARTIAL_SUFFIX = ".partial"
 OUTAGE_SECONDS = 120.0
+WORKERS_OUTAGE_SECONDS = 2 * OUTAGE_SECONDS
+"""The driver's giving up loses nothing. A worker's would fail its trial."""
 
 
 class OutputError(ValueError):

@@ -76,7 +76,8 @@ class Observer:
         labels, known = data.dataset.labels, data.dataset.labelled_rows
         if not self.needs_features or labels is None or not len(known):
             return None
-        if len(rows) < len(data) and len(known) < len(data):  # The sample could miss few labels.
+        # The sample could miss the few rows that have labels.
+        if len(rows) < len(data) and len(known) < len(data):
             rows = known[sampled_rows(len(known), MOST_OBSERVED_ROWS)]
             outputs = self._outputs(data, torch.from_numpy(rows), data.samples)
         return LabelledFeatures.of(outputs.get("features", outputs["embedding"]), labels[rows])

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 import torch
+from rich import filesize
 from torch import nn
 
 from training.common_graph import common_graph, neighbour_graph
@@ -100,7 +101,7 @@ class Preparer:
         scaling = Scaling.fit(x[:]) if frozen else None
         description = describe_images(source, survey, layout, reading.skipped)
         if isinstance(x, DiskArray):
-            how = f"from {x.nbytes / 2**30:,.1f} GB of decoded images in the cache folder"
+            how = f"from {filesize.decimal(x.nbytes)} of decoded images in the cache folder"
             description.treatments.append(("Streamed", how))
         preprocessing = Preprocessing(options, layout, frozen, scaling, tuple(source.id_columns))
         return preprocessing, _split(reading, x, preprocessing, None), description

@@ -140,7 +140,7 @@ def _transformers() -> Iterator[Any]:
     except ImportError:
         raise InputError(
             "Pretrained encoders need the `pretrained` extra. "
-            "In consweep's folder, run: pip install '.[pretrained]'"
+            "In consweep's folder, run: pip install -e '.[pretrained]'"
         ) from None
     logging = transformers.utils.logging
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()

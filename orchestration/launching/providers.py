@@ -42,7 +42,7 @@ def provider_problems(config: Config) -> Iterator[str]:
                 yield from check(f"{name}.node_config", kind, name in worker_types(config))
         except ImportError:
             raise InputError(
-                f"`ray up` and this check need the {provider} extra: pip install '.[{provider}]'"
+                f"`ray up` and this check need the {provider} extra: pip install -e '.[{provider}]'"
             ) from None
 
 

@@ -111,3 +111,10 @@ def test_a_spent_budget_drops_the_waiting_trials_once_there_is_an_answer():
     leaders = Overview.read(Store("out")).conditions[0].leaderboard
     assert [row["trial"] for row in leaders] == [first.trial]
     assert opened(gpus=1, budget=budget | {"gpu_hours": 2}).next_job().trial == 2
+
+
+def test_conditions_that_rescale_the_same_data_share_one_copy():
+    settings = {"preprocessing": "cosine", "augmentation": "dropout"}
+    sweep = tiny_sweep(settings=settings, objective="agreement", grid={"seed": [0, 1]})
+    first, second = loaded(load_sweep(sweep), blobs()[0])
+    assert first.train.dataset is second.train.dataset

@@ -8,6 +8,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import consweep
+from orchestration import inputs
 from results.manifest import FORMAT_VERSION
 from results.schemas import KEYS
 
@@ -75,3 +76,13 @@ def test_it_can_be_extended():
     assert_frame_equal(extended.trials[:2][before.columns], before)
     assert extended.trials["state"].tolist() == ["complete"] * 3
     assert len(extended.samples) == 24
+
+
+@pytest.mark.usefixtures("shared_ray")
+@pytest.mark.parametrize(("most_exact_rows", "warns"), [(10, True), (24, False)])
+def test_extending_it_on_an_approximate_graph_warns(monkeypatch, most_exact_rows, warns):
+    monkeypatch.setattr(inputs, "MOST_EXACT_ROWS", most_exact_rows)
+    for trials in ("2", "3"):
+        outcome = command("run", "table/sweep.yaml", "--trials", trials, "--out", "table")
+        assert outcome.status == 0
+        assert ("scored on an exact neighbour graph" in outcome.out + outcome.err) == warns

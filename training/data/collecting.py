@@ -1,4 +1,4 @@
-"""Reads all of a source into one array."""
+"""Reads all of a source into one array, in memory or on disk."""
 
 import hashlib
 import math

@@ -1,14 +1,16 @@
 """Prepared samples that stay on disk, and are read a few rows at a time."""
 
 import math
+import operator
 import shutil
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from filelock import FileLock
+from rich import filesize
 
 from training.data.remote import fetch
 from training.data.shelf import Shelf
@@ -43,6 +45,8 @@ class DiskArray:
         self.shape = (count, *shape[1:])
         self.origin: str | None = None
         """A folder or URI with a copy of `files`, from which other machines fetch them."""
+        self.patience: Callable[[Callable[[], None]], None] = operator.call
+        """Runs each fetch, and may try it again."""
 
     @property
     def nbytes(self) -> int:
@@ -90,7 +94,7 @@ class DiskArray:
         if self.origin and not file.exists():
             with FileLock(file.with_suffix(".fetching")):  # A node's workers share one copy.
                 if not file.exists():
-                    fetch(self.origin, file)
+                    self.patience(partial(fetch, self.origin, file))
         return file
 
 
@@ -100,7 +104,7 @@ Samples = np.ndarray | DiskArray
 def _check_room(folder: Path, size: int) -> None:
     if size > (free := shutil.disk_usage(folder).free):
         raise InputError(
-            f"The decoded images would take {size / 2**30:,.1f} GB in {folder.parent}, which has "
-            f"{free / 2**30:,.1f} GB free. Set data.image_size, or point XDG_CACHE_HOME at a "
+            f"The decoded images would take {filesize.decimal(size)} in {folder.parent}, which "
+            f"has {filesize.decimal(free)} free. Set data.image_size, or point XDG_CACHE_HOME at a "
             "larger disk."
         )

@@ -1,6 +1,9 @@
 """The largest data that is accepted. Each is checked before the work that it would slow."""
 
+from pathlib import Path
+
 import psutil
+from rich import filesize
 
 from training.errors import InputError
 
@@ -11,6 +14,7 @@ MOST_CATEGORIES = 100
 MOST_SKIPPED_SHARE = 0.1
 SHARE_OF_MEMORY = 0.4
 STREAMED_SHARE_OF_MEMORY = 0.2
+CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def check_columns(name: str, count: int) -> None:
@@ -36,15 +40,21 @@ def check_features(name: str, count: int) -> None:
         )
 
 
+def _total_memory() -> int:
+    """psutil gives the host's, of which a container may be allowed far less."""
+    stated = [file.read_text().strip() for file in map(Path, CONTAINER_LIMITS) if file.exists()]
+    return min([psutil.virtual_memory().total, *(int(limit) for limit in stated if limit != "max")])
+
+
 def crowds_memory(size: int) -> bool:
-    return size > STREAMED_SHARE_OF_MEMORY * psutil.virtual_memory().total
+    return size > STREAMED_SHARE_OF_MEMORY * _total_memory()
 
 
 def check_memory(what: str, size: int, remedy: str) -> None:
     """Prepared data is held twice: by the driver, and in the memory that the trials share."""
-    allowed = SHARE_OF_MEMORY * psutil.virtual_memory().total
+    allowed = int(SHARE_OF_MEMORY * _total_memory())
     if size > allowed:
         raise InputError(
-            f"{what} would take {size / 2**30:,.1f} GB; the limit is {SHARE_OF_MEMORY:.0%} of this "
-            f"machine's memory, {allowed / 2**30:.1f} GB. {remedy}"
+            f"{what} would take {filesize.decimal(size)}; the limit is {SHARE_OF_MEMORY:.0%} of "
+            f"this machine's memory, {filesize.decimal(allowed)}. {remedy}"
         )
