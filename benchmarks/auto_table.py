@@ -21,6 +21,7 @@ from scipy.optimize import linear_sum_assignment
 import consweep
 from results.manifest import Status
 from results.store import Store
+from training.consensus import vote
 from training.metrics import label_scores
 
 import auto_data
@@ -28,7 +29,7 @@ from auto_data import Data
 from auto_peers import PEERS, preprocessings
 
 Cell = dict[str, Any]
-ANSWERS = ("median trial", "chosen trial", "best trial", "consensus")
+ANSWERS = ("median trial", "chosen trial", "best trial", "vote alone", "consensus")
 
 
 def measure_auto(data: Data, seed: int, out: Path) -> list[Cell]:
@@ -48,8 +49,17 @@ def measure_auto(data: Data, seed: int, out: Path) -> list[Cell]:
         "cpu_seconds": trials["device_seconds"].sum(),
         **_halves(answer, data),
     }
-    cells = (ranked[len(ranked) // 2], by_trial[winner], ranked[-1], consensus)
+    voted = _scores(_vote_alone(result, data.clusters), data)
+    cells = (ranked[len(ranked) // 2], by_trial[winner], ranked[-1], voted, consensus)
     return [cell | {"tool": name} for name, cell in zip(ANSWERS, cells, strict=True)]
+
+
+def _vote_alone(result: consweep.Result, clusters: int) -> np.ndarray:
+    """The answer before its borders are settled."""
+    members = result.ensemble.sort_values("weight", ascending=False, kind="stable")
+    by_trial = result.assignments.groupby("trial")["cluster"]
+    assignments = np.stack([by_trial.get_group(number) for number in members["trial"]])
+    return vote(assignments, members["weight"].to_numpy(), clusters).assignments
 
 
 def _halves(answer: pd.DataFrame, data: Data) -> Cell:

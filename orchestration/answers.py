@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +18,7 @@ from training.consensus import Consensus, most_probable
 from training.data.dataset import Dataset
 from training.data.disk_array import Samples
 from training.data.vectors import VectorLayout
-from training.inference import forward_in_batches
+from training.inference import forward_in_batches, outputs_for
 from training.kmeans import fit_kmeans
 from training.metrics import ClusterSizes, label_scores
 from training.model.head import HeadFitter
@@ -73,11 +73,7 @@ class Answerer:
 
     def _samples(self) -> Row:
         train, device = self._data.train, self._trials.device
-
-        def embed(rows: np.ndarray) -> np.ndarray:
-            parts = forward_in_batches(self._embedder.to(device), train.dataset.x[rows], device)
-            return np.concatenate(list(parts))
-
+        embed = partial(outputs_for, self._embedder.to(device), train.dataset.x, device=device)
         rows, columns = portray_samples(self._ensemble.consensus, embed)
         return {"row": train.rows[rows], **columns}
 

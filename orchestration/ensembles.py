@@ -1,22 +1,29 @@
 """Picks the members of a condition's ensemble and combines them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from torch import nn
 
 from orchestration.finished_trials import FinishedTrials
 from results.ranking import candidates
 from results.tables import Row
+from training.borders import settle_borders
 from training.consensus import (
     Consensus,
     average,
     helpful_members,
     stability,
+    tally,
     tempered,
     vote,
     weights_by_separation,
 )
-from training.data.dataset import Dataset
+from training.data.dataset import DataKind, Dataset
+from training.gradients import GradientHistograms
+from training.inference import outputs_for
 from training.partitions import Graph
 
 MEMBERS_MARGIN = 0.2
@@ -60,8 +67,14 @@ class Ensemble:
         assignments = np.stack([trials.assignments(row) for row in members])
         separations = np.array([row["objective"] for row in members])
         weights = weights_by_separation(separations, graph.leaks(assignments[0], clusters).mean())
-        consensus = vote(assignments, weights, clusters)
-        consensus = tempered(consensus, graph.neighbours[:, : 3 * graph.reach])
+        settled, certainty = settle_borders(
+            vote(assignments, weights, clusters).assignments,
+            clusters,
+            graph.neighbours[:, : graph.reach],
+            _plain_features(trials, members[0]),
+        )
+        consensus = tally(assignments, weights, settled, clusters)
+        consensus = tempered(consensus, certainty, graph.neighbours[:, : 3 * graph.reach])
         return cls(members, weights / weights.sum(), consensus)
 
     @classmethod
@@ -73,6 +86,15 @@ class Ensemble:
         members = [best[n] for n in helpful_members(probabilities, validation.labels)]
         consensus = averaged(trials, members, trials.data.train.dataset)
         return cls(members, np.full(len(members), 1 / len(members)), consensus)
+
+
+def _plain_features(trials: FinishedTrials, winner: Row) -> Callable[[np.ndarray], np.ndarray]:
+    """Not the winner's learned ones, which would only repeat its clusters."""
+    dataset = trials.data.train.dataset
+    layer: nn.Module = trials.rescale(winner) or nn.Identity()
+    if dataset.kind is DataKind.SMALL_GREY_IMAGES:
+        layer = GradientHistograms(dataset.sample_shape)
+    return partial(outputs_for, layer.to(trials.device), dataset.x, device=trials.device)
 
 
 def cluster_stability(trials: FinishedTrials, consensus: Consensus) -> np.ndarray | None:

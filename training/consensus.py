@@ -43,11 +43,17 @@ def vote(members: np.ndarray, weights: np.ndarray, clusters: int) -> Consensus:
         previous, result = result, votes[support.argmax(axis=0), samples]
         if np.array_equal(previous, result):
             break
+    return tally(members, weights, result, clusters)
+
+
+def tally(members: np.ndarray, weights: np.ndarray, result: np.ndarray, clusters: int) -> Consensus:
+    """Number the clusters of `result` by size, and count the members' votes for it."""
+    agrees = np.stack([_renumbered(member, result, clusters) == result for member in members])
     by_size = np.argsort(-np.bincount(result, minlength=clusters), kind="stable")
     return Consensus(
         assignments=np.argsort(by_size)[result],
-        confidence=support.max(axis=0).round(12),
-        agreement=(votes == result).mean(axis=1),
+        confidence=(weights @ agrees / weights.sum()).round(12),
+        agreement=agrees.mean(axis=1),
     )
 
 
@@ -93,15 +99,14 @@ def helpful_members(candidates: list[np.ndarray], labels: np.ndarray) -> list[in
     return kept
 
 
-def tempered(consensus: Consensus, neighbours: np.ndarray) -> Consensus:
-    """Lower the confidence of samples whose neighbours are in other clusters.
+def tempered(consensus: Consensus, certainty: np.ndarray, neighbours: np.ndarray) -> Consensus:
+    """Average the vote with the `certainty` of the borders, and weigh it by the neighbours.
 
     Members that were smoothed on one graph agree even where the data leaves room for doubt.
     """
     alike = (consensus.assignments[neighbours] == consensus.assignments[:, None]).sum(axis=1)
-    return replace(
-        consensus, confidence=consensus.confidence * (1 + alike) / (1 + neighbours.shape[1])
-    )
+    confidence = (consensus.confidence + certainty) / 2 * (1 + alike) / (1 + neighbours.shape[1])
+    return replace(consensus, confidence=confidence.round(12))
 
 
 def stability(assignments: np.ndarray, others: Iterable[np.ndarray], clusters: int) -> np.ndarray:

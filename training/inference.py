@@ -39,3 +39,12 @@ def forward_in_batches(
         with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             outputs = network(samples)
         yield outputs.cpu().numpy()
+
+
+def outputs_for(
+    network: nn.Module, x: Samples, rows: np.ndarray, device: torch.device
+) -> np.ndarray:
+    """The outputs for some rows, whose samples are never all held at once."""
+    blocks = np.split(rows, range(MOST_CHUNK_ROWS, len(rows), MOST_CHUNK_ROWS))
+    parts = (part for block in blocks for part in forward_in_batches(network, x[block], device))
+    return np.concatenate(list(parts))

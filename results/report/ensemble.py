@@ -66,8 +66,9 @@ def _against_the_winner(material: Material) -> Iterator[Block]:
     rows = {name: row for key, name in _COMPARED.items() if (row := material.answer(key, split))}
     winner = material.answer("winner")
     assert winner is not None
-    caption = f"The vote overrules the best trial on {1 - winner['agreement']:.1%} of the samples."
-    if len(material.condition.members) == 1:
+    overruled = 1 - winner["agreement"]
+    caption = f"The ensemble overrules the best trial on {overruled:.1%} of the samples."
+    if len(material.condition.members) == 1 and not overruled:
         caption = "The ensemble has only this one member."
     known = [name for name in _SCORES if rows["ensemble"][name] is not None]
     columns = [name for name in known if not (name == "objective" and split != "train")]

@@ -2,7 +2,17 @@
 
 import numpy as np
 
+ROWS_OF_EACH = 20
+
 
 def sampled_rows(count: int, most: int, seed: int = 0) -> np.ndarray:
     """In rising order, so that with `most` or fewer they are all the rows as they stand."""
     return np.sort(np.random.default_rng(seed).permutation(count)[:most])
+
+
+def sampled_from_each(assignments: np.ndarray, most: int) -> np.ndarray:
+    """About `most` rows, topped up so that even the smallest cluster has some."""
+    order = np.random.default_rng(0).permutation(len(assignments))
+    shuffled = assignments[order]
+    of_each = [order[shuffled == cluster][:ROWS_OF_EACH] for cluster in np.unique(assignments)]
+    return np.unique(np.concatenate([order[:most], *of_each]))

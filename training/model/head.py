@@ -1,7 +1,5 @@
 """Fits the last layer of a model to the consensus."""
 
-from itertools import chain
-
 import numpy as np
 import torch
 from sklearn.cluster import MiniBatchKMeans
@@ -10,11 +8,11 @@ from torch.nn.functional import cross_entropy
 
 from training.consensus import Consensus
 from training.data.disk_array import Samples
+from training.data.sampling import sampled_from_each
 from training.encoders import Architecture, Encoder
-from training.inference import forward_in_batches
+from training.inference import outputs_for
 
 MOST_FITTED_ROWS = 50_000
-ROWS_AT_ONCE = 1024
 LANDMARKS = 256
 ENOUGH_AGREEMENT = 0.98
 MOST_ITERATIONS = 300
@@ -31,7 +29,7 @@ class HeadFitter:
         clusters: int,
         device: torch.device,
     ) -> None:
-        self._rows = _fitted_rows(consensus.assignments, clusters)
+        self._rows = sampled_from_each(consensus.assignments, MOST_FITTED_ROWS)
         self._rescale = rescale
         self._x = x
         self._consensus = consensus
@@ -50,9 +48,7 @@ class HeadFitter:
 
     def _features(self, encoder: Encoder) -> np.ndarray:
         network = nn.Sequential(self._rescale, encoder).to(self._device)
-        blocks = np.split(self._rows, range(ROWS_AT_ONCE, len(self._rows), ROWS_AT_ONCE))
-        outputs = (forward_in_batches(network, self._x[rows], self._device) for rows in blocks)
-        return np.concatenate(list(chain.from_iterable(outputs)))
+        return outputs_for(network, self._x, self._rows, self._device)
 
     def _landmarks(self, flatten: Encoder) -> Encoder:
         x = self._features(flatten)
@@ -89,14 +85,6 @@ class HeadFitter:
         head.load_state_dict({"weight": weight, "bias": bias})
         predicted = (features @ weight.T + bias).argmax(dim=1).cpu().numpy()
         return head, float((predicted == consensus.assignments[rows]).mean())
-
-
-def _fitted_rows(assignments: np.ndarray, clusters: int) -> np.ndarray:
-    """A sample of large data, with some rows of even the smallest cluster."""
-    order = np.random.default_rng(0).permutation(len(assignments))
-    shuffled = assignments[order]
-    of_each = [order[shuffled == cluster][:20] for cluster in range(clusters)]
-    return np.unique(np.concatenate([order[:MOST_FITTED_ROWS], *of_each]))
 
 
 def _regress(x: Tensor, targets: Tensor, weights: Tensor, clusters: int) -> tuple[Tensor, Tensor]:

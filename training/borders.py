@@ -1,0 +1,79 @@
+"""Settles the samples that lie between clusters, from their features as well as their neighbours.
+
+A graph weighs all directions alike. Once there are clusters, the directions that tell them apart
+can be learned, as in linear discriminant analysis.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import softmax
+
+from training.classical import MOST_FITTED_ROWS, fit_components
+from training.data.neighbours import adjacency
+from training.data.sampling import sampled_from_each
+from training.kmeans import MOST_FITTED_VALUES
+
+LEAST_FEATURES = 10
+"""With fewer, the neighbours already draw better borders than planes do."""
+
+MOST_COMPONENTS = 384
+ROWS_PER_COMPONENT = 8
+"""With fewer, a plane could follow any clustering, and would correct nothing."""
+
+ROUNDS = 10
+SHRINKAGE = 0.03
+"""Added to every variance, as a share of the components' mean variance."""
+
+ROWS_AT_ONCE = 1024
+
+
+def settle_borders(
+    assignments: np.ndarray,
+    clusters: int,
+    neighbours: np.ndarray,
+    features_of: Callable[[np.ndarray], np.ndarray],
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each sample's cluster and its probability. `features_of` takes samples' positions.
+
+    The clusters are taken as Gaussians with one covariance, and a sample's prior is the share of
+    itself and its neighbours in each. So it can only join a cluster that a neighbour is in, and a
+    curved cluster keeps its shape.
+    """
+    around = np.column_stack([assignments, assignments[neighbours]])
+    border = np.flatnonzero((around != around[:, :1]).any(axis=1))
+    settled, certainty = assignments.copy(), np.ones(len(assignments))
+    width = features_of(np.arange(1)).size
+    if width < LEAST_FEATURES or not len(border):
+        return settled, certainty
+
+    def log_priors(rows: np.ndarray) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.log(adjacency(around[rows], clusters).toarray())
+
+    fitted = sampled_from_each(assignments, min(MOST_FITTED_ROWS, MOST_FITTED_VALUES // width))
+    components = int(np.clip(len(fitted) // ROWS_PER_COMPONENT, 1, MOST_COMPONENTS))
+    x, reduce = fit_components(features_of(fitted), components, seed=0, most_rows=len(fitted))
+    weights, offsets = _discriminants(x.astype(float), assignments[fitted], log_priors(fitted))
+    for rows in np.split(border, range(ROWS_AT_ONCE, len(border), ROWS_AT_ONCE)):
+        scores = reduce(features_of(rows)) @ weights + offsets + log_priors(rows)
+        settled[rows], certainty[rows] = scores.argmax(axis=1), softmax(scores, axis=1).max(axis=1)
+    would_vanish = ~np.isin(assignments, settled)
+    settled[would_vanish], certainty[would_vanish] = assignments[would_vanish], 0
+    return settled, certainty
+
+
+def _discriminants(
+    x: np.ndarray, assignments: np.ndarray, log_priors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weights and offsets of each cluster's log-likelihood, by expectation-maximisation."""
+    moments = x.T @ x / len(x)
+    moments += SHRINKAGE * max(moments.diagonal().mean(), 1e-12) * np.eye(len(moments))
+    shares = np.eye(log_priors.shape[1])[assignments]
+    for _ in range(ROUNDS):
+        sizes = shares.sum(axis=0).clip(min=1e-9)
+        means = x.T @ shares / sizes
+        weights = np.linalg.solve(moments - (means * sizes) @ means.T / len(x), means)
+        offsets = -0.5 * (means * weights).sum(axis=0)
+        shares = softmax(x @ weights + offsets + log_priors, axis=1)
+    return weights, offsets
