@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
+from torchvision.transforms.functional import adjust_saturation
 
 from training.augmentation import build_augmentation
 from training.augmentation.draws import Draws
-from training.augmentation.photo import gaussian_blur, rotate_hue
+from training.augmentation.geometry import crop_and_flip
+from training.augmentation.photo import colour_jitter, gaussian_blur, rotate_hue, saturate
 from training.batches import ResidentBatches
 from training.distributed import Team
 from training.settings import TrainingSettings
@@ -64,6 +66,29 @@ def test_no_jitter_changes_nothing():
 def test_a_third_of_a_turn_of_hue_makes_red_green():
     red = torch.tensor([1.0, 0, 0]).view(1, 3, 1, 1)
     assert_close(rotate_hue(red, torch.tensor([1 / 3])).flatten(), torch.tensor([0, 1.0, 0]))
+
+
+@pytest.mark.parametrize("factor", [0.0, 0.6, 1.4])
+def test_saturation_is_torchvisions(factor):
+    images = torch.tensor(DATA["small photos"]) / 255
+    found = saturate(images, torch.full((24,), factor))
+    assert_close(found, adjust_saturation(images, factor), atol=1e-3, rtol=0)
+
+
+def test_an_image_that_is_not_drawn_for_jitter_keeps_its_colours():
+    images = torch.tensor(DATA["small photos"]) / 255
+    found = colour_jitter(images, (0.4,) * 4, 0.5, Draws(0, ALONE.share_of(24)))
+    assert 6 <= (found == images).flatten(1).all(dim=1).sum() <= 18
+
+
+def test_a_whole_crop_is_the_image_or_its_mirror():
+    images = torch.tensor(DATA["small photos"]) / 255
+    found = crop_and_flip(images, 1, True, Draws(0, ALONE.share_of(24)))
+    is_kept, is_mirrored = (
+        (found - like).abs().amax(dim=(1, 2, 3)) < 1e-5 for like in (images, images.flip(3))
+    )
+    assert (is_kept ^ is_mirrored).all()
+    assert 6 <= is_mirrored.sum() <= 18
 
 
 def test_blur_smooths_and_keeps_the_brightness():

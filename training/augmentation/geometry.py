@@ -41,7 +41,10 @@ def crop_and_flip(images: Tensor, least_area: float, flips: bool, draws: Draws) 
 
 
 def _resample(images: Tensor, matrix_entries: list[Tensor]) -> Tensor:
-    matrices = torch.stack(matrix_entries, dim=1).view(-1, 2, 3)
-    grid = functional.affine_grid(matrices, list(images.shape), align_corners=False)
+    per_x, per_y, shift = torch.stack(matrix_entries, dim=1).view(-1, 2, 3).unbind(dim=2)
+    y, x = ((torch.arange(n, device=images.device) * 2 + 1) / n - 1 for n in images.shape[2:])
+    # As `affine_grid`, whose many thin matrix products take longer than the resampling itself.
+    of_rows = (y * per_y[..., None] + shift[..., None])[..., None]
+    grid = (of_rows + (x * per_x[..., None])[:, :, None]).permute(0, 2, 3, 1)
     # Repeating the border suits light and dark backgrounds alike.
     return functional.grid_sample(images, grid, padding_mode="border", align_corners=False)

@@ -46,36 +46,52 @@ class PhotoRecipe:
         least_area = self.least_area if "crop" in steps else 1
         images = crop_and_flip(images, least_area, "flip" in steps, draws)
         if "colour" in steps:
-            jittered = colour_jitter(images, self.colour[number % 2], draws)
-            images = _where(draws.chance(self.colour_chance), jittered, images)
-        if "grey" in steps:
-            images = _where(draws.chance(GREY_CHANCE), _grey(images), images)
+            images = colour_jitter(images, self.colour[number % 2], self.colour_chance, draws)
+        if "grey" in steps and images.shape[1] == 3:
+            images = saturate(images, (~draws.chance(GREY_CHANCE)).float())
         if "blur" in steps and self.blur_chance:
             blurred = gaussian_blur(images, draws)
-            images = _where(draws.chance(self.blur_chance[number % 2]), blurred, images)
+            is_blurred = _per_image(draws.chance(self.blur_chance[number % 2]))
+            images = torch.where(is_blurred, blurred, images)
         return images
 
 
-def colour_jitter(images: Tensor, strengths: tuple[float, ...], draws: Draws) -> Tensor:
+def colour_jitter(
+    images: Tensor, strengths: tuple[float, ...], chance: float, draws: Draws
+) -> Tensor:
     """Change brightness, contrast, saturation and hue, in that order."""
-    brightness, contrast, saturation = (_per_image(draws.around(1, s)) for s in strengths[:3])
-    hue_turns = draws.around(0, strengths[3])
-    images = (images * brightness).clamp_(0, 1)
-    mean = _grey(images).mean(dim=(1, 2, 3), keepdim=True)
-    images = torch.lerp(mean, images, contrast).clamp_(0, 1)
+    changes = torch.stack([draws.around(0, strength) for strength in strengths])
+    brightness, contrast, saturation, hue_turns = changes * draws.chance(chance)
+    images = (images * _per_image(1 + brightness)).clamp_(0, 1)
+    mean = _grey(images.mean(dim=(2, 3), keepdim=True)).mean(dim=1, keepdim=True)
+    images.mul_(_per_image(1 + contrast)).sub_(mean * _per_image(contrast)).clamp_(0, 1)
     if images.shape[1] != 3:
         return images
-    images = torch.lerp(_grey(images), images, saturation).clamp_(0, 1)
-    return rotate_hue(images, hue_turns)
+    return rotate_hue(saturate(images, 1 + saturation), hue_turns)
+
+
+def saturate(images: Tensor, factors: Tensor) -> Tensor:
+    """A factor of 0 leaves grey."""
+    primaries = _primaries(images.device)
+    return _recoloured(images, torch.lerp(_grey(primaries), primaries, _per_image(factors)))
 
 
 def rotate_hue(images: Tensor, turns: Tensor) -> Tensor:
     """Rotate colours about the grey axis: a linear stand-in for a shift in HSV."""
-    angle = _per_image(turns * (2 * math.pi))
+    angle, primaries = _per_image(turns * (2 * math.pi)), _primaries(images.device)
     cos, sin = angle.cos(), angle.sin() / math.sqrt(3)
-    along_axis = images.mean(dim=1, keepdim=True) * (1 - cos)
-    across_axis = images.roll(1, dims=1) - images.roll(-1, dims=1)
-    return (images * cos + along_axis + across_axis * sin).clamp_(0, 1)
+    across_axis = primaries.roll(1, dims=1) - primaries.roll(-1, dims=1)
+    return _recoloured(images, primaries * cos + (1 - cos) / 3 + across_axis * sin)
+
+
+def _primaries(device: torch.device) -> Tensor:
+    """An image of three pixels: red, green and blue."""
+    return torch.eye(3, device=device).view(1, 3, 3, 1)
+
+
+def _recoloured(images: Tensor, primaries: Tensor) -> Tensor:
+    """A linear change is known by what it makes of the primaries, and then takes one pass."""
+    return (primaries.flatten(2) @ images.flatten(2)).view(images.shape).clamp_(0, 1)
 
 
 def gaussian_blur(images: Tensor, draws: Draws) -> Tensor:
@@ -103,7 +119,3 @@ def _grey(images: Tensor) -> Tensor:
 
 def _per_image(values: Tensor) -> Tensor:
     return values.view(-1, 1, 1, 1)
-
-
-def _where(chosen: Tensor, changed: Tensor, original: Tensor) -> Tensor:
-    return torch.where(_per_image(chosen), changed, original)
