@@ -31,7 +31,7 @@ class SweepClustering(ClusterMixin, TransformerMixin, BaseEstimator):
 
     Attributes:
         labels_: The consensus cluster of each training sample, or -1 if it could not be read.
-        confidence_: The share of the ensemble that voted for that cluster.
+        confidence_: As in the `predictions` table: how far the ensemble agrees on that cluster.
         trials_: The `trials` table.
         model_: The `consweep.Model` behind `predict`, `predict_proba` and `transform`.
     """

@@ -1,16 +1,14 @@
 """Picks the members of a condition's ensemble and combines them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
-from torch import nn
 
 from orchestration.finished_trials import FinishedTrials
 from results.ranking import candidates
 from results.tables import Row
 from training.borders import settle_borders
+from training.common_features import common_features
 from training.consensus import (
     Consensus,
     average,
@@ -21,9 +19,7 @@ from training.consensus import (
     vote,
     weights_by_separation,
 )
-from training.data.dataset import DataKind, Dataset
-from training.gradients import GradientHistograms
-from training.inference import outputs_for
+from training.data.dataset import Dataset
 from training.partitions import Graph
 
 MEMBERS_MARGIN = 0.2
@@ -71,10 +67,14 @@ class Ensemble:
             vote(assignments, weights, clusters).assignments,
             clusters,
             graph.neighbours[:, : graph.reach],
-            _plain_features(trials, members[0]),
+            common_features(trials.data.train.dataset, trials.device),
         )
         consensus = tally(assignments, weights, settled, clusters)
         consensus = tempered(consensus, certainty, graph.neighbours[:, : 3 * graph.reach])
+        # Amid a cluster that other good trials cut differently, all else would look sure.
+        if (stable := cluster_stability(trials, consensus)) is not None:
+            confidence = consensus.confidence * stable[consensus.assignments]
+            consensus = replace(consensus, confidence=confidence)
         return cls(members, weights / weights.sum(), consensus)
 
     @classmethod
@@ -86,15 +86,6 @@ class Ensemble:
         members = [best[n] for n in helpful_members(probabilities, validation.labels)]
         consensus = averaged(trials, members, trials.data.train.dataset)
         return cls(members, np.full(len(members), 1 / len(members)), consensus)
-
-
-def _plain_features(trials: FinishedTrials, winner: Row) -> Callable[[np.ndarray], np.ndarray]:
-    """Not the winner's learned ones, which would only repeat its clusters."""
-    dataset = trials.data.train.dataset
-    layer: nn.Module = trials.rescale(winner) or nn.Identity()
-    if dataset.kind is DataKind.SMALL_GREY_IMAGES:
-        layer = GradientHistograms(dataset.sample_shape)
-    return partial(outputs_for, layer.to(trials.device), dataset.x, device=trials.device)
 
 
 def cluster_stability(trials: FinishedTrials, consensus: Consensus) -> np.ndarray | None:

@@ -12,20 +12,24 @@ from scipy.special import softmax
 from training.classical import MOST_FITTED_ROWS, fit_components
 from training.data.neighbours import adjacency
 from training.data.sampling import sampled_from_each
-from training.kmeans import MOST_FITTED_VALUES
 
 LEAST_FEATURES = 10
 """With fewer, the neighbours already draw better borders than planes do."""
+
+MOST_VALUES_AT_ONCE = 50_000_000
+LEAST_ROWS_PER_CLUSTER = 50
+"""If a sample cannot hold so many, its planes would be worse than the neighbours' borders."""
 
 MOST_COMPONENTS = 384
 ROWS_PER_COMPONENT = 8
 """With fewer, a plane could follow any clustering, and would correct nothing."""
 
-ROUNDS = 10
+ROUNDS = 5
+TEMPERATURE = 2
+"""Real clusters have heavier tails than Gaussians, whose odds are therefore too sure."""
+
 SHRINKAGE = 0.03
 """Added to every variance, as a share of the components' mean variance."""
-
-ROWS_AT_ONCE = 1024
 
 
 def settle_borders(
@@ -44,18 +48,20 @@ def settle_borders(
     border = np.flatnonzero((around != around[:, :1]).any(axis=1))
     settled, certainty = assignments.copy(), np.ones(len(assignments))
     width = features_of(np.arange(1)).size
-    if width < LEAST_FEATURES or not len(border):
+    most_rows = min(MOST_FITTED_ROWS, MOST_VALUES_AT_ONCE // width)
+    has_room = most_rows >= min(len(assignments), LEAST_ROWS_PER_CLUSTER * clusters)
+    if width < LEAST_FEATURES or not has_room or not len(border):
         return settled, certainty
 
     def log_priors(rows: np.ndarray) -> np.ndarray:
         with np.errstate(divide="ignore"):
             return np.log(adjacency(around[rows], clusters).toarray())
 
-    fitted = sampled_from_each(assignments, min(MOST_FITTED_ROWS, MOST_FITTED_VALUES // width))
+    fitted = sampled_from_each(assignments, most_rows)
     components = int(np.clip(len(fitted) // ROWS_PER_COMPONENT, 1, MOST_COMPONENTS))
     x, reduce = fit_components(features_of(fitted), components, seed=0, most_rows=len(fitted))
     weights, offsets = _discriminants(x.astype(float), assignments[fitted], log_priors(fitted))
-    for rows in np.split(border, range(ROWS_AT_ONCE, len(border), ROWS_AT_ONCE)):
+    for rows in np.split(border, range(most_rows, len(border), most_rows)):
         scores = reduce(features_of(rows)) @ weights + offsets + log_priors(rows)
         settled[rows], certainty[rows] = scores.argmax(axis=1), softmax(scores, axis=1).max(axis=1)
     would_vanish = ~np.isin(assignments, settled)
@@ -73,7 +79,8 @@ def _discriminants(
     for _ in range(ROUNDS):
         sizes = shares.sum(axis=0).clip(min=1e-9)
         means = x.T @ shares / sizes
-        weights = np.linalg.solve(moments - (means * sizes) @ means.T / len(x), means)
+        covariance = moments - (means * sizes) @ means.T / len(x)
+        weights = np.linalg.solve(covariance, means) / TEMPERATURE
         offsets = -0.5 * (means * weights).sum(axis=0)
         shares = softmax(x @ weights + offsets + log_priors, axis=1)
     return weights, offsets

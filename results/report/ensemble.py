@@ -70,6 +70,8 @@ def _against_the_winner(material: Material) -> Iterator[Block]:
     caption = f"The ensemble overrules the best trial on {overruled:.1%} of the samples."
     if len(material.condition.members) == 1 and not overruled:
         caption = "The ensemble has only this one member."
+    elif material.objective == "separation":
+        caption += " It also draws borders by the features, which costs some separation."
     known = [name for name in _SCORES if rows["ensemble"][name] is not None]
     columns = [name for name in known if not (name == "objective" and split != "train")]
     title = "The ensemble against the best single trial"

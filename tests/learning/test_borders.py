@@ -2,13 +2,17 @@
 
 import numpy as np
 import pytest
-from sklearn.datasets import make_circles, make_moons
+import torch
+from sklearn.datasets import load_digits, make_circles, make_moons
 
 from training import borders
 from training.borders import settle_borders
+from training.common_features import common_features
 from training.consensus import tally
+from training.data.dataset import Dataset
 from training.data.neighbours import nearest_neighbours
 from training.partitions import Graph
+from training.rescaling import fit_rescalings
 
 
 def faint_groups(sizes=(500, 300, 200)):
@@ -20,7 +24,7 @@ def faint_groups(sizes=(500, 300, 200)):
 
 
 def smoothed(x, labels):
-    return Graph(nearest_neighbours(x), 10).smoothed(labels, 3)
+    return Graph(nearest_neighbours(x), 10).smoothed(labels, 1)
 
 
 def settle(x, assignments, clusters=3):
@@ -30,7 +34,6 @@ def settle(x, assignments, clusters=3):
 @pytest.mark.parametrize("fitted_rows", [10_000, 400])
 def test_it_mends_what_noisy_neighbours_got_wrong(fitted_rows, monkeypatch):
     monkeypatch.setattr(borders, "MOST_FITTED_ROWS", fitted_rows)
-    monkeypatch.setattr(borders, "ROWS_AT_ONCE", 64)
     x, labels = faint_groups()
     start = smoothed(x, labels)
     settled, certainty = settle(x, start)
@@ -49,6 +52,23 @@ def test_data_of_few_features_is_left_to_its_neighbours():
     x, moons = make_moons(600, noise=0.2, random_state=0)
     start = smoothed(x, moons)
     np.testing.assert_array_equal(settle(x, start, 2)[0], start)
+
+
+def test_nothing_moves_if_too_few_rows_fit_in_memory(monkeypatch):
+    monkeypatch.setattr(borders, "MOST_VALUES_AT_ONCE", 40 * 100)
+    x, labels = faint_groups()
+    start = smoothed(x, labels)
+    np.testing.assert_array_equal(settle(x, start)[0], start)
+
+
+def test_common_features_give_each_way_to_measure_its_say():
+    images = load_digits().images[:300, None].astype(np.float32) / 16
+    dataset = fit_rescalings(Dataset(images), None)
+    ways = 1 + len(dataset.sound_rescalings)
+    variances = common_features(dataset, torch.device("cpu"))(np.arange(300)).var(axis=0)
+    by_way = np.add.reduceat(variances, 64 * np.arange(ways + 1))
+    assert ways > 1
+    np.testing.assert_allclose(by_way, [*[1] * ways, 2 * ways], rtol=1e-3)
 
 
 def test_no_cluster_vanishes_and_an_empty_one_stays_empty():

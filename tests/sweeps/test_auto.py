@@ -62,6 +62,9 @@ def test_cheap_trials_come_first_and_the_pool_suits_the_data(topics):
 def test_it_says_how_far_to_trust_the_answer(topics):
     assert topics.clusters["samples"].sum() == len(X)
     assert topics.clusters["stability"].min() > 0.8
+    surest = topics.predictions.groupby("cluster")["confidence"].max()
+    assert surest.min() > 0.5
+    assert (surest <= topics.clusters["stability"] + 1e-9).all()
     shown = command("show", topics.out).out
     assert "3 is taken" in shown
     assert "Stability by cluster" in shown
@@ -96,6 +99,7 @@ def test_the_winners_preprocessing_travels_with_the_model(preprocessing):
 def test_it_warns_that_noise_has_no_structure(noise):
     run("out", noise(np.random.default_rng(0)), clusters=5, trials=2)
     assert "little or no structure" in command("show", "out").out
+    assert consweep.Result("out").predictions["confidence"].max() < 0.7
 
 
 def test_the_model_follows_clusters_that_no_line_separates():
