@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from orchestration.finished_trials import FinishedTrials
+from results.overview import is_like_noise
 from results.ranking import candidates
 from results.tables import Row
 from training.borders import settle_borders
@@ -30,6 +31,8 @@ SEPARATION_MARGIN = 0.02
 
 LEAST_WEIGHT = 1e-6
 MOST_COMPARED = 32
+TRUST_IN_NOISE = 0.5
+"""Trials can agree on how to cut noise, so there their agreement is worth less."""
 
 
 @dataclass(frozen=True)
@@ -71,11 +74,8 @@ class Ensemble:
         )
         consensus = tally(assignments, weights, settled, clusters)
         consensus = tempered(consensus, certainty, graph.neighbours[:, : 3 * graph.reach])
-        # Amid a cluster that other good trials cut differently, all else would look sure.
-        if (stable := cluster_stability(trials, consensus)) is not None:
-            confidence = consensus.confidence * stable[consensus.assignments]
-            consensus = replace(consensus, confidence=confidence)
-        return cls(members, weights / weights.sum(), consensus)
+        confidence = consensus.confidence * _trust_by_cluster(trials, consensus)[settled]
+        return cls(members, weights / weights.sum(), replace(consensus, confidence=confidence))
 
     @classmethod
     def _of_classifiers(cls, trials: FinishedTrials, best: list[Row]) -> "Ensemble":
@@ -95,6 +95,15 @@ def cluster_stability(trials: FinishedTrials, consensus: Consensus) -> np.ndarra
         return None
     better = sound[: min(max(2, len(sound) // 2), MOST_COMPARED)]
     return stability(consensus.assignments, map(trials.assignments, better), trials.data.clusters)
+
+
+def _trust_by_cluster(trials: FinishedTrials, consensus: Consensus) -> np.ndarray:
+    """Amid a cluster that is unstable, or cut from noise, a sample would otherwise look sure."""
+    stable = cluster_stability(trials, consensus)
+    trust = np.ones(trials.data.clusters) if stable is None else stable
+    evidence = [item for item in trials.data.evidence if item.clusters == trials.data.clusters]
+    is_noise = any(is_like_noise(item.leak, item.noise_leak) for item in evidence)
+    return TRUST_IN_NOISE * trust if is_noise else trust
 
 
 def averaged(trials: FinishedTrials, classifiers: list[Row], dataset: Dataset) -> Consensus:

@@ -23,6 +23,10 @@ CLEAR_LEAD = 0.02
 UNEQUAL = 1.5
 
 
+def is_like_noise(leak: float, noise_leak: float) -> bool:
+    return leak > LIKE_NOISE * noise_leak
+
+
 def condition_name(number: int, grid: dict[str, Any]) -> str:
     cell = ", ".join(f"{key}={value}" for key, value in grid.items())
     return f"condition {number} ({cell})" if cell else "the sweep"
@@ -79,7 +83,7 @@ class ConditionOverview:
 
     @property
     def looks_like_noise(self) -> bool:
-        return any(r["chosen"] and r["leak"] > LIKE_NOISE * r["noise_leak"] for r in self.evidence)
+        return any(r["chosen"] and is_like_noise(r["leak"], r["noise_leak"]) for r in self.evidence)
 
     @property
     def loses_to_kmeans(self) -> bool:
