@@ -12,14 +12,18 @@ import psutil
 from support import COMMAND
 
 PATIENCE_SECONDS = 1200
+REST_FOR_WORK = 8
+"""Looking through processes is costly, and Ray's workers have a lower priority than the tests."""
 
 
 def wait_for(condition, what):
     give_up_at = time.monotonic() + PATIENCE_SECONDS
-    while not (found := condition()):
+    while True:
+        began = time.thread_time()
+        if found := condition():
+            return found
         assert time.monotonic() < give_up_at, f"gave up waiting for {what}"
-        time.sleep(0.1)
-    return found
+        time.sleep(min(max(0.1, REST_FOR_WORK * (time.thread_time() - began)), 0.5))
 
 
 class Driver:
