@@ -23,6 +23,8 @@ CREDENTIALS = {
 EPOCHS = 200
 SLOW = {"epochs": EPOCHS, "eval_every": 10, "checkpoint_seconds": 0}
 SAMPLES = 240
+SLOW_FOR_WORKERS = {1: SLOW, 2: SLOW | {"batch_size": SAMPLES // 2}}
+"""A step of two workers takes several times as long, so their epochs have fewer."""
 
 
 class Storage:

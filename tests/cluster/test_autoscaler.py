@@ -7,7 +7,7 @@ import pytest
 
 import consweep
 
-from buckets import EPOCHS, check_is_whole, epochs_done, write_sweep
+from buckets import EPOCHS, SLOW_FOR_WORKERS, check_is_whole, epochs_done, write_sweep
 from clusters import DASHBOARD, autoscaling_cluster, nodes_running, preempt, worker_nodes
 from pretrained_models import RESNET, is_here
 from processes import Driver, wait_for
@@ -33,7 +33,8 @@ def submit(out, *arguments, source="sweep.yaml"):
 @pytest.mark.parametrize(("workers", "title"), [(1, "SingleWorker"), (2, "RayTrainWorker")])
 def test_nodes_come_for_all_trials_at_once_and_go_as_the_work_runs_out(workers, title):
     out, counts = f"s3://sweeps/scaling-{workers}", []
-    write_sweep(resources={"concurrent": 2, "workers": workers, "gpus": 0})
+    resources = {"concurrent": 2, "workers": workers, "gpus": 0}
+    write_sweep(settings=SLOW_FOR_WORKERS[workers], resources=resources)
     with submit(out) as driver:
         driver.succeed(meanwhile=lambda: counts.append(len(nodes_running(title))))
     assert f"Waiting for nodes: {2 * workers} more worker(s) with 1 CPU(s) each" in driver.output
@@ -48,7 +49,8 @@ def test_nodes_come_for_all_trials_at_once_and_go_as_the_work_runs_out(workers, 
 def test_a_lost_node_costs_no_row_and_is_no_failure(workers, title, losses):
     """Three deaths of its own would fail a trial."""
     out = f"s3://sweeps/preempted-{workers}"
-    write_sweep(resources={"workers": workers, "gpus": 0}, budget={"trials": 1})
+    resources = {"workers": workers, "gpus": 0}
+    write_sweep(settings=SLOW_FOR_WORKERS[workers], resources=resources, budget={"trials": 1})
     counts = [0]
 
     def note_epochs():

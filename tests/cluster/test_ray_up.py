@@ -14,7 +14,7 @@ import consweep
 from results.lease import SILENT_SECONDS
 from results.store import Store
 
-from buckets import check_is_whole, epochs_done, write_sweep
+from buckets import SLOW_FOR_WORKERS, check_is_whole, epochs_done, write_sweep
 from hosts import HEAD, WORKER, two_hosts
 from processes import Driver, wait_for
 from support import ROOT, command
@@ -55,7 +55,7 @@ def submit(*arguments):
 
 
 def test_a_sweep_outlives_the_laptop_and_then_the_head(storage, monkeypatch):
-    write_sweep(budget={"trials": 2})
+    write_sweep(settings=SLOW_FOR_WORKERS[2], budget={"trials": 2})
     with cluster_up(storage, monkeypatch) as hosts:
         local = command("submit", "cluster.yaml", "digits", "--out", hosts.own_disk / "out")
         assert local.status == 2

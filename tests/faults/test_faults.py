@@ -17,6 +17,8 @@ from support import TIMINGS, blobs, command, tiny_sweep
 
 EPOCHS = 100
 SLOW = {"epochs": EPOCHS, "eval_every": 10, "checkpoint_seconds": 0}
+TWO_SLOW_TRIALS_ON_TWO_WORKERS = ("--workers", 2, "--trials", 2, "--set", "batch_size=80")
+"""A step of two workers takes several times as long, so their epochs have fewer."""
 
 
 def start(*arguments, folder=".", **keys):
@@ -64,7 +66,7 @@ def unbroken(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def unbroken_with_two_workers(tmp_path_factory):
-    return unbroken_run(tmp_path_factory.mktemp("unbroken"), "--workers", 2, "--trials", 2)
+    return unbroken_run(tmp_path_factory.mktemp("unbroken"), *TWO_SLOW_TRIALS_ON_TWO_WORKERS)
 
 
 def kill_halfway(driver, trial, title):
@@ -111,7 +113,7 @@ def test_a_killed_worker_goes_on_from_its_checkpoint_and_later_trials_stay_warm(
 
 
 def test_a_group_survives_the_death_of_a_worker_and_of_its_leader(unbroken_with_two_workers):
-    with start("--workers", 2, "--trials", 2) as driver:
+    with start(*TWO_SLOW_TRIALS_ON_TWO_WORKERS) as driver:
         kill_halfway(driver, 0, "RayTrainWorker")
         kill_halfway(driver, 1, "GroupLeader")
         driver.succeed()
