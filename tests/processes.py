@@ -13,7 +13,7 @@ from support import COMMAND
 
 PATIENCE_SECONDS = 1200
 REST_FOR_WORK = 8
-"""Looking through processes is costly, and Ray's workers have a lower priority than the tests."""
+"""Looking through processes is costly, and the sweep needs the cores."""
 
 
 def wait_for(condition, what):
