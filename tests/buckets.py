@@ -20,7 +20,7 @@ CREDENTIALS = {
     "AWS_DEFAULT_REGION": "us-east-1",
     "AWS_EC2_METADATA_DISABLED": "true",
 }
-EPOCHS = 200
+EPOCHS = 100
 SLOW = {"epochs": EPOCHS, "eval_every": 10, "checkpoint_seconds": 0}
 SAMPLES = 240
 SLOW_FOR_WORKERS = {1: SLOW, 2: SLOW | {"batch_size": SAMPLES // 2}}
@@ -71,13 +71,13 @@ def epochs_done(out, trial):
         return 0
 
 
-def check_is_whole(out, trials):
+def check_is_whole(out, trials, epochs=EPOCHS):
     result = consweep.Result(out)
     assert result.trials[["trial", "state"]].to_numpy().tolist() == [
         [trial, "complete"] for trial in range(trials)
     ]
     assert result.epochs[["trial", "epoch"]].to_numpy().tolist() == [
-        [trial, epoch + 1] for trial in range(trials) for epoch in range(EPOCHS)
+        [trial, epoch + 1] for trial in range(trials) for epoch in range(epochs)
     ]
     assert len(result.assignments) == trials * SAMPLES
     assert result.predictions["row"].tolist() == list(range(SAMPLES))

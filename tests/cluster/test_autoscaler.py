@@ -44,13 +44,15 @@ def test_nodes_come_for_all_trials_at_once_and_go_as_the_work_runs_out(workers, 
 
 
 @pytest.mark.parametrize(
-    ("workers", "title", "losses"), [(1, "SingleWorker", 3), (2, "RayTrainWorker", 1)]
+    ("workers", "title", "losses", "epochs"),
+    [(1, "SingleWorker", 3, 2 * EPOCHS), (2, "RayTrainWorker", 1, EPOCHS)],
 )
-def test_a_lost_node_costs_no_row_and_is_no_failure(workers, title, losses):
+def test_a_lost_node_costs_no_row_and_is_no_failure(workers, title, losses, epochs):
     """Three deaths of its own would fail a trial."""
     out = f"s3://sweeps/preempted-{workers}"
     resources = {"workers": workers, "gpus": 0}
-    write_sweep(settings=SLOW_FOR_WORKERS[workers], resources=resources, budget={"trials": 1})
+    settings = SLOW_FOR_WORKERS[workers] | {"epochs": epochs}
+    write_sweep(settings=settings, resources=resources, budget={"trials": 1})
     counts = [0]
 
     def note_epochs():
@@ -62,12 +64,12 @@ def test_a_lost_node_costs_no_row_and_is_no_failure(workers, title, losses):
             further = note_epochs() + 20
             driver.until(lambda: note_epochs() >= further, "it was under way")  # noqa: B023
             preempt(nodes_running(title)[-1])
-            assert note_epochs() < EPOCHS
+            assert note_epochs() < epochs
         driver.succeed(meanwhile=note_epochs)
     assert counts == sorted(counts)
     assert f"Lost workers: {losses} so far" in driver.output
     assert "raylet" not in driver.output
-    check_is_whole(out, trials=1)
+    check_is_whole(out, trials=1, epochs=epochs)
 
 
 def test_a_plain_submit_asks_for_gpus_and_can_be_stopped():
