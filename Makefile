@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 .PHONY: install demo test test-faults test-cluster test-install lint test-models \
-	bench-setup bench
+	bench-setup bench lock
 
 install: .venv/.installed
 
@@ -29,6 +29,13 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Pins the versions in .venv, which the tests have run on, for a cluster's nodes.
+lock: .venv/.installed-dev
+	$(BIN)/pip freeze --all --exclude-editable > .venv/tested.txt
+	echo hatchling | $(BIN)/uv pip compile --quiet pyproject.toml - --extra gcp --extra pretrained \
+	  --constraints .venv/tested.txt --python-version 3.11 --python-platform x86_64-manylinux_2_28 \
+	  --no-annotate --custom-compile-command "make lock" -o examples/cluster/node/requirements.txt
 
 bench-setup: .venv/.installed-bench
 

@@ -4,7 +4,7 @@
 
 cluster_name: consweep            # the head's policy in examples/cluster/aws-account.yaml names it
 max_workers: 5                    # EDIT: the sum of the two caps below
-idle_timeout_minutes: 3
+idle_timeout_minutes: 3           # EDIT: how long an idle worker waits for more work
 auth_mode: token                  # `ray up` makes one, and ships it to the nodes
 
 provider:                         # Ray's security group opens SSH, and nothing else
@@ -21,7 +21,7 @@ available_node_types:
     node_config:
       InstanceType: m6i.xlarge    # vectors must fit in 40% of its 16 GB; images may stream
       IamInstanceProfile: {Name: consweep-head}
-      <<: &machine                # has Docker and NVIDIA's driver, in every region
+      <<: &machine                # has NVIDIA's driver and Docker, in every region
         ImageId: resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-22.04/latest/ami-id
         BlockDeviceMappings:
           - DeviceName: /dev/sda1
@@ -33,7 +33,7 @@ available_node_types:
     node_config: &worker
       <<: *machine
       InstanceType: g6.xlarge
-      InstanceMarketOptions: {MarketType: spot}
+      InstanceMarketOptions: {MarketType: spot}     # EDIT: delete for on-demand machines
       IamInstanceProfile: {Name: consweep-worker}   # Ray gives workers no access of itself
   four_gpus:
     min_workers: 0
@@ -43,10 +43,8 @@ available_node_types:
       <<: *worker
       InstanceType: g6.12xlarge
 
-docker:                           # the version must be that of the package's Ray
-  container_name: consweep
-  head_image: rayproject/ray:2.61.0-py311-cpu
-  worker_image: rayproject/ray:2.61.0-py311-gpu
+# EDIT, to install nothing on new nodes: an image built from examples/cluster/Dockerfile
+# docker: {image: REGISTRY/consweep, container_name: consweep, worker_run_options: [--gpus=all]}
 
 file_mounts:                      # this checkout; run `ray up` from its root
   ~/consweep/consweep: consweep
@@ -54,19 +52,30 @@ file_mounts:                      # this checkout; run `ray up` from its root
   ~/consweep/results: results
   ~/consweep/search_spaces: search_spaces
   ~/consweep/training: training
+  ~/consweep/examples/cluster/node: examples/cluster/node
   ~/consweep/pyproject.toml: pyproject.toml
   ~/consweep/README.md: README.md
   ~/consweep/LICENSE: LICENSE
+  # EDIT, for a gated model: the token that `hf auth login` saved
+  # ~/.cache/huggingface/token: ~/.cache/huggingface/token
 rsync_exclude: ["**/__pycache__"]
-setup_commands:
-  - pip install --quiet "$HOME/consweep[aws,pretrained]"
-head_setup_commands: []
 
-head_start_ray_commands:          # the dashboard stays on loopback; `submit` tunnels to it
+setup_commands: []                # a worker would run these twice
+head_setup_commands: &install
+  - bash ~/consweep/examples/cluster/node/install.sh
+worker_setup_commands: *install
+
+# The object store must hold the prepared data, which may take 40% of the memory. A worker that is
+# still starting when its work is withdrawn is terminated. `submit` tunnels to the dashboard.
+head_start_ray_commands:
   - ray stop
   - >-
-    ulimit -n 65536; ray start --head --port=6379 --dashboard-host=127.0.0.1
-    --autoscaling-config=~/ray_bootstrap_config.yaml --disable-usage-stats
+    ulimit -n $(ulimit -Hn); RAY_DEFAULT_OBJECT_STORE_MEMORY_PROPORTION=0.45
+    RAY_AUTOSCALER_PENDING_NODE_IDLE_TIMEOUT_S=120 ray start --head --port=6379
+    --dashboard-host=127.0.0.1 --autoscaling-config=~/ray_bootstrap_config.yaml
+    --disable-usage-stats
 worker_start_ray_commands:
   - ray stop
-  - ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379
+  - >-
+    ulimit -n $(ulimit -Hn); RAY_DEFAULT_OBJECT_STORE_MEMORY_PROPORTION=0.45
+    ray start --address=$RAY_HEAD_IP:6379

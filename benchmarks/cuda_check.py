@@ -19,7 +19,7 @@ import torch
 import typer
 
 from training.data.dataset import Dataset
-from training.inference import best_device
+from training.devices import best_device
 from training.methods import METHODS
 from training.methods.base import Moment
 from training.methods.classical import ClassicalSettings

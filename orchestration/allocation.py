@@ -1,6 +1,6 @@
 """Decides what each trial gets of the cluster, or says why it can never get what it asks for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from orchestration.capacity import Capacity
 from search_spaces.schema import Resources
@@ -37,6 +37,10 @@ class Allocation:
 
         cpus = max(filter(are_spare, range(1, MOST_THREADS + 1)))
         return cls(wanted.workers, cpus, gpus, concurrent)
+
+    def without_gpus(self) -> "Allocation":
+        """For a trial that would run on the CPU anyway."""
+        return replace(self, workers=1, gpus=0.0) if self.gpus else self
 
     @property
     def gpus_per_trial(self) -> float:

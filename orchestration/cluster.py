@@ -1,25 +1,35 @@
 """The Ray cluster as the driver sees it: what it can offer, what it has, and what it has lost."""
 
+import contextlib
 import time
-from collections import Counter
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import ray
+from ray._private import worker
 from ray.autoscaler.v2.sdk import get_cluster_status
 from ray.core.generated.common_pb2 import NodeDeathInfo  # type: ignore[attr-defined]
 from ruamel.yaml import YAML
 
+from orchestration.allocation import Allocation
 from orchestration.capacity import Capacity
+from orchestration.launches import Launches
 from results.lease import Holder
 from results.store import OutputError, Store
+from training.errors import SweepFailed
 
 HEAD = "node:__internal_head__"
 AUTOSCALER_CONFIG = "~/ray_bootstrap_config.yaml"
 LOOK_SECONDS = 1.0
 JOINING_SECONDS = 300.0
-RECENT_SECONDS = 300.0
+MAX_FAILED_LAUNCHES = 3
+LOG_BYTES = 2**18
+
+
+class NodesUnavailable(SweepFailed):
+    """The nodes that were asked for fail to start, or do not come."""
 
 
 class Cluster:
@@ -30,13 +40,16 @@ class Cluster:
         self._known_dead: set[str] | None = None
         self.losses: list[float] = []
         """When nodes were seen to have gone, other than for being idle."""
+        kinds = config.get("available_node_types", {})
+        gpus = {name: kind.get("resources", {}).get("GPU", 0) for name, kind in kinds.items()}
+        self.launches = Launches(gpus, partial(_on_head, _end_of_log))
+        self._had_room_at = time.monotonic()
         self.look()
 
     @classmethod
     def joined(cls, waiting: Callable[[str], None]) -> "Cluster":
         """One that was there before the driver, and may have an autoscaler."""
-        on_head = ray.remote(num_cpus=0, resources={HEAD: 0.001})(_autoscaler_config)
-        cluster = cls(ray.get(on_head.remote()))
+        cluster = cls(_on_head(_autoscaler_config))
         cluster._wait_for_listed_machines(waiting)
         return cluster
 
@@ -53,6 +66,8 @@ class Cluster:
         if self._known_dead is not None and dead - self._known_dead:
             self.losses.append(self._looked)
         self._known_dead = dead
+        if self.capacity.addable:
+            self.launches.update(get_cluster_status(ray.get_runtime_context().gcs_address))
 
     @property
     def capacity(self) -> Capacity:
@@ -64,17 +79,49 @@ class Cluster:
         return bool(self._workers or self.capacity.addable)
 
     @property
+    def smallest_object_store(self) -> int:
+        return int(min(node["Resources"].get("object_store_memory", 0) for node in self._nodes))
+
+    @property
     def _workers(self) -> list[dict[str, Any]]:
         return [node for node in self._nodes if HEAD not in node["Resources"]]
 
-    def shortage(self, workers: int, cpus: int, gpus: float) -> str | None:
-        """Say what is waited for, if the live nodes cannot hold so many workers."""
-        room = Capacity([node["Resources"] for node in self._nodes]).room(cpus, gpus)
+    def room(self, allocation: Allocation) -> int:
+        """How many such workers the live nodes can hold."""
+        live = Capacity([node["Resources"] for node in self._nodes])
+        return live.room(allocation.cpus, allocation.gpus)
+
+    def shortage(self, allocation: Allocation, trials: int, wait_minutes: float) -> str | None:
+        """Say what is waited for, if the live nodes cannot hold so many trials.
+
+        Raises NodesUnavailable once it is no use waiting.
+        """
+        room, workers = self.room(allocation), trials * allocation.workers
+        if room >= min(workers, allocation.workers):
+            self._had_room_at = time.monotonic()
         if room >= workers:
             return None
+        cpus, gpus = allocation.cpus, allocation.gpus
         each = f"{gpus:g} GPU and {cpus} CPU(s)" if gpus else f"{cpus} CPU(s)"
         needed = f"{workers - room} more worker(s) with {each} each"
-        return "; ".join([f"Waiting for nodes: {needed}", *_autoscaler_news()])
+        news = "; ".join([f"Waiting for nodes: {needed}", *self.launches.news()])
+        if (failed := len(self.launches.failures)) >= MAX_FAILED_LAUNCHES:
+            self.launches.failures.clear()
+            raise NodesUnavailable(
+                f"{failed} nodes in a row were launched and never joined, so no more are asked "
+                f"for. {self.launches.set_up_error()}"
+            )
+        if time.monotonic() - self._had_room_at > 60 * wait_minutes:
+            error = f"\n{self.launches.set_up_error()}" if self.launches.failures else ""
+            raise NodesUnavailable(
+                f"No node came in {wait_minutes:g} minutes (budget.wait_minutes), so no more are "
+                f"asked for. {news}.{error}"
+            )
+        return news
+
+    def restart_wait(self) -> None:
+        """Call it when work is about to be asked for. Until then, nothing was waited for."""
+        self._had_room_at = time.monotonic()
 
     def check_reaches(self, store: Store) -> None:
         """Refuse a store that some live node does not share. The caller holds its lease."""
@@ -128,17 +175,13 @@ def _autoscaler_config() -> dict[str, Any]:
     return (YAML(typ="safe").load(file) if file.is_file() else None) or {}
 
 
-def _autoscaler_news() -> list[str]:
-    status = get_cluster_status(ray.get_runtime_context().gcs_address)
-    starting = Counter(node.ray_node_type_name for node in status.pending_nodes)
-    for launch in status.pending_launches:
-        starting[launch.ray_node_type_name] += launch.count
-    refusals = {
-        launch.ray_node_type_name: launch.details
-        for launch in status.failed_launches
-        if time.time() - (launch.failed_ts_s or 0) < RECENT_SECONDS
-    }
-    return [
-        *(f"{count} {kind} starting" for kind, count in sorted(starting.items())),
-        *(f"{kind} could not be launched: {why}" for kind, why in sorted(refusals.items())),
-    ]
+def _on_head(function: Callable[..., Any], *arguments: Any) -> Any:
+    return ray.get(ray.remote(num_cpus=0, resources={HEAD: 0.001})(function).remote(*arguments))
+
+
+def _end_of_log(name: str) -> str:
+    file = Path(worker.global_worker.node.get_logs_dir_path(), name)
+    with contextlib.suppress(OSError), file.open("rb") as log:
+        log.seek(max(0, file.stat().st_size - LOG_BYTES))
+        return log.read().decode(errors="replace")
+    return ""

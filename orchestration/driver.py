@@ -11,7 +11,9 @@ import pyarrow as pa
 import ray
 import torch
 
+from orchestration.allocation import Allocation
 from orchestration.answers import Answerer
+from orchestration.cluster import Cluster, NodesUnavailable
 from orchestration.environment import Interruptions, silenced
 from orchestration.finished_trials import FinishedTrials
 from orchestration.held_out import InMemory
@@ -27,8 +29,9 @@ from orchestration.ray_session import is_joined
 from orchestration.remote_workforce import RemoteWorkforce
 from orchestration.runner import Workplace
 from orchestration.search import Search
-from orchestration.sharing import publish_streamed, shared
+from orchestration.sharing import publish_streamed, shared, shared_bytes
 from orchestration.site import Site
+from orchestration.threads import use_all_cores_in_a_job
 from orchestration.tuning import run_on_tune
 from results import layout
 from results.lease import Lease
@@ -51,6 +54,7 @@ def run_sweep(
     """Run a sweep, or what is left of it, and return where it is."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(silenced("optuna"))
+        use_all_cores_in_a_job()
         # With a known OUT, a second driver is refused before any data is read.
         store = None if out is None else Store(out)
         stored = stored_manifest(store) if store else None
@@ -67,14 +71,20 @@ def run_sweep(
             may_pick_pretrained=stored is None or PRETRAINED in stored.identity,
             workforce=RemoteWorkforce(helper) if helper else None,
         )
-        inputs = [loader.load(condition) for condition in sweep.conditions]
+        try:
+            inputs = [loader.load(condition) for condition in sweep.conditions]
+        except torch.OutOfMemoryError as error:
+            raise SweepFailed(
+                f"The GPU has too little free memory for the pretrained encoder: {error} Free it, "
+                "choose a smaller encoder, or run with --gpus 0."
+            ) from error
         identity = identity_of(sweep, inputs)
         store = store or Store(f"runs/{sweep.name}-{short_hash(identity)}")
         lease = lease or stack.enter_context(leased(store))
         if joined:
             joined.check_shares(store)
         inputs = _with_stored_clusters(inputs, stored_manifest(store))
-        manifest = establish(store, sweep, inputs, identity)
+        manifest = establish(store, sweep, inputs, identity, watcher.note)
         _warn_of_another_graph(inputs, manifest, watcher)
         ledger = Ledger(store, manifest, sweep.file.ensemble.members)
         run = _Run(sweep, inputs, ledger, lease, watcher, joined)
@@ -116,6 +126,8 @@ class _Run:
 
     @cached_property
     def _datasets(self) -> list[ray.ObjectRef]:
+        if self.joined:
+            self.joined.warn_of_small_stores(shared_bytes(self.inputs), self.watcher)
         if self.joined and self.joined.helper:
             publish_streamed(self.inputs, self.ledger.store, self.watcher)
         return shared(self.inputs)
@@ -129,33 +141,57 @@ class _Run:
         )
         self.watcher.note(f"Writing to {store.location}{earlier}")
         planner = Planner(self.sweep, self.inputs, self.ledger)
-        if not planner.trials_to_start(has_time=Meter(budget, self.ledger).seconds_left(0) > 0):
-            return
+        # The time spent is not known exactly until the trials at a time are.
+        meter = Meter(budget, self.ledger, concurrent=max(1, len(self.ledger.rows)))
+        if not planner.trials_to_start(has_time=meter.seconds_left() > 0):
+            return None
         interruptions = Interruptions()
         with contextlib.ExitStack() as stack:
             stack.enter_context(interruptions.held_back())
-            site = self.joined or stack.enter_context(Site.private(self.sweep, self.watcher))
+            site = self.joined or stack.enter_context(
+                Site.private(self.sweep, shared_bytes(self.inputs), self.watcher)
+            )
             stack.enter_context(interruptions.held_back())  # Ray has taken SIGTERM.
-            self.watcher.note(f"Trials run {site.allocation}")
-            search = Search(planner, self.ledger, self.inputs, budget, site.allocation)
+            allocation = site.allocation
+            while True:
+                try:
+                    return self._run_trials(planner, site.cluster, allocation, interruptions)
+                except NodesUnavailable as error:
+                    room = site.cluster.room(allocation) // allocation.workers
+                    if not room:
+                        raise
+                    self.watcher.note(f"Warning: {error}")
+                # Starting again with fewer trials withdraws the demand for more nodes.
+                allocation = replace(allocation, concurrent=room)
+                planner = Planner(self.sweep, self.inputs, self.ledger)
+
+    def _run_trials(
+        self,
+        planner: Planner,
+        cluster: Cluster,
+        allocation: Allocation,
+        interruptions: Interruptions,
+    ) -> None:
+        budget = self.sweep.file.budget
+        self.watcher.note(f"Trials run {allocation}")
+        search = Search(planner, self.ledger, self.inputs, budget, allocation)
+        search.meter.note(always=True)
+
+        def tick() -> None:
+            interruptions.check()
+            self.lease.check()
+            search.meter.charge(cluster.launches.take_wasted_gpu_seconds())
+            search.meter.note()
+            shortage = cluster.shortage(*search.demand, budget.wait_minutes)
+            self.watcher.searching(replace(search.progress(), shortage=shortage))
+
+        try:
+            workplace = Workplace(self.ledger.store.location, self._datasets, self.sweep.plugins)
+            tick()
+            run_on_tune(search, workplace, cluster, tick)
+        finally:
             search.meter.note(always=True)
-
-            def tick() -> None:
-                interruptions.check()
-                self.lease.check()
-                search.meter.note()
-                progress = search.progress()
-                shortage = site.shortage(len(progress.running))
-                self.watcher.searching(replace(progress, shortage=shortage))
-
-            try:
-                plugins = self.sweep.plugins
-                workplace = Workplace(store.location, self._datasets, site.allocation, plugins)
-                tick()
-                run_on_tune(search, workplace, site.cluster, tick)
-            finally:
-                search.meter.note(always=True)
-            self.watcher.searching(search.progress())
+        self.watcher.searching(search.progress())
 
     def conclude(self, device: torch.device) -> None:
         """Answer every condition that has a sound trial; raise SweepFailed if one has none."""
@@ -178,8 +214,7 @@ class _Run:
         tables.merge("trials")
         tables.merge("epochs")
         for folder in (layout.RUNNING, layout.CHECKPOINTS, layout.STREAMED):
-            if store.exists(folder):
-                store.delete_folder(folder)
+            store.delete_own_files(folder)
         state = "failed" if failures else "finished"
         Status.read(store).model_copy(update={"state": state}).write(store)
         self.watcher.working("Writing the report")
@@ -191,7 +226,8 @@ class _Run:
     def _answer(self, condition: Condition, device: torch.device) -> dict[str, pa.Table]:
         data, members = self.inputs[condition.number], self.sweep.file.ensemble.members
         if not (self.joined and self.joined.helper):
-            return Answerer(FinishedTrials(condition, data, self.ledger, device), members).answer()
+            trials = FinishedTrials(condition, data, self.ledger, device)
+            return _answer_on(device, data.train.dataset, trials, members)
         # The samples go by the reference that the trials had, so no node fetches them again.
         dataset = self._datasets[condition.number]
         light = replace(data.holding(Dataset(np.empty(0))), image_source=None)
@@ -235,4 +271,9 @@ class _Run:
 def _answer_on(
     device: torch.device, dataset: Dataset, rest: FinishedTrials, members: int
 ) -> dict[str, pa.Table]:
-    return Answerer(replace(rest, data=rest.data.holding(dataset), device=device), members).answer()
+    """Trials may have fitted on the card in half precision, where this stage does not."""
+    trials = replace(rest, data=rest.data.holding(dataset))
+    if device.type != "cpu":
+        with contextlib.suppress(torch.OutOfMemoryError):
+            return Answerer(replace(trials, device=device), members).answer()
+    return Answerer(replace(trials, device=torch.device("cpu")), members).answer()

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import ray
@@ -10,6 +11,8 @@ import torch
 from orchestration.allocation import Allocation
 from orchestration.cluster import Cluster, trouble_reaching, unreachable
 from orchestration.jobs import describe_error
+from orchestration.ray_worker import unusable_gpu
+from orchestration.threads import use_threads
 from results.store import Store
 from training.errors import SweepFailed
 from training.plugins import Plugins
@@ -28,11 +31,13 @@ class Helper:
         cluster: Cluster,
         allocation: Allocation,
         plugins: Plugins,
+        wait_minutes: float,
         waiting: Callable[[str], None],
     ) -> None:
         self._cluster = cluster
         self._allocation = allocation
         self._plugins = plugins
+        self._wait_minutes = wait_minutes
         self._waiting = waiting
         self._wanted = 1
         self._actors: dict[ray.ObjectRef, Any] = {}
@@ -59,10 +64,11 @@ class Helper:
         return actor.call.remote(function, *arguments)
 
     def result(self, answer: ray.ObjectRef) -> Any:
-        cpus, gpus = self._allocation.cpus, self._allocation.gpus
+        one_worker = replace(self._allocation, workers=1)
+        self._cluster.restart_wait()
         while not ray.wait([answer], timeout=WAIT_SECONDS)[0]:
             self._cluster.look()
-            if shortage := self._cluster.shortage(1, cpus, gpus):
+            if shortage := self._cluster.shortage(one_worker, 1, self._wait_minutes):
                 self._waiting(shortage)
         try:
             return ray.get(answer)
@@ -96,11 +102,14 @@ class Helper:
 
 class _Worker:
     def __init__(self, plugins: Plugins, cpus: int, has_gpu: bool) -> None:
-        torch.set_num_threads(cpus)
+        use_threads(cpus)
         plugins.install()
         self._device = torch.device("cuda", 0) if has_gpu else torch.device("cpu")
+        self._trouble = unusable_gpu() if has_gpu else None
 
     def call(self, function: Callable[..., Answer], *arguments: Any) -> Answer:
+        if self._trouble:
+            raise SweepFailed(self._trouble)
         return function(self._device, *arguments)
 
 

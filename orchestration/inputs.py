@@ -19,9 +19,9 @@ from training.data.description import Description
 from training.data.images import ImageLayout, Survey
 from training.data.selection import Selection
 from training.data.source import Request, Source
+from training.devices import best_device
 from training.encoders import Architecture
 from training.errors import InputError, listing
-from training.inference import best_device
 from training.objectives import ON_THE_GRAPH, Objective, label_free_objective
 from training.plugins import is_reference
 from training.preparation import Preparer, Split, check_enough_samples

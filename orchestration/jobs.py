@@ -7,11 +7,15 @@ import numpy as np
 from pydantic import BaseModel
 
 from results.tables import Row
+from training.devices import is_out_of_memory
 from training.methods import method_class
 from training.objectives import Objective
 from training.trial import Recipe
 
 LONGEST_ERROR = 500
+MEMORY_REMEDY = (
+    "Lower batch_size, data.image_size or the networks' widths, or run fewer trials on the device."
+)
 
 
 class Job(BaseModel):
@@ -41,6 +45,10 @@ class Job(BaseModel):
             self.implementation, settings, self.clusters, self.objective, self.seed, self.milestones
         )
 
+    @property
+    def needs_gpu(self) -> bool:
+        return method_class(self.implementation).needs_gpu(self.recipe.settings)
+
 
 @dataclass(frozen=True)
 class Report:
@@ -57,6 +65,9 @@ class Report:
 
     out_of_time: bool = False
     error: str | None = None
+    stop_cause: str | None = None
+    """A fault of the machine and not of the trial. It stops the sweep, and the trial stays open."""
+
     left_workers_in_step: bool = True
     """False after an error that may have struck only some of the workers."""
 
@@ -67,4 +78,5 @@ class Report:
 
 def describe_error(error: BaseException) -> str:
     text = " ".join(str(error).split())[:LONGEST_ERROR]
-    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+    described = f"{type(error).__name__}: {text}" if text else type(error).__name__
+    return f"{described} {MEMORY_REMEDY}" if is_out_of_memory(error) else described

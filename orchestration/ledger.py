@@ -45,8 +45,8 @@ class Ledger:
             self._add(row, may_have_weights=layout.weights_file(row["trial"]) in weights)
         self.unfinished: dict[int, Job] = {}
         finished = {row["trial"] for row in self.rows}
-        for name in store.names(layout.RUNNING):
-            job = Job.model_validate(store.read_json(f"{layout.RUNNING}/{name}"))
+        for name in filter(layout.is_own_file, store.sizes(layout.RUNNING)):
+            job = Job.model_validate(store.read_json(name))
             if job.trial in finished:
                 self._clear_away(job)
             else:

@@ -2,6 +2,7 @@
 
 import os
 import socket
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,12 +15,20 @@ from ray.train.torch.config import _setup_torch_process_group, _TorchBackend
 from orchestration.ray_session import is_on_loopback
 
 
-def meeting_config(scratch: Path) -> TorchConfig:
-    return _LoopbackConfig(file=scratch / "meeting") if is_on_loopback() else _NetworkConfig()
+def meeting_config(scratch: Path, preflight: Callable[[], None]) -> TorchConfig:
+    """`preflight` runs in each worker first, since NCCL would fail with a less clear error."""
+    if is_on_loopback():
+        return _LoopbackConfig(preflight=preflight, file=scratch / "meeting")
+    return _NetworkConfig(preflight=preflight)
+
+
+@dataclass(kw_only=True)
+class _Config(TorchConfig):
+    preflight: Callable[[], None]
 
 
 @dataclass
-class _LoopbackConfig(TorchConfig):
+class _LoopbackConfig(_Config):
     """Through a file. Torch's own meeting point listens on all networks."""
 
     file: Path = Path()
@@ -31,6 +40,7 @@ class _LoopbackConfig(TorchConfig):
 
 class _LoopbackBackend(_TorchBackend):
     def on_start(self, worker_group: Any, backend_config: Any) -> None:
+        worker_group.execute(backend_config.preflight)
         size = len(worker_group)
         starts = [
             worker_group.execute_single_async(rank, _meet, backend_config, rank, size)
@@ -48,7 +58,7 @@ def _meet(config: _LoopbackConfig, rank: int, size: int) -> None:
 
 
 @dataclass
-class _NetworkConfig(TorchConfig):
+class _NetworkConfig(_Config):
     """On the network that Ray uses. Gloo would go by the host's name, which is often loopback."""
 
     @property
@@ -58,6 +68,7 @@ class _NetworkConfig(TorchConfig):
 
 class _NetworkBackend(_TorchBackend):
     def on_start(self, worker_group: Any, backend_config: Any) -> None:
+        worker_group.execute(backend_config.preflight)
         worker_group.execute(_use_rays_interface)
         super().on_start(worker_group, backend_config)
 

@@ -12,48 +12,59 @@ STATUS_SECONDS = 10.0
 
 
 class Meter:
-    """GPU time is that of trials at work. Waiting for a node costs none, and lost work does."""
+    """GPU time is that of trials at work, with work that was lost, and of failed launches."""
 
-    def __init__(self, budget: Budget, ledger: Ledger, gpus_per_trial: float = 0.0) -> None:
+    def __init__(self, budget: Budget, ledger: Ledger, concurrent: int = 1) -> None:
         self._budget = budget
         self._store = ledger.store
-        self._gpus_per_trial = gpus_per_trial
         status = Status.read(ledger.store)
         self._noted = time.monotonic()
-        self._zero = self._noted - status.seconds
+        at_least = sum(row["seconds"] for row in ledger.rows) / concurrent
+        self._zero = self._noted - (status.seconds or at_least)
         self._reported_gpu_seconds = max(status.gpu_seconds, device_seconds(ledger.rows, "gpu"))
-        self._working_since: dict[int, float] = {}
+        self._working: dict[int, tuple[float, float]] = {}
+        """When each trial's unreported work began, and its GPUs."""
 
-    def add(self, trial: int, seconds: float) -> None:
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._zero
+
+    def start(self, trial: int, gpus: float) -> None:
+        self._working.setdefault(trial, (time.monotonic(), gpus))
+
+    def add(self, trial: int, seconds: float, gpus: float) -> None:
         """Count a stretch of a trial's work, and take it that the next begins now."""
-        self._reported_gpu_seconds += seconds * self._gpus_per_trial
-        self._working_since[trial] = time.monotonic()
+        self.charge(seconds * gpus)
+        self._working[trial] = (time.monotonic(), gpus)
+
+    def unreported(self, trial: int) -> float:
+        """Seconds of work since the trial's last report."""
+        return time.monotonic() - self._working[trial][0]
 
     def stop(self, trial: int) -> None:
-        if (since := self._working_since.pop(trial, None)) is not None:
-            self._reported_gpu_seconds += (time.monotonic() - since) * self._gpus_per_trial
+        since, gpus = self._working.pop(trial, (0.0, 0.0))
+        self.charge((time.monotonic() - since) * gpus)
 
-    def is_working(self, trial: int) -> bool:
-        return trial in self._working_since
+    def charge(self, gpu_seconds: float) -> None:
+        self._reported_gpu_seconds += gpu_seconds
 
-    def seconds_left(self, trials: int) -> float:
-        """How much longer the search may run, if it keeps this many trials busy."""
+    def seconds_left(self, gpus: float = 0.0) -> float:
+        """How much longer the search may run, if it keeps this many GPUs busy."""
         left = math.inf
         if self._budget.minutes:
-            left = 60 * self._budget.minutes - (time.monotonic() - self._zero)
+            left = 60 * self._budget.minutes - self.seconds
         if self._budget.gpu_hours:
             spare = 3600 * self._budget.gpu_hours - self._gpu_seconds
-            gpus = max(1, trials) * self._gpus_per_trial
-            left = min(left, spare / gpus if gpus else math.copysign(math.inf, spare))
+            left = min(left, spare / gpus if gpus else math.inf if spare > 0 else 0.0)
         return left
 
     def note(self, *, always: bool = False) -> None:
         if always or time.monotonic() - self._noted >= STATUS_SECONDS:
             self._noted = time.monotonic()
-            seconds = self._noted - self._zero
-            Status(seconds=seconds, gpu_seconds=self._gpu_seconds).write(self._store)
+            Status(seconds=self.seconds, gpu_seconds=self._gpu_seconds).write(self._store)
 
     @property
     def _gpu_seconds(self) -> float:
-        unreported = sum(time.monotonic() - since for since in self._working_since.values())
-        return self._reported_gpu_seconds + unreported * self._gpus_per_trial
+        now = time.monotonic()
+        unreported = sum((now - since) * gpus for since, gpus in self._working.values())
+        return self._reported_gpu_seconds + unreported

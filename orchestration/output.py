@@ -2,11 +2,12 @@
 
 import contextlib
 import platform
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.metadata import version
 
 from orchestration.identity import Identity, check_unchanged
 from orchestration.inputs import ConditionInput
+from orchestration.repair import delete_empty_files, reopen_damaged_trials
 from results import layout
 from results.lease import Lease
 from results.manifest import ConditionInfo, Manifest, stored_manifest
@@ -15,6 +16,7 @@ from results.store import OutputError, Store
 from results.tables import Tables
 from search_spaces.documents import to_yaml
 from search_spaces.sweep import Sweep
+from training.atomic_files import DiskFull
 from training.evaluation import readout_columns
 from training.objectives import uses_labels
 
@@ -27,6 +29,8 @@ def leased(store: Store) -> Iterator[Lease]:
     with contextlib.ExitStack() as stack:
         try:
             lease = stack.enter_context(Lease(store))
+        except DiskFull:
+            raise
         except OSError as error:
             raise OutputError(f"Cannot write to {store.location}: {error}") from error
         store.wait_out_outages()
@@ -34,7 +38,11 @@ def leased(store: Store) -> Iterator[Lease]:
 
 
 def establish(
-    store: Store, sweep: Sweep, inputs: Sequence[ConditionInput], identity: Identity
+    store: Store,
+    sweep: Sweep,
+    inputs: Sequence[ConditionInput],
+    identity: Identity,
+    note: Callable[[str], None] = print,
 ) -> Manifest:
     """Write what describes the sweep. The caller holds the lease."""
     methods = [space.method_class for space in sweep.spaces.values()]
@@ -75,9 +83,13 @@ def establish(
         trials_per_condition=sweep.file.budget.trials,
     )
     store.delete_partial_files()
+    if stored:
+        delete_empty_files(store, note)
     manifest.write(store)
     store.write(layout.SWEEP_FILE, to_yaml(sweep.resolved_document()).encode())
     for name, text in sweep.plugins.files.items():
         store.write(f"{layout.PLUGINS}/{name}", text)
     Tables(store).create(schemas)
+    if stored:
+        reopen_damaged_trials(store, sweep, manifest)
     return manifest

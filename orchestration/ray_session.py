@@ -3,6 +3,7 @@
 import contextlib
 import os
 import secrets
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,10 +13,17 @@ from unittest.mock import patch
 import ray
 from ray._private import ray_constants, worker
 from ray._private.node import Node
+from ray._private.utils import (
+    estimate_available_memory,
+    get_shared_memory_bytes,
+    resolve_object_store_memory,
+)
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 from orchestration.environment import silenced, variables
 from training.errors import InputError
+
+OBJECT_STORE_MARGIN = 2**28
 
 _QUIETLY: dict[str, Any] = {"log_to_driver": False, "configure_logging": False}
 _CLAIM_PACKAGES = {"worker_process_setup_hook": "consweep._packages.begin_own_process"}
@@ -31,7 +39,7 @@ def _address(given: str | None) -> str | None:
 
 
 @contextlib.contextmanager
-def ray_session(address: str | None) -> Iterator[None]:
+def ray_session(address: str | None, data_bytes: int = 0) -> Iterator[None]:
     """A Ray that the caller started is used as it is, and left running."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(silenced("ray", "ray.tune", "ray.train"))
@@ -40,7 +48,8 @@ def ray_session(address: str | None) -> Iterator[None]:
             stack.enter_context(_constant("RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
             # Ray prints a paragraph for each lost worker. The progress view has a line for it.
             stack.enter_context(patch.object(worker, "print_to_stdstream", lambda *_, **__: None))
-            stack.enter_context(_joined(_address(address)) if is_joined(address) else _private())
+            session = _joined(_address(address)) if is_joined(address) else _private(data_bytes)
+            stack.enter_context(session)
         yield
 
 
@@ -66,7 +75,7 @@ def _joined(address: str | None) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _private() -> Iterator[None]:
+def _private(data_bytes: int) -> Iterator[None]:
     """Listen on loopback only, demand a token made for this run, and connect to nothing."""
     with tempfile.TemporaryDirectory(prefix="consweep-") as folder:
         token = Path(folder, "token")
@@ -86,6 +95,7 @@ def _private() -> Iterator[None]:
                     ray.init(
                         "local",
                         include_dashboard=False,
+                        object_store_memory=_object_store_bytes(data_bytes),
                         runtime_env=workers,
                         # Workers started in advance lack the runtime_env, so none would be used.
                         _system_config={
@@ -98,6 +108,16 @@ def _private() -> Iterator[None]:
                 yield
             finally:
                 ray.shutdown(wait_for_processes=True)
+
+
+def _object_store_bytes(data_bytes: int) -> int | None:
+    """Ray's default is 30% of the free memory, and what does not fit goes to a file on the disk."""
+    needed = data_bytes + OBJECT_STORE_MARGIN
+    if sys.platform != "linux" or needed <= resolve_object_store_memory(
+        estimate_available_memory()
+    ):
+        return None
+    return needed if needed < get_shared_memory_bytes() else None
 
 
 def _without_idle_services() -> contextlib.AbstractContextManager[object]:

@@ -5,9 +5,10 @@ import gc
 import io
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import ray
@@ -16,12 +17,15 @@ import torch
 
 from orchestration.allocation import Allocation
 from orchestration.jobs import Job, Report, describe_error
+from orchestration.threads import use_threads
 from results import layout
 from results.store import WORKERS_OUTAGE_SECONDS, Store
 from training.allocator import keep_freed_memory
+from training.atomic_files import DiskFull
 from training.data.dataset import Dataset
 from training.data.disk_array import DiskArray
 from training.device_data import DeviceData
+from training.devices import is_out_of_memory
 from training.distributed import Team
 from training.observation import Diverged
 from training.plugins import Plugins
@@ -38,21 +42,21 @@ class Workplace:
     datasets: list[ray.ObjectRef]
     """One for each condition, in Ray's shared memory."""
 
-    allocation: Allocation
     plugins: Plugins
     folder: Path = field(default_factory=Path.cwd)
     """The driver's working folder, to which paths in the settings are relative."""
 
 
 class Runner:
-    def __init__(self, workplace: Workplace, team: Team) -> None:
-        torch.set_num_threads(workplace.allocation.cpus)
+    def __init__(self, workplace: Workplace, allocation: Allocation, team: Team) -> None:
+        use_threads(allocation.cpus)
         if workplace.folder.is_dir():
             os.chdir(workplace.folder)
         workplace.plugins.install()
         keep_freed_memory()
         torch.backends.cudnn.benchmark = True  # A trial's batches all have one shape.
         self._workplace = workplace
+        self._card_share = allocation.gpus
         self._team = team
         self._store = Store(workplace.out)
         self._store.wait_out_outages(WORKERS_OUTAGE_SECONDS)
@@ -65,20 +69,30 @@ class Runner:
     def advance(self, job: Job, seconds_left: float) -> Report:
         """Train `job` a little further. Whatever goes wrong in it fails this trial alone."""
         began = time.monotonic()
+        report = self._advance(job, began + seconds_left)
+        if report.error:
+            self._free_last_trial()  # At once, as the other trials on the card may be short too.
+        return replace(report, stretch_seconds=time.monotonic() - began)
+
+    def _advance(self, job: Job, deadline: float) -> Report:
         if job.trial not in self._trials:
             self._free_last_trial()
-            data = self._data_for(job)
+            data = partial(self._data_for, job)
             self._trials[job.trial] = _RunningTrial(job, data, self._team, self._store)
-        running = self._trials[job.trial]
         try:
-            report = running.advance(began + seconds_left)
+            return self._trials[job.trial].advance(deadline)
+        except ray.exceptions.RayError:
+            raise  # The data could not be fetched, and Tune tries the trial again.
+        except DiskFull as error:
+            return Report(stop_cause=str(error), left_workers_in_step=False)
         except Exception as error:
-            report = replace(
-                running.report(),
+            if is_out_of_memory(error):
+                self._data.clear()
+            return replace(
+                self._trials[job.trial].report(),
                 error=describe_error(error),
                 left_workers_in_step=isinstance(error, Diverged),
             )
-        return replace(report, stretch_seconds=time.monotonic() - began)
 
     def _free_last_trial(self) -> None:
         if not self._trials:
@@ -98,14 +112,14 @@ class Runner:
             dataset = self._streamed[shared] if shared in self._streamed else ray.get(shared)
             if isinstance(dataset.x, DiskArray):
                 self._streamed[shared] = dataset
-            self._data[shared] = DeviceData(dataset, self._team.device)
+            self._data[shared] = DeviceData(dataset, self._team.device, self._card_share)
         return self._data[shared]
 
 
 class _RunningTrial:
     """A trial with its clock, its checkpoints and its final weights."""
 
-    def __init__(self, job: Job, data: DeviceData, team: Team, store: Store) -> None:
+    def __init__(self, job: Job, data: Callable[[], DeviceData], team: Team, store: Store) -> None:
         self._job = job
         self._data = data
         self._team = team
@@ -146,7 +160,7 @@ class _RunningTrial:
     def _restored(self) -> Trial:
         if not self._store.exists(layout.MANIFEST):  # A node that joined late was never checked.
             raise FileNotFoundError(f"This worker's node does not see {self._store.location}.")
-        trial = Trial(self._job.recipe, self._data, self._team)
+        trial = Trial(self._job.recipe, self._data(), self._team)
         file = layout.checkpoint_file(self._job.trial)
         if self._store.exists(file):
             content = io.BytesIO(self._store.read(file))

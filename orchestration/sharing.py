@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import ray
 
 from orchestration.inputs import ConditionInput
@@ -18,6 +19,14 @@ def shared(inputs: Sequence[ConditionInput]) -> list[ray.ObjectRef]:
     distinct = {id(dataset): dataset for dataset in datasets}
     references = {key: ray.put(dataset) for key, dataset in distinct.items()}
     return [references[id(dataset)] for dataset in datasets]
+
+
+def shared_bytes(inputs: Sequence[ConditionInput]) -> int:
+    """How much of the object store `shared` fills."""
+    training = [item.train.dataset for item in inputs]
+    datasets = [*training, *(d.validation for d in training if d.validation is not None)]
+    arrays = {id(a): a for d in datasets for a in vars(d).values() if isinstance(a, np.ndarray)}
+    return sum(array.nbytes for array in arrays.values())
 
 
 def publish_streamed(inputs: Sequence[ConditionInput], store: Store, watcher: Watcher) -> None:

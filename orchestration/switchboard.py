@@ -36,6 +36,9 @@ class Switchboard:
         self._workplace = workplace  # In a list, so that Ray does not fetch it.
         self._deadline = deadline
         self._groups: dict[str, _Group] = defaultdict(_Group)
+        self._workers: dict[int, Any] = {}
+        """One actor of each trial. A group is disbanded when any of its workers dies."""
+        self._beating: set[int] = set()
 
     async def workplace(self) -> list[ray.ObjectRef]:
         return self._workplace
@@ -43,9 +46,22 @@ class Switchboard:
     async def set_deadline(self, deadline: float) -> None:
         self._deadline = deadline
 
-    async def seconds_left(self) -> float:
-        """This runs on the driver's machine. The clocks of others may differ."""
+    async def begin_stretch(self, trial: int, worker: Any) -> float:
+        """Return the seconds left, by the driver's machine. The clocks of others may differ."""
+        self._workers[trial] = worker
+        self._beating.add(trial)
         return self._deadline - time.time()
+
+    async def beat(self, trial: int) -> None:
+        self._beating.add(trial)
+
+    async def take_heartbeats(self) -> set[int]:
+        """The trials that have made progress since the last call."""
+        beating, self._beating = self._beating, set()
+        return beating
+
+    async def kill_worker_of(self, trial: int) -> None:
+        ray.kill(self._workers.pop(trial))
 
     async def join(self, name: str, worker: Any, placement: PlacementGroup) -> None:
         group = self._groups[name]

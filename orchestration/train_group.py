@@ -13,9 +13,11 @@ import ray.train
 from ray.train.torch import TorchTrainer, get_device
 from ray.util.placement_group import get_current_placement_group
 
+from orchestration.allocation import Allocation
 from orchestration.jobs import Job, Report, describe_error
 from orchestration.meeting import meeting_config
-from orchestration.runner import Runner, Workplace
+from orchestration.ray_worker import RayWorker, gpu_report
+from orchestration.runner import Workplace
 from training.distributed import Team
 
 EXIT_SECONDS = 3.0
@@ -29,8 +31,9 @@ class GroupLost(RuntimeError):
 class TrainGroup:
     """Has a Runner's `advance`, and runs it in every worker."""
 
-    def __init__(self, switchboard: Any, workplace: Workplace) -> None:
+    def __init__(self, switchboard: Any, workplace: Workplace, allocation: Allocation) -> None:
         self._workplace = workplace
+        self._allocation = allocation
         self._switchboard = switchboard
         self._name = uuid.uuid4().hex
         self._cause = "one of its processes died"
@@ -55,18 +58,20 @@ class TrainGroup:
         ray.get(self._switchboard.disband.remote(self._name))
 
     def _order(self, message: bytes) -> None:
-        self._switchboard.order.remote(self._name, self._workplace.allocation.workers, message)
+        self._switchboard.order.remote(self._name, self._allocation.workers, message)
 
     def _fit(self) -> None:
         workplace, switchboard, name = self._workplace, self._switchboard, self._name
-        allocation = workplace.allocation
+        allocation = self._allocation
         os.environ.setdefault("RAY_TRAIN_HEALTH_CHECK_INTERVAL_S", "0.5")
         os.environ.setdefault("RAY_TRAIN_METRICS_ENABLED", "0")
         try:
             with tempfile.TemporaryDirectory(prefix="consweep-") as scratch:
                 TorchTrainer(
-                    lambda: _serve(workplace, switchboard, name),
-                    torch_config=meeting_config(Path(scratch)),
+                    lambda: _serve(workplace, allocation, switchboard, name),
+                    torch_config=meeting_config(
+                        Path(scratch), lambda: _check_gpu(allocation, switchboard, name)
+                    ),
                     scaling_config=ray.train.ScalingConfig(
                         num_workers=allocation.workers,
                         use_gpu=allocation.gpus > 0,
@@ -80,15 +85,20 @@ class TrainGroup:
             switchboard.reply.remote(name, None)
 
 
-def _serve(workplace: Workplace, switchboard: Any, name: str) -> None:
+def _check_gpu(allocation: Allocation, switchboard: Any, name: str) -> None:
+    if report := gpu_report(allocation):
+        ray.get(switchboard.reply.remote(name, pickle.dumps(report)))
+        raise RuntimeError(report.stop_cause)
+
+
+def _serve(workplace: Workplace, allocation: Allocation, switchboard: Any, name: str) -> None:
     """The function that each Train worker runs."""
     context = ray.train.get_context()
     team = Team(context.get_world_rank(), context.get_world_size(), get_device())
     worker = ray.get_runtime_context().current_actor
     ray.get(switchboard.join.remote(name, worker, get_current_placement_group()))
-    runner = Runner(workplace, team)
+    runner = RayWorker(switchboard, workplace, allocation, team)
     while (order := ray.get(switchboard.next_order.remote(name, team.rank))) != _EXIT:
-        seconds_left = ray.get(switchboard.seconds_left.remote())
-        report = runner.advance(Job.model_validate_json(order), seconds_left)
+        report = runner.advance(Job.model_validate_json(order))
         if team.leads or not report.left_workers_in_step:
             switchboard.reply.remote(name, pickle.dumps(report))

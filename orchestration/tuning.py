@@ -6,6 +6,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from dataclasses import asdict
 from typing import Any
 
 import ray
@@ -14,21 +15,20 @@ from ray.tune.experiment import Trial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from orchestration.cluster import HEAD, Cluster
+from orchestration.cluster import Cluster
 from orchestration.environment import variables
 from orchestration.jobs import Job, describe_error
 from orchestration.runner import Workplace
 from orchestration.search import Search
 from orchestration.switchboard import open_switchboard
-from orchestration.trainable import JOB, REPORT, SWITCHBOARD, GroupLeader, SingleWorker
+from orchestration.trainable import ALLOCATION, JOB, REPORT, SWITCHBOARD, TrialActor
+from training.errors import SweepFailed
 
 TICK_SECONDS = 0.25
 
-# Even a sliver of a CPU could starve the group's workers, and the head is never preempted.
-_LEADERS_BUNDLE = {HEAD: 0.001}
-
 _TUNE_SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # The new output prints a banner even when told to be silent.
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",  # Or a worker would lose the job's folder, and relative paths.
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_FORCE_TRIAL_CLEANUP_S": "5",
@@ -41,27 +41,23 @@ def run_on_tune(
     search: Search, workplace: Workplace, cluster: Cluster, tick: Callable[[], None]
 ) -> None:
     """`tick` is called a few times a second. If it raises, the trials are stopped."""
-    allocation = workplace.allocation
     with contextlib.ExitStack() as stack:
         stack.enter_context(variables(**_TUNE_SETTINGS))
         stack.enter_context(warnings.catch_warnings(action="ignore"))
         stack.enter_context(_own_errors())
-        is_alone = allocation.workers == 1
-        bundle = allocation.per_worker if is_alone else _LEADERS_BUNDLE
         deadline = time.time() + search.seconds_allowed
         switchboard = stack.enter_context(open_switchboard(workplace, deadline))
         scheduler = _ReportScheduler(search)
         tune.run(
-            SingleWorker if is_alone else GroupLeader,
+            TrialActor,
             config={SWITCHBOARD: switchboard},
             name="consweep",
             search_alg=_JobSearcher(search),
             scheduler=scheduler,
             callbacks=[_Ticker(search, scheduler, cluster, ray.get_actor(switchboard), tick)],
-            resources_per_trial=tune.PlacementGroupFactory([bundle]),
             num_samples=-1,
             # This many may be pending too, so the autoscaler sees the demand of them all.
-            max_concurrent_trials=allocation.concurrent,
+            max_concurrent_trials=search.allocation.concurrent,
             reuse_actors=True,
             max_failures=-1,  # The search decides, because the loss of a node does not count.
             raise_on_failed_trial=False,
@@ -77,7 +73,7 @@ def _own_errors() -> Iterator[None]:
     try:
         yield
     except tune.TuneError as error:
-        if isinstance(error.__context__, OSError):
+        if isinstance(error.__context__, OSError | SweepFailed):
             raise error.__context__ from None
         raise
 
@@ -93,7 +89,7 @@ class _JobSearcher(Searcher):
 
     def suggest(self, trial_id: str) -> Any:
         if job := self._search.next_job():
-            return {JOB: job.model_dump_json()}
+            return {JOB: job.model_dump_json(), ALLOCATION: asdict(self._search.allocation_of(job))}
         return None if self._search.has_trials_to_start else Searcher.FINISHED
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
@@ -105,6 +101,8 @@ class _ReportScheduler(FIFOScheduler):
         super().__init__()
         self._search = search
         self._controller: Any = None
+        self.dying: set[int] = set()
+        """Tune would hand a stopped trial's actor to the next, so it must see the death first."""
 
     def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
         self._controller = tune_controller
@@ -115,7 +113,8 @@ class _ReportScheduler(FIFOScheduler):
     def stop_closed_trials(self) -> None:
         """Those that the search has ended without a last report."""
         for trial in list(self._controller.get_live_trials() if self._controller else ()):
-            if not trial.is_finished() and not self._search.is_open(_job_of(trial)):
+            job = _job_of(trial)
+            if not (trial.is_finished() or self._search.is_open(job) or job.trial in self.dying):
                 self._controller.stop_trial(trial)
 
 
@@ -136,15 +135,21 @@ class _Ticker(tune.Callback):
         self._ticked = 0.0
 
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
-        self._search.drop_late_trials()
-        self._scheduler.stop_closed_trials()
         if time.monotonic() - self._ticked >= TICK_SECONDS:
             self._ticked = time.monotonic()
+            self._take_heartbeats()
+            for trial in self._search.end_late_trials():
+                self._scheduler.dying.add(trial)
+                self._switchboard.kill_worker_of.remote(trial)
             self._cluster.look()
             # Under a GPU budget it moves with the number of trials at work.
             if math.isfinite(seconds := self._search.seconds_allowed):
                 self._switchboard.set_deadline.remote(time.time() + seconds)
             self._tick()
+        self._scheduler.stop_closed_trials()
+
+    def _take_heartbeats(self) -> None:
+        self._search.note_heartbeats(ray.get(self._switchboard.take_heartbeats.remote()))
 
     def on_trial_result(
         self, iteration: int, trials: list[Trial], trial: Trial, result: dict[str, Any], **info: Any
@@ -157,4 +162,6 @@ class _Ticker(tune.Callback):
         error = trial.get_pickled_error() or trial.get_error()
         cause = describe_error(getattr(error, "cause", None) or error or RuntimeError())
         self._cluster.look()
+        self._take_heartbeats()  # Taken later, its last one would pass for a restart.
+        self._scheduler.dying.discard(_job_of(trial).trial)
         self._search.note_death(_job_of(trial), cause, self._cluster.losses)

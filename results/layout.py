@@ -1,4 +1,6 @@
-"""The names of the files in a sweep's folder, other than its tables."""
+"""The names of the files in a sweep's folder. Nothing of another name is ever deleted."""
+
+import re
 
 MANIFEST = "manifest.json"
 SWEEP_FILE = "sweep.yaml"
@@ -13,6 +15,23 @@ WEIGHTS = "weights"
 PLUGINS = "plugins"
 STAGED = "staged"
 STREAMED = "streamed"
+
+_TRIAL_FILE = re.compile(
+    r"running/trial-(\d+)\.json|checkpoints/trial-(\d+)\.pt|weights/trial-(\d+)\.safetensors"
+    r"|(?:trials|epochs|assignments)/trial-(\d{6,})\.parquet"
+)
+_OTHER_FILE = re.compile(r"[a-z]+/all\.parquet|streamed/[0-9a-f]+/\d{5}\.raw")
+
+
+def trial_of(name: str) -> int | None:
+    """The trial that a file belongs to, or None if it is no trial's."""
+    found = _TRIAL_FILE.fullmatch(name)
+    return int("".join(found.groups(""))) if found else None
+
+
+def is_own_file(name: str) -> bool:
+    """Whether a sweep writes a file of this name in one of its subfolders."""
+    return bool(_TRIAL_FILE.fullmatch(name) or _OTHER_FILE.fullmatch(name))
 
 
 def running_file(trial: int) -> str:

@@ -1,7 +1,8 @@
 """Lets one driver at a time write to a sweep.
 
 A lock that the operating system frees settles it between processes of one machine, at once and
-without races. A heartbeat in the store settles it between machines.
+without races. A heartbeat in the store settles it between machines. On a bucket it is written
+only if it is unchanged since it was read, so two drivers cannot both take it.
 """
 
 import contextlib
@@ -18,9 +19,10 @@ from types import TracebackType
 
 import psutil
 from filelock import FileLock, Timeout
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from results import layout
+from results.conditional_writes import versioned_file
 from results.store import OutputError, Store
 
 HEARTBEAT_SECONDS = 10.0
@@ -36,8 +38,16 @@ class Holder(BaseModel):
     @classmethod
     def read(cls, store: Store) -> "Holder | None":
         try:
-            return cls.model_validate(store.read_json(layout.LEASE))
+            return cls.parse(store.read(layout.LEASE))
         except FileNotFoundError:
+            return None
+
+    @classmethod
+    def parse(cls, content: bytes) -> "Holder | None":
+        """A driver that lives rewrites its lease whole, so a damaged one is nobody's."""
+        try:
+            return cls.model_validate_json(content)
+        except ValidationError:
             return None
 
     @property
@@ -84,10 +94,15 @@ class Lease:
                 undo.enter_context(FileLock(self._lock_path(), timeout=0))
             except Timeout:
                 raise self._in_use(Holder.read(self._store)) from None
-            holder = Holder.read(self._store)
+            self._file = versioned_file(self._store, layout.LEASE)
+            holder, version = self._read()
             if holder and not holder.is_here and holder.seconds_to_expiry > 0:
                 raise self._in_use(holder)
-            self._beat()
+            if not self._beat(version):
+                # A request that was sent twice is refused the second time, though it has won.
+                holder, _ = self._read()
+                if not holder or holder.token != self._token:
+                    raise self._in_use(holder)
             self._unlock = undo.pop_all()
         self._heart.start()
         return self
@@ -116,20 +131,24 @@ class Lease:
         name = hashlib.sha256(self._store.path().encode()).hexdigest()[:16]
         return Path(tempfile.gettempdir(), f"consweep-{name}.lock")
 
-    def _beat(self) -> None:
+    def _read(self) -> tuple[Holder | None, str | None]:
+        content, version = self._file.read()
+        return Holder.parse(content), version
+
+    def _beat(self, version: str | None) -> bool:
         holder = Holder(
             token=self._token, host=socket.gethostname(), pid=os.getpid(), heartbeat=time.time()
         )
-        self._store.write_json(layout.LEASE, holder.model_dump())
+        return self._file.replace(holder.model_dump_json().encode(), version)
 
     def _keep_beating(self) -> None:
         while not self._released.wait(self._heartbeat_seconds):
             with contextlib.suppress(OSError):  # The next beat may find the storage back.
-                holder = Holder.read(self._store)
+                holder, version = self._read()
                 if holder and holder.token != self._token:
                     self._usurper = holder
                     return
-                self._beat()
+                self._beat(version)
 
     def _in_use(self, holder: Holder | None) -> OutputError:
         message = f"{self._store.location} is in use by another driver"

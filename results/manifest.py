@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from results import layout
 from results.store import OutputError, Store
@@ -95,8 +95,11 @@ class Status(BaseModel):
 
     @classmethod
     def read(cls, store: Store) -> "Status":
-        exists = store.exists(layout.STATUS)
-        return cls.model_validate(store.read_json(layout.STATUS)) if exists else cls()
+        """If it is missing or damaged, the time spent is taken from the trials instead."""
+        try:
+            return cls.model_validate_json(store.read(layout.STATUS))
+        except (FileNotFoundError, ValidationError):
+            return cls()
 
     def write(self, store: Store) -> None:
         store.write_json(layout.STATUS, self.model_dump())

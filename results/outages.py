@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
+from training.atomic_files import DiskFull
+
 Answer = TypeVar("Answer")
 
 PAUSE_SECONDS = 1.0
@@ -22,7 +24,7 @@ class Patience:
             try:
                 answer = operation()
             except OSError as error:
-                if isinstance(error, FileNotFoundError) or "ACCESS_DENIED" in str(error):
+                if isinstance(error, FileNotFoundError | DiskFull) or "ACCESS_DENIED" in str(error):
                     self._down_since = None
                     raise
                 self._down_since = self._down_since or time.monotonic()

@@ -200,7 +200,7 @@ class Overview:
             )
             for number, info in enumerate(manifest.conditions)
         ]
-        unfinished = len(store.names(layout.RUNNING))
+        unfinished = sum(map(layout.is_own_file, store.sizes(layout.RUNNING)))
         gpu_seconds = max(status.gpu_seconds, device_seconds(contents[0], "gpu"))
         costs = (status.seconds, gpu_seconds, device_seconds(contents[0], "cpu"))
         has_report = store.exists(layout.REPORT)

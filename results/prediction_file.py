@@ -2,7 +2,6 @@
 
 import contextlib
 import tempfile
-import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from results.store import OutputError, Store
+from training.atomic_files import DiskFull, atomic_write
 
 CLUSTERS = pa.schema({"id": pa.string(), "cluster": pa.int64(), "confidence": pa.float64()})
 LABELS = pa.schema({"id": pa.string(), "label": pa.string(), "confidence": pa.float64()})
@@ -51,21 +51,12 @@ def ending_of(file: str) -> str:
 def replacing(file: str) -> Iterator[Path]:
     """Yield a path to write to. What `file` held is lost only once the new content is whole."""
     try:
-        with _uploaded(Store(file)) if "://" in file else _renamed(Path(file)) as partial:
+        with _uploaded(Store(file)) if "://" in file else atomic_write(Path(file)) as partial:
             yield partial
+    except DiskFull:
+        raise
     except OSError as error:
         raise OutputError(f"Cannot write {file}: {error.strerror or error}.") from error
-
-
-@contextlib.contextmanager
-def _renamed(file: Path) -> Iterator[Path]:
-    partial = file.with_name(f".{uuid.uuid4().hex}.partial")
-    file.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        yield partial
-        partial.replace(file)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 @contextlib.contextmanager

@@ -4,16 +4,17 @@ import contextlib
 import json
 import os
 import posixpath
-import uuid
+import shutil
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from pyarrow import fs
 
+from results import layout
 from results.outages import Patience
+from training.atomic_files import PARTIAL_NAME, atomic_write
 
-PARTIAL_SUFFIX = ".partial"
 OUTAGE_SECONDS = 120.0
 WORKERS_OUTAGE_SECONDS = 2 * OUTAGE_SECONDS
 """The driver's giving up loses nothing. A worker's would fail its trial."""
@@ -72,7 +73,10 @@ class Store:
 
     def names(self, folder: str = "") -> list[str]:
         """List what a folder holds, in order, without hidden files."""
-        return [info.base_name for info in self._list(folder) if not info.base_name.startswith(".")]
+        # On gs://, only a recursive listing shows a subfolder that has no marker object.
+        found = self._list(folder, recursive=not self.is_local)
+        names = {posixpath.relpath(info.path, self.path(folder)).split("/")[0] for info in found}
+        return sorted(name for name in names if not name.startswith("."))
 
     def sizes(self, folder: str) -> dict[str, int]:
         """Of all files under a folder, by their name in the store."""
@@ -83,33 +87,39 @@ class Store:
         return self._patiently(lambda: self._read(self.path(name)))
 
     def upload(self, name: str, file: Path) -> None:
-        """Copy a file of any size. If this is cut short, a shorter file may be left."""
-        path = self.path(name)
+        """Copy a file of any size."""
+        path, source = self.path(name), file.resolve()
         if self.is_local:
-            self.filesystem.create_dir(posixpath.dirname(path))
-        self._patiently(
-            lambda: fs.copy_files(file.resolve(), path, destination_filesystem=self.filesystem)
-        )
+            with atomic_write(Path(path)) as partial:
+                shutil.copyfile(source, partial)
+        else:
+            bucket = self.filesystem
+            self._patiently(lambda: fs.copy_files(source, path, destination_filesystem=bucket))
 
     def write(self, name: str, content: bytes) -> None:
         """Write a file so that a reader sees all of it or none of it."""
         path = self.path(name)
-        if not self.is_local:
-            # Object stores publish a file only once it is complete.
+        if self.is_local:
+            with atomic_write(Path(path)) as partial:
+                partial.write_bytes(content)
+        else:  # Object stores publish a file only once it is complete.
             self._patiently(lambda: self._write(path, content))
-            return
-        folder = posixpath.dirname(path)
-        self.filesystem.create_dir(folder)
-        # Parquet readers pass over names that start with a dot.
-        partial = f"{folder}/.{uuid.uuid4().hex}{PARTIAL_SUFFIX}"
-        self._write(partial, content)
-        self.filesystem.move(partial, path)
 
     def read_json(self, name: str) -> Any:
         try:
             return json.loads(self.read(name))
         except ValueError as error:
-            raise OutputError(f"{self.path(name)} is damaged: {error}") from error
+            raise self.damaged(name, error) from error
+
+    def damaged(self, name: str, cause: Exception) -> OutputError:
+        remedy = "Delete it, and give the same `run` or `submit` again, which rebuilds what it can."
+        if name == layout.MANIFEST:
+            remedy = (
+                "Nothing else says what data the trials saw. Restore it from a copy, or start "
+                "again with another --out; the tables can still be read as Parquet."
+            )
+        reason = "it is empty" if not self._info(name).size else str(cause).rstrip(".")
+        return OutputError(f"{self.path(name)} is damaged: {reason}. {remedy}")
 
     def write_json(self, name: str, value: object) -> None:
         self.write(name, json.dumps(value, indent=1).encode())
@@ -118,14 +128,19 @@ class Store:
         with contextlib.suppress(FileNotFoundError):
             self._patiently(lambda: self.filesystem.delete_file(self.path(name)))
 
-    def delete_folder(self, name: str) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            self._patiently(lambda: self.filesystem.delete_dir(self.path(name)))
+    def delete_own_files(self, folder: str) -> None:
+        """Delete what a sweep has written under `folder`, and the folder if that empties it."""
+        names = self.sizes(folder)
+        for name in filter(layout.is_own_file, names):
+            self.delete(name)
+        if all(map(layout.is_own_file, names)) and self.exists(folder) and not self.is_file(folder):
+            with contextlib.suppress(FileNotFoundError):
+                self._patiently(lambda: self.filesystem.delete_dir(self.path(folder)))
 
     def delete_partial_files(self) -> None:
         """Remove what a killed process was in the middle of writing."""
         for info in self._list("", recursive=True) if self.is_local else ():
-            if info.base_name.startswith(".") and info.base_name.endswith(PARTIAL_SUFFIX):
+            if PARTIAL_NAME.fullmatch(info.base_name):
                 self.filesystem.delete_file(info.path)
 
     def _list(self, folder: str, *, recursive: bool = False) -> list[fs.FileInfo]:
@@ -138,7 +153,8 @@ class Store:
 
     def _read(self, path: str) -> bytes:
         while True:
-            with self.filesystem.open_input_file(path) as file:
+            # On gs://, `open_input_file` would ask for a generation that may just have gone.
+            with self.filesystem.open_input_stream(path, compression=None) as file:
                 content = file.read()
             # A bucket is asked for the size first, so a file that grows just then is cut short.
             if self.is_local or self.filesystem.get_file_info(path).size == len(content):

@@ -8,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from results import layout
 from results.schemas import KEYS, OPTIONAL, table_schemas
 from results.store import OutputError, Store
 
 if TYPE_CHECKING:
-    from pyarrow.dataset import Dataset
+    from pyarrow.dataset import Dataset, Expression
 
 MERGED = "all.parquet"
 
@@ -54,7 +55,7 @@ class Tables:
 
     def write_trial(self, table: str, trial: int, rows: pa.Table) -> None:
         """Set all of one trial's rows. Writing them again replaces them, so none is doubled."""
-        self._write(table, _trial_file(trial), rows)
+        self._write(table, trial_file(trial), rows)
 
     def replace(self, table: str, parts: Sequence[pa.Table]) -> None:
         """Set the whole of a table that has no files per trial."""
@@ -62,7 +63,7 @@ class Tables:
 
     def read_trial(self, table: str, trial: int) -> pa.Table:
         """Read one trial's rows from a table that is never merged."""
-        return self._read(table, _trial_file(trial))
+        return self._read(table, trial_file(trial))
 
     def read(self, table: str) -> pa.Table:
         if self._lacks(table):
@@ -92,9 +93,14 @@ class Tables:
         for file in trial_files:
             self._store.delete(f"{table}/{file}")
 
+    def keep_trials(self, table: str, condition: "Expression") -> None:
+        """Delete the rows of a merged table that do not meet the condition."""
+        self.merge(table)
+        self._write(table, MERGED, self.read(table).filter(condition))
+
     def _trial_files(self, table: str) -> list[str]:
         names = self._store.names(table)
-        return [name for name in names if name.endswith(".parquet") and name != MERGED]
+        return [name for name in names if layout.trial_of(f"{table}/{name}") is not None]
 
     def _stored_schema(self, table: str) -> pa.Schema:
         if not self._lacks(table):
@@ -107,7 +113,10 @@ class Tables:
         if self._store.exists(f"{table}/{MERGED}"):
             return False
         if table not in OPTIONAL:
-            raise OutputError(f"The table {self._store.path(table)} is missing.")
+            raise OutputError(
+                f"The table {self._store.path(table)} is missing. The same `run` or `submit` "
+                "rebuilds what it can."
+            )
         return True
 
     def _read(self, table: str, file: str) -> pa.Table:
@@ -118,7 +127,7 @@ class Tables:
         try:
             return pq.ParquetFile(pa.BufferReader(self._store.read(name)))
         except pa.ArrowInvalid as error:
-            raise OutputError(f"{self._store.path(name)} is damaged: {error}") from error
+            raise self._store.damaged(name, error) from error
 
     def _write(self, table: str, file: str, rows: pa.Table) -> None:
         sink = pa.BufferOutputStream()
@@ -131,7 +140,7 @@ class Tables:
         self._store.write(f"{table}/{file}", sink.getvalue().to_pybytes())
 
 
-def _trial_file(trial: int) -> str:
+def trial_file(trial: int) -> str:
     return f"trial-{trial:06d}.parquet"
 
 

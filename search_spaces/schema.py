@@ -116,13 +116,18 @@ class MethodSection(Section):
 
 
 class Budget(Section):
-    """The search ends when the first of these is spent. All count over resumed runs too."""
+    """The search ends when its trials, minutes or GPU-hours are spent, over all of its runs."""
 
     trials: int = Field(default=20, ge=1)
     """Per condition."""
 
     minutes: float | None = Field(default=None, gt=0)
     gpu_hours: float | None = Field(default=None, gt=0)
+    stall_minutes: float = Field(default=30, gt=0)
+    """A trial that makes no progress for this long is ended."""
+
+    wait_minutes: float = Field(default=20, gt=0)
+    """The sweep stops if no node that can hold a trial comes for this long."""
 
 
 class Pruning(Section):

@@ -11,19 +11,21 @@ from torch import Tensor, nn
 from training.data.dataset import Dataset
 from training.data.disk_array import Samples
 
-# Networks, and other trials on the same card, need the rest.
-SHARE_OF_FREE_GPU_MEMORY = 0.25
+# Of what is free, or of the trial's part of a shared card. The networks need the rest.
+DATA_SHARE_OF_GPU_MEMORY = 0.25
 ROWS_PER_COPY = 4096
 
 
 class DeviceData:
     """Gives float batches on `device`. A warm worker keeps one of these between trials."""
 
-    def __init__(self, dataset: Dataset, device: torch.device) -> None:
+    def __init__(self, dataset: Dataset, device: torch.device, card_share: float = 1.0) -> None:
+        """`card_share` is the fraction of a GPU that the trial was given."""
         self.dataset = dataset
         self.device = device
+        self._card_share = card_share
         self._rescale: nn.Module = nn.Identity()
-        self._resident = _resident(dataset.x, device)
+        self._resident = _resident(dataset.x, device, card_share)
         self._read_ahead: tuple[Tensor, Tensor] | None = None
         self._on_device: dict[str, Tensor] = {}
         """Shared with the copies that are made of this for a trial or a batch."""
@@ -74,7 +76,7 @@ class DeviceData:
     @cached_property
     def validation(self) -> "DeviceData | None":
         held_out = self.dataset.validation
-        return None if held_out is None else DeviceData(held_out, self.device)
+        return None if held_out is None else DeviceData(held_out, self.device, self._card_share)
 
     @property
     def neighbours(self) -> Tensor:
@@ -89,11 +91,11 @@ def as_float(samples: Tensor) -> Tensor:
     return samples / 255 if samples.dtype == torch.uint8 else samples.float()
 
 
-def _resident(x: Samples, device: torch.device) -> Tensor | None:
+def _resident(x: Samples, device: torch.device, card_share: float) -> Tensor | None:
     if device.type != "cuda":
         return _view_as_tensor(x) if isinstance(x, np.ndarray) else None
-    free, _ = torch.cuda.mem_get_info(device)
-    if x.nbytes >= SHARE_OF_FREE_GPU_MEMORY * free:
+    free, total = torch.cuda.mem_get_info(device)
+    if x.nbytes >= DATA_SHARE_OF_GPU_MEMORY * min(free, card_share * total):
         return None
     resident = torch.empty(x.shape, dtype=_view_as_tensor(x[:1]).dtype, device=device)
     for start in range(0, len(x), ROWS_PER_COPY):

@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import uuid
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 import torch
 from platformdirs import user_cache_path
 
+from training.atomic_files import atomic_write
 from training.data.pipelining import ahead
 from training.data.source import Chunk
 from training.pretrained import Backbone
@@ -53,8 +53,6 @@ def _kept_in(file: Path, parts: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
     for part in parts:
         done.append(part)
         yield part
-    with contextlib.suppress(OSError):  # A cache that cannot be written only costs time.
-        file.parent.mkdir(parents=True, exist_ok=True)
-        partial = file.with_name(f".{uuid.uuid4().hex}.npy")
-        np.save(partial, np.concatenate(done))
-        partial.replace(file)
+    # A cache that cannot be written only costs time.
+    with contextlib.suppress(OSError), atomic_write(file) as partial, partial.open("wb") as stream:
+        np.save(stream, np.concatenate(done))

@@ -15,10 +15,6 @@ MOST_CHUNK_ROWS = 1024
 MOST_CHUNK_VALUES = 2**22
 
 
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
 def chunk_rows(network: nn.Module, sample_shape: tuple[int, ...]) -> int:
     """How many samples to pass through a network at once when no gradient is needed."""
     # A pretrained encoder enlarges small images.

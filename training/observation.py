@@ -14,6 +14,7 @@ from training.data.dataset import Dataset
 from training.data.sampling import sampled_rows
 from training.device_data import DeviceData
 from training.distributed import Team
+from training.heartbeat import beat
 from training.inference import chunk_rows
 from training.methods.base import Method, Outputs
 from training.precision import Precision
@@ -118,6 +119,7 @@ class Observer:
                 parts.append(self.method.embed(samples))
             if not self.needs_features:
                 parts[-1].pop("features", None)
+            beat()
         outputs = {
             name: share.gather(torch.cat([part[name].float() for part in parts])).cpu()
             for name in parts[0]

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from training.errors import InputError, near_miss
+from training.import_guard import UntrustedModule, importing_outside_sweeps
 
 Base = TypeVar("Base")
 
@@ -105,16 +106,17 @@ class Plugins:
 def _imported(module_name: str, reference: str) -> object:
     if module_name in _sources and module_name in sys.modules:
         return sys.modules[module_name]
+    if module_name.endswith(".__main__"):
+        raise InputError(f"{reference}: importing {module_name} would run it as a program.")
     folders = [*_folders, Path.cwd()]
-    path_before, modules_before = sys.path[:], set(sys.modules)
-    sys.path[:0] = map(str, folders)
-    importlib.invalidate_caches()
+    modules_before = set(sys.modules)
     try:
-        module = importlib.import_module(module_name)
+        with importing_outside_sweeps(folders):
+            module = importlib.import_module(module_name)
+    except UntrustedModule as error:
+        raise InputError(f"{reference}: {error}") from None
     except Exception as error:
         raise _not_imported(reference, error) from error
-    finally:
-        sys.path[:] = path_before
     if module_name not in _sources and module_name != "__main__":
         names = {module_name, *(set(sys.modules) - modules_before)}
         _sources[module_name] = dict(_source_files(names, folders))
@@ -126,7 +128,8 @@ def _not_imported(reference: str, error: Exception) -> InputError:
     if isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}."):
         return PluginNotFound(
             f"{reference}: there is no module '{module_name}' beside the sweep file, in the "
-            "working folder, or installed."
+            "working folder, or installed. Nothing is imported from a stored sweep's folder "
+            "unless PYTHONPATH names it."
         )
     last = traceback.extract_tb(error.__traceback__)[-1]
     where = "" if isinstance(error, SyntaxError) else f" ({last.filename}, line {last.lineno})"

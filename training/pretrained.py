@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import os
 import tempfile
 from collections.abc import Iterator
 from functools import cached_property
@@ -16,10 +17,19 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from training.data.files import reading
+from training.data.remote import on_this_machine
 from training.errors import InputError
 
-# Pickled weights and a repository's own code could run anything, so neither is loaded.
-_SAFELY = {"use_safetensors": True, "trust_remote_code": False, "dtype": torch.float32}
+# Pickled weights, a repository's own code and kernels from the hub could run anything.
+_SAFELY = {
+    "use_safetensors": True,
+    "trust_remote_code": False,
+    "use_kernels": False,
+    "attn_implementation": None,  # A model's own configuration may name a kernel here.
+    "dtype": torch.float32,
+}
+STAGED_MODELS = "CONSWEEP_STAGED_MODELS"
+"""In a submitted job's environment: where each model folder was uploaded to, as JSON."""
 
 
 class BackboneSpec(BaseModel):
@@ -51,6 +61,7 @@ class Backbone(nn.Module):
     @classmethod
     def load(cls, name: str) -> "Backbone":
         with _transformers() as transformers, reading(name, "a pretrained image model"):
+            name = on_this_machine(json.loads(os.environ.get(STAGED_MODELS, "{}")).get(name, name))
             name = str(Path(name).expanduser()) if name.startswith("~") else name
             if name.startswith((".", "/")) and not Path(name).is_dir():
                 raise InputError(f"encoder: there is no folder '{name}'.")

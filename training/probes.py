@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from training.data.dataset import UNLABELLED
+from training.heartbeat import beat
 
 NEIGHBOURS = 5
 PROBE_BATCH = 1000
@@ -54,6 +55,7 @@ def fit_linear_probe(
             optimiser.zero_grad()
             cross_entropy(probe(features[rows]), labels[rows]).backward()
             optimiser.step()
+        beat()
     return probe.cpu().requires_grad_(False)
 
 

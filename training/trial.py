@@ -19,6 +19,7 @@ from training.device_data import DeviceData
 from training.distributed import Team, synchronise_batch_norm
 from training.encoders import compile_encoders
 from training.evaluation import Evaluation, begin_evaluation
+from training.heartbeat import beat
 from training.methods import method_class
 from training.methods.base import Method, Moment, Stage
 from training.objectives import Objective
@@ -247,6 +248,7 @@ class Trial:
             done = (epoch.number - 1) * steps + step
             terms = self.step(batch, epoch.stage, done, epoch.stage.epochs * steps)
             logged.append(torch.stack(list(terms.values())))
+            beat()
         # Read once an epoch: reading a tensor makes the host wait for the GPU.
         means = self._team.sum(torch.stack(logged).mean(dim=0)) / self._team.size
         return dict(zip(terms, means.tolist(), strict=True))

@@ -1,12 +1,28 @@
-# The image for kuberay.yaml. From the checkout's root:
+# An image with everything installed, for kuberay.yaml and for cluster.yaml's `docker` section.
+# From the checkout's root:
 #   docker build -f examples/cluster/Dockerfile -t REGISTRY/consweep . && docker push REGISTRY/consweep
-FROM rayproject/ray:2.61.0-py311-gpu
-WORKDIR /home/ray/consweep
-COPY pyproject.toml README.md LICENSE ./
-COPY consweep consweep
-COPY orchestration orchestration
-COPY results results
-COPY search_spaces search_spaces
-COPY training training
-RUN pip install --no-cache-dir ".[pretrained]"
+
+# No CUDA image is needed: torch brings its libraries, and the host brings the driver.
+FROM debian:bookworm-slim
+
+# `ray up` needs ssh, rsync and sudo in a container, and KubeRay's probes need wget.
+RUN apt-get update -qq \
+    && apt-get install -qq -y --no-install-recommends \
+        ca-certificates openssh-client python3 python3-pip rsync sudo wget \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --create-home --uid 1000 --shell /bin/bash ray \
+    && echo 'ray ALL=(ALL) NOPASSWD: ALL' > /etc/sudoers.d/ray
+USER ray
+ENV HOME=/home/ray PATH=/home/ray/consweep-env/bin:$PATH UV_NO_CACHE=1 PIP_NO_CACHE_DIR=1
 WORKDIR /home/ray
+
+COPY --chown=ray examples/cluster/node consweep/examples/cluster/node
+RUN bash consweep/examples/cluster/node/install.sh --dependencies-only
+
+COPY --chown=ray pyproject.toml README.md LICENSE consweep/
+COPY --chown=ray consweep consweep/consweep
+COPY --chown=ray orchestration consweep/orchestration
+COPY --chown=ray results consweep/results
+COPY --chown=ray search_spaces consweep/search_spaces
+COPY --chown=ray training consweep/training
+RUN bash consweep/examples/cluster/node/install.sh

@@ -17,6 +17,11 @@ Resources:
     DeletionPolicy: Retain
     Properties:
       BucketName: {Ref: Bucket}
+      LifecycleConfiguration:
+        Rules:
+          - Id: abort-unfinished-uploads  # A lost node leaves parts that no listing shows.
+            Status: Enabled
+            AbortIncompleteMultipartUpload: {DaysAfterInitiation: 1}
 
   BucketAccess:
     Type: AWS::IAM::ManagedPolicy

@@ -3,7 +3,7 @@
 
 cluster_name: consweep
 max_workers: 5                    # EDIT: the sum of the two caps below
-idle_timeout_minutes: 3
+idle_timeout_minutes: 3           # EDIT: how long an idle worker waits for more work
 auth_mode: token
 
 provider:
@@ -35,7 +35,7 @@ available_node_types:
       machineType: g2-standard-4
       disks: *disks
       scheduling:
-        provisioningModel: SPOT
+        provisioningModel: SPOT   # EDIT: delete this line and the next for on-demand machines
         instanceTerminationAction: DELETE
         onHostMaintenance: TERMINATE
       serviceAccounts:            # EDIT: one with roles/storage.objectAdmin on the bucket
@@ -49,29 +49,36 @@ available_node_types:
       <<: *worker
       machineType: g2-standard-48
 
-# No container: the image has NVIDIA's driver, and torch brings its own CUDA.
 file_mounts:                      # this checkout; run `ray up` from its root
   ~/consweep/consweep: consweep
   ~/consweep/orchestration: orchestration
   ~/consweep/results: results
   ~/consweep/search_spaces: search_spaces
   ~/consweep/training: training
+  ~/consweep/examples/cluster/node: examples/cluster/node
   ~/consweep/pyproject.toml: pyproject.toml
   ~/consweep/README.md: README.md
   ~/consweep/LICENSE: LICENSE
+  # EDIT, for a gated model: the token that `hf auth login` saved
+  # ~/.cache/huggingface/token: ~/.cache/huggingface/token
 rsync_exclude: ["**/__pycache__"]
-setup_commands:
-  - sudo apt-get update -qq && sudo apt-get install -qq -y pipx && pipx install uv
-  - test -d ~/consweep-env || ~/.local/bin/uv venv --seed --python 3.11 ~/consweep-env
-  - grep -q consweep-env ~/.bashrc || echo 'export PATH=~/consweep-env/bin:$PATH' >> ~/.bashrc
-  - pip install --quiet "$HOME/consweep[gcp,pretrained]"
-head_setup_commands: []
 
-head_start_ray_commands:          # the dashboard stays on loopback; `submit` tunnels to it
+setup_commands: []                # a worker would run these twice
+head_setup_commands: &install
+  - bash ~/consweep/examples/cluster/node/install.sh
+worker_setup_commands: *install
+
+# The object store must hold the prepared data, which may take 40% of the memory. A worker that is
+# still starting when its work is withdrawn is terminated. `submit` tunnels to the dashboard.
+head_start_ray_commands:
   - ray stop
   - >-
-    ulimit -n 65536; ray start --head --port=6379 --dashboard-host=127.0.0.1
-    --autoscaling-config=~/ray_bootstrap_config.yaml --disable-usage-stats
+    ulimit -n $(ulimit -Hn); RAY_DEFAULT_OBJECT_STORE_MEMORY_PROPORTION=0.45
+    RAY_AUTOSCALER_PENDING_NODE_IDLE_TIMEOUT_S=120 ray start --head --port=6379
+    --dashboard-host=127.0.0.1 --autoscaling-config=~/ray_bootstrap_config.yaml
+    --disable-usage-stats
 worker_start_ray_commands:
   - ray stop
-  - ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379
+  - >-
+    ulimit -n $(ulimit -Hn); RAY_DEFAULT_OBJECT_STORE_MEMORY_PROPORTION=0.45
+    ray start --address=$RAY_HEAD_IP:6379

@@ -13,6 +13,7 @@ import jsonschema
 import ray
 import yaml
 from ray.autoscaler._private.util import prepare_config, validate_config
+from ray.autoscaler.v2.instance_manager.config import AutoscalingConfig
 
 from orchestration.environment import silenced
 from orchestration.launching.providers import Config, provider_problems, worker_types
@@ -21,6 +22,12 @@ from training.errors import InputError
 
 _STOCK_IMAGE = re.compile(r"(?:^|/)rayproject/ray(?:-\w+)?(?::(.*))?$")
 _PINNED_RAY = re.compile(r"(?<![\w-])ray(?:\[[\w, -]*\])?\s*==\s*([\w.]+)")
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    with silenced("ray"), contextlib.redirect_stdout(io.StringIO()):
+        yield
 
 
 @dataclass(frozen=True)
@@ -36,7 +43,7 @@ class ClusterFile:
             raise InputError(f"{file} is not a cluster file, such as the checkout's cluster.yaml.")
         written = yaml.safe_load(path.read_text(encoding="utf-8-sig"))  # As Ray reads it.
         try:
-            with silenced("ray"), contextlib.redirect_stdout(io.StringIO()):
+            with _quietly():
                 config = prepare_config(copy.deepcopy(written))
                 validate_config(config)
         except jsonschema.ValidationError as error:
@@ -52,7 +59,9 @@ class ClusterFile:
         return self.config["provider"]["type"] in ("aws", "gcp", "azure")
 
     def check(self) -> None:
-        problems = [*provider_problems(self.config), *self._other_rays(), *self._missing_mounts()]
+        with _quietly():
+            problems = [*self._autoscaler_problems(), *provider_problems(self.config)]
+        problems += [*self._other_rays(), *self._missing_mounts()]
         if problems:
             raise InputError("\n  ".join([f"{self.path}:", *dict.fromkeys(problems)]))
 
@@ -67,9 +76,31 @@ class ClusterFile:
         are_stock = all(map(_STOCK_IMAGE.search, self._images()))
         if are_stock and not any("consweep" in command for command in self._commands()):
             yield "No setup command installs consweep on the nodes."
+        if self.is_in_a_cloud and config["setup_commands"]:
+            yield (
+                "Ray's autoscaler runs setup_commands twice on each worker. Move them to "
+                "head_setup_commands and worker_setup_commands."
+            )
         for name, kind in worker_types(config).items():
             if self.is_in_a_cloud and kind["min_workers"]:
                 yield f"{name} keeps {kind['min_workers']} worker(s) running, even when idle."
+
+    def _autoscaler_problems(self) -> Iterator[str]:
+        """Ask for all that Ray's autoscaler does when it launches and sets up a node."""
+        try:
+            # It would read the SSH key, which need not exist before `ray up`.
+            without_key = {**copy.deepcopy(self.config), "auth": {}}
+            config = AutoscalingConfig(without_key, skip_content_hash=True)
+            node_types = config.get_node_type_configs()
+        except Exception as error:
+            cause = str(error) or "a node type's min_workers must be from 0 to its max_workers"
+            yield f"Ray's autoscaler refuses it: {cause}."
+            return
+        for name in node_types:
+            try:
+                config.get_docker_config(name)
+            except KeyError as error:
+                yield f"docker: it has no {error}, so Ray's autoscaler would set up no worker."
 
     def _places(self) -> list[dict[str, Any]]:
         """A node type may have an image and commands of its own."""

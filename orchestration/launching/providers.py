@@ -22,7 +22,6 @@ _PROVIDER_KEYS = {
     "gcp": (*_OF_A_CLOUD, "project_id", "gcp_credentials"),
     "local": ("head_ip", "worker_ips", "external_head_ip", "coordinator_address"),
 }
-_AWS_TYPES = {"structure": dict, "list": list, "string": str, "integer": int, "boolean": bool}
 _GCP_MACHINE_TYPE = re.compile(r"([a-z]\d[a-z]?|custom)(-[a-z0-9]+)+")
 _GCP_WRITING_SCOPES = ("cloud-platform", "devstorage.read_write", "devstorage.full_control")
 
@@ -36,14 +35,11 @@ def provider_problems(config: Config) -> Iterator[str]:
     if provider in _PROVIDER_KEYS:
         known = (*_OF_ANY_PROVIDER, *_PROVIDER_KEYS[provider])
         yield from _unknown_keys("provider", config["provider"], known)
-    if check := {"aws": _aws_problems, "gcp": _gcp_problems}.get(provider):
-        try:
-            for name, kind in config["available_node_types"].items():
-                yield from check(f"{name}.node_config", kind, name in worker_types(config))
-        except ImportError:
-            raise InputError(
-                f"`ray up` and this check need the {provider} extra: pip install -e '.[{provider}]'"
-            ) from None
+    if provider == "aws":
+        yield from _aws_problems(config)
+    if provider == "gcp":
+        for name, kind in config["available_node_types"].items():
+            yield from _gcp_problems(f"{name}.node_config", kind, name in worker_types(config))
 
 
 def _unknown_keys(where: str, given: Mapping[str, Any], known: Collection[str]) -> Iterator[str]:
@@ -52,37 +48,22 @@ def _unknown_keys(where: str, given: Mapping[str, Any], known: Collection[str]) 
             yield f"{where}: unknown key '{key}'.{near_miss(key, known)}"
 
 
-def _aws_problems(where: str, kind: Config, is_worker: bool) -> Iterator[str]:
-    from botocore.session import Session
+def _aws_problems(config: Config) -> Iterator[str]:
+    from orchestration.launching.aws_dry_run import aws_problems
 
-    # Ray takes SubnetIds for itself, and hands the rest to RunInstances.
-    node = {key: value for key, value in kind["node_config"].items() if key != "SubnetIds"}
-    request = Session().get_service_model("ec2").operation_model("RunInstances").input_shape
-    yield from _unlike_aws_shape(where, node, request)
-    if "InstanceType" not in node:
-        yield f"{where}: it has no InstanceType."
-    if is_worker and not node.keys() & {"IamInstanceProfile", "LaunchTemplate"}:
-        yield f"{where}: it has no IamInstanceProfile, so these workers cannot reach a bucket."
-
-
-def _unlike_aws_shape(where: str, value: Any, shape: Any) -> Iterator[str]:
-    has_its_type = type(value) is _AWS_TYPES.get(shape.type_name, type(value))
-    if not has_its_type:
-        yield f"{where}: AWS takes the type {shape.type_name} here, not {value!r}."
-    elif shape.type_name == "structure":
-        yield from _unknown_keys(where, value, shape.members)
-        for key in value.keys() & shape.members.keys():
-            yield from _unlike_aws_shape(f"{where}.{key}", value[key], shape.members[key])
-    elif shape.type_name == "list":
-        for item in value:
-            yield from _unlike_aws_shape(where, item, shape.member)
-    elif shape.type_name == "string" and shape.enum and value not in shape.enum:
-        hint = near_miss(value, shape.enum)
-        yield f"{where}: AWS has no '{value}'.{hint} If it is new, upgrade boto3."
+    yield from aws_problems(config)
+    for name, kind in worker_types(config).items():
+        if not kind["node_config"].keys() & {"IamInstanceProfile", "LaunchTemplate"}:
+            yield f"{name}.node_config: it has no IamInstanceProfile, so it cannot reach a bucket."
 
 
 def _gcp_problems(where: str, kind: Config, is_worker: bool) -> Iterator[str]:
-    from googleapiclient.discovery_cache import get_static_doc
+    try:
+        from googleapiclient.discovery_cache import get_static_doc
+    except ImportError:
+        raise InputError(
+            "`ray up` and this check need the gcp extra: pip install -e '.[gcp]'"
+        ) from None
 
     node = {k: v for k, v in kind["node_config"].items() if k != "sourceInstanceTemplate"}
     schemas = json.loads(get_static_doc("compute", "v1"))["schemas"]

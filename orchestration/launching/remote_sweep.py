@@ -14,7 +14,7 @@ from ray.job_submission import JobDetails, JobStatus, JobSubmissionClient
 
 from orchestration.environment import silenced, variables
 from orchestration.launching.cluster_file import ClusterFile
-from orchestration.launching.staging import pack
+from orchestration.launching.staging import pack, stage_models
 from orchestration.launching.tunnel import tunnel
 from orchestration.progress import Watcher
 from results.lease import wait_for_dead_holder
@@ -66,14 +66,13 @@ class RemoteSweep:
         wait_for_dead_holder(self._store, watcher.working)
         with tempfile.TemporaryDirectory(prefix="consweep-") as folder:
             file = pack(sweep, self._store, Path(folder), watcher)
+            environment = stage_models(sweep, self._store, watcher)
+            environment["RAY_JOB_STOP_WAIT_TIME_S"] = str(STOPPING_SECONDS)
             watcher.working("Submitting")
             try:
                 self._client.submit_job(
                     entrypoint=shlex.join(["consweep", "run", file, "--out", self._store.location]),
-                    runtime_env={
-                        "working_dir": folder,
-                        "env_vars": {"RAY_JOB_STOP_WAIT_TIME_S": str(STOPPING_SECONDS)},
-                    },
+                    runtime_env={"working_dir": folder, "env_vars": environment},
                     metadata={OUT_KEY: self._key},
                 )
             except RuntimeError as error:

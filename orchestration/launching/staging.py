@@ -1,8 +1,8 @@
-"""Gets a sweep ready to run elsewhere: its data into the store, and its code into a folder."""
+"""Gets a sweep ready to run elsewhere: data and models into the store, code into a folder."""
 
 import hashlib
+import json
 import os
-import shutil
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -20,6 +20,7 @@ from training.data.remote import TRANSFERS_AT_ONCE, is_uri
 from training.data.selection import Selection
 from training.data.source import Request
 from training.errors import InputError
+from training.pretrained import STAGED_MODELS
 
 
 def check_local_data(sweep: Sweep) -> None:
@@ -47,11 +48,24 @@ def pack(sweep: Sweep, store: Store, folder: Path, watcher: Watcher) -> str:
     for name, text in sweep.plugins.files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(text)
-    for model in _models_in_the_working_folder(sweep):
-        shutil.copytree(model, folder / model, dirs_exist_ok=True)
     file = f"./{sweep.name}.yaml"
     (folder / file).write_text(to_yaml(document), encoding="utf-8")
     return file
+
+
+def stage_models(sweep: Sweep, store: Store, watcher: Watcher) -> dict[str, str]:
+    """Upload each local model folder. Return the environment by which the job finds them.
+
+    The `encoder` setting keeps its value, which is part of the sweep's identity.
+    """
+    spaces = (space for cell in sweep.conditions for space in cell.spaces.values())
+    names = {name for space in spaces for name in space.values_of("encoder") if "/" in name}
+    locations = {
+        name: _upload({path}, store, watcher, "model")[path]
+        for name in sorted(names)
+        if (path := _local("encoder", name)) and path.is_dir()
+    }
+    return {STAGED_MODELS: json.dumps(locations)}
 
 
 def _local(key: str, value: str) -> Path | None:
@@ -69,8 +83,16 @@ def _stage_data(document: Document, store: Store, watcher: Watcher) -> None:
         return value
 
     change_paths(document, noted)
-    if not paths:
-        return
+    locations = _upload(paths, store, watcher, "data") if paths else {}
+
+    def staged(key: str, value: str) -> str:
+        return locations[path] if (path := _local(key, value)) else value
+
+    change_paths(document, staged)
+
+
+def _upload(paths: set[Path], store: Store, watcher: Watcher, what: str) -> dict[Path, str]:
+    """Send the files that the store lacks, and return where each path now is."""
     root = Path(os.path.commonpath([path.parent for path in paths]))
     files = {file for path in paths for file in (visible_files(path) if path.is_dir() else [path])}
     place = f"{layout.STAGED}/{_fingerprint(files, root)}"
@@ -83,21 +105,11 @@ def _stage_data(document: Document, store: Store, watcher: Watcher) -> None:
     with ThreadPoolExecutor(TRANSFERS_AT_ONCE) as pool:
         uploads = pool.map(lambda file: store.upload(name_of(file), file), missing)
         for done, _ in enumerate(uploads, start=1):
-            watcher.working("Uploading the data's files", done, len(missing))
-
-    def staged(key: str, value: str) -> str:
-        return store.location_of(name_of(path)) if (path := _local(key, value)) else value
-
-    change_paths(document, staged)
+            watcher.working(f"Uploading the {what}'s files", done, len(missing))
+    return {path: store.location_of(name_of(path)) for path in paths}
 
 
 def _fingerprint(files: Iterable[Path], root: Path) -> str:
     """Changed data goes to a new place, so that it cannot replace what the sweep began with."""
     facts = [(f.relative_to(root), f.stat().st_size, f.stat().st_mtime_ns) for f in sorted(files)]
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:8]
-
-
-def _models_in_the_working_folder(sweep: Sweep) -> set[Path]:
-    spaces = (space for cell in sweep.conditions for space in cell.spaces.values())
-    named = {Path(name) for space in spaces for name in space.values_of("encoder") if "/" in name}
-    return {p for p in named if p.is_dir() and not p.is_absolute() and ".." not in p.parts}

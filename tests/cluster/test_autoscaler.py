@@ -30,7 +30,7 @@ def submit(out, *arguments, source="sweep.yaml"):
     return Driver("submit", source, "--address", DASHBOARD, "--out", out, *arguments)
 
 
-@pytest.mark.parametrize(("workers", "title"), [(1, "SingleWorker"), (2, "RayTrainWorker")])
+@pytest.mark.parametrize(("workers", "title"), [(1, "TrialActor"), (2, "RayTrainWorker")])
 def test_nodes_come_for_all_trials_at_once_and_go_as_the_work_runs_out(workers, title):
     out, counts = f"s3://sweeps/scaling-{workers}", []
     resources = {"concurrent": 2, "workers": workers, "gpus": 0}
@@ -45,7 +45,7 @@ def test_nodes_come_for_all_trials_at_once_and_go_as_the_work_runs_out(workers, 
 
 @pytest.mark.parametrize(
     ("workers", "title", "losses", "epochs"),
-    [(1, "SingleWorker", 3, 2 * EPOCHS), (2, "RayTrainWorker", 1, EPOCHS)],
+    [(1, "TrialActor", 3, 2 * EPOCHS), (2, "RayTrainWorker", 1, EPOCHS)],
 )
 def test_a_lost_node_costs_no_row_and_is_no_failure(workers, title, losses, epochs):
     """Three deaths of its own would fail a trial."""

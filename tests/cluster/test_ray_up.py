@@ -1,13 +1,10 @@
 """`ray up` on two hosts, with the example file for machines that are reached by SSH."""
 
 import contextlib
-import json
 import os
-import subprocess
 import time
 from pathlib import Path
 
-import yaml
 from pandas.testing import assert_frame_equal
 
 import consweep
@@ -15,38 +12,21 @@ from results.lease import SILENT_SECONDS
 from results.store import Store
 
 from buckets import SLOW_FOR_WORKERS, check_is_whole, epochs_done, write_sweep
-from hosts import HEAD, WORKER, two_hosts
+from hosts import HEAD, WORKER, Hosts, ray, with_marked_lines
 from processes import Driver, wait_for
-from support import ROOT, command
+from support import command
 
 OUT = "s3://sweeps/by-ssh"
-INSTALL = (
-    "pip install --quiet --no-index --no-deps --no-build-isolation --upgrade "
-    "--target ~/site ~/consweep"
-)
-
-
-def ray(*arguments):
-    done = subprocess.run(
-        ["ray", *arguments, "--yes", Path("cluster.yaml").absolute()],
-        cwd=ROOT,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
 
 
 @contextlib.contextmanager
 def cluster_up(storage, monkeypatch):
-    with two_hosts(storage) as hosts:
-        config = yaml.safe_load((ROOT / "examples/cluster/ssh.yaml").read_text())
-        config["provider"] |= {"head_ip": HEAD, "worker_ips": [WORKER]}
-        config["auth"] = {"ssh_user": "root", "ssh_private_key": str(hosts.key)}
-        config["setup_commands"] = [INSTALL]  # The dependencies are those of the tests.
-        Path("cluster.yaml").write_text(json.dumps(config))
+    with Hosts(storage) as hosts:
+        for address in (HEAD, WORKER):
+            hosts.boot(address, RAY_OVERRIDE_RESOURCES='{"CPU": 1}')
+        changes = {"192.0.2.10": HEAD, "192.0.2.11": WORKER, "~/.ssh/id_ed25519": str(hosts.key)}
         monkeypatch.setenv("TMPDIR", os.fspath(hosts.folder))  # Ray keeps its notes on them there.
-        ray("up")
+        ray("up", with_marked_lines("examples/cluster/ssh.yaml", changes))
         yield hosts
 
 
@@ -81,8 +61,8 @@ def test_a_sweep_outlives_the_laptop_and_then_the_head(storage, monkeypatch):
         _leave_of_the_lease(seconds=25)
         with submit() as laptop:
             laptop.succeed()
-        ray("down")
-    assert "Making sure that the driver on host-h is gone" in laptop.output
+        ray("down", Path("cluster.yaml").absolute())
+    assert "Making sure that the driver on host-10 is gone" in laptop.output
     assert storage.keys("by-ssh/staged") == staged
     assert_frame_equal(consweep.Result(OUT).trials[:1], before)
     check_is_whole(OUT, trials=2)

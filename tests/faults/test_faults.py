@@ -106,8 +106,8 @@ def test_a_killed_driver_resumes_at_once_and_a_larger_budget_adds_trials(unbroke
 def test_a_killed_worker_goes_on_from_its_checkpoint_and_later_trials_stay_warm(unbroken):
     workers = set()
     with start() as driver:
-        kill_halfway(driver, 0, "SingleWorker")
-        driver.succeed(meanwhile=lambda: workers.update(driver.titled("SingleWorker")))
+        kill_halfway(driver, 0, "TrialActor")
+        driver.succeed(meanwhile=lambda: workers.update(driver.titled("TrialActor")))
     assert len(workers) == 1
     check_same_tables(unbroken)
 
@@ -115,7 +115,7 @@ def test_a_killed_worker_goes_on_from_its_checkpoint_and_later_trials_stay_warm(
 def test_a_group_survives_the_death_of_a_worker_and_of_its_leader(unbroken_with_two_workers):
     with start(*TWO_SLOW_TRIALS_ON_TWO_WORKERS) as driver:
         kill_halfway(driver, 0, "RayTrainWorker")
-        kill_halfway(driver, 1, "GroupLeader")
+        kill_halfway(driver, 1, "TrialActor")
         driver.succeed()
         check_nothing_is_left(driver)
     check_same_tables(unbroken_with_two_workers)
@@ -126,7 +126,7 @@ def test_a_trial_whose_worker_keeps_dying_fails_alone():
 
     def kill_the_first_trials_worker():
         if epochs_done(0) and len(killed) < 3:
-            for worker in set(driver.titled("SingleWorker")) - killed:
+            for worker in set(driver.titled("TrialActor")) - killed:
                 worker.kill()
                 killed.add(worker)
 

@@ -9,6 +9,8 @@ import yaml
 from support import ROOT, command
 
 AWS, GCP, SSH = "cluster.yaml", "examples/cluster/gcp.yaml", "examples/cluster/ssh.yaml"
+DOCKER = "# docker: {image: REGISTRY/consweep"
+INSTALL = "bash ~/consweep/examples/cluster/node/install.sh"
 
 
 @pytest.fixture
@@ -32,20 +34,6 @@ def test_ours_are_valid_and_mount_all_that_the_wheel_needs(check, file):
     assert packages <= set(yaml.safe_load((ROOT / file).read_text())["file_mounts"].values())
 
 
-def test_the_kubernetes_example_has_this_ray_and_tells_consweep_its_workers():
-    told, job = yaml.safe_load_all((ROOT / "examples/cluster/kuberay.yaml").read_text())
-    cluster = job["spec"]["rayClusterSpec"]
-    assert cluster["rayVersion"] == ray.__version__
-    assert f"ray:{ray.__version__}-" in (ROOT / "examples/cluster/Dockerfile").read_text()
-    (group,) = cluster["workerGroupSpecs"]
-    limits = group["template"]["spec"]["containers"][0]["resources"]["limits"]
-    resources = {"CPU": int(limits["cpu"]), "GPU": int(limits["nvidia.com/gpu"])}
-    assert yaml.safe_load(told["data"]["ray_bootstrap_config.yaml"]) == {
-        "max_workers": group["maxReplicas"],
-        "available_node_types": {group["groupName"]: {"resources": resources}},
-    }
-
-
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [
@@ -54,10 +42,14 @@ def test_the_kubernetes_example_has_this_ray_and_tells_consweep_its_workers():
         (AWS, "g6.xlarge", "g6.xlarg", "AWS has no 'g6.xlarg'. Did you mean 'g6.xlarge'?"),
         (AWS, "cache_stopped_nodes", "cache_stoped_nodes", "Did you mean 'cache_stopped_nodes'?"),
         (AWS, "MarketType", "MarketTyp", "InstanceMarketOptions: unknown key 'MarketTyp'"),
-        (AWS, "VolumeSize: 200", "VolumeSize: 200GB", "VolumeSize: AWS takes"),
-        (AWS, "2.61.0-py311-gpu", "2.60.0-py311-gpu", f"needs Ray {ray.__version__}"),
-        (AWS, "2.61.0-py311-gpu", "latest-gpu", f"needs Ray {ray.__version__}"),
-        (AWS, "--quiet", "'ray[default]==2.9.0'", "they install Ray 2.9.0"),
+        (AWS, "VolumeSize: 200", "VolumeSize: 200GB", "Ebs.VolumeSize, value: 200GB, type"),
+        (AWS, "min_workers: 0", "min_workers: 2", "min_workers must be from 0 to its max_workers"),
+        (AWS, "  ssh_user:", "  ssh_private_key: key\n  ssh_user:", "`KeyName` missing"),
+        (AWS, "      InstanceType: g6.12xlarge", "      NetworkInterfaces: [{}]", "subnet"),
+        (AWS, DOCKER, "docker: {image: rayproject/ray:2.60.0", f"needs Ray {ray.__version__}"),
+        (AWS, DOCKER, "docker: {image: rayproject/ray:latest", f"needs Ray {ray.__version__}"),
+        (AWS, DOCKER, "docker: {head_image: a, worker_image: b", "docker: it has no 'image'"),
+        (AWS, INSTALL, "pip install 'ray[default]==2.9.0'", "they install Ray 2.9.0"),
         (AWS, "IamInstanceProfile: {Name: consweep-worker}", "", "cannot reach a bucket"),
         (AWS, "LICENSE: LICENSE", "LICENSE: LICENCE", "there is no 'LICENCE'"),
         (AWS, "  type: aws\n", "", "it has no 'type'"),
@@ -82,7 +74,8 @@ def test_a_mistake_is_named(check, file, old, new, message):
         ("auth_mode: token", "auth_mode: disabled", "can run code"),
         ("cache_stopped_nodes: false", "", "go on costing"),
         ("min_workers: 0", "min_workers: 1", "even when idle"),
-        ("$HOME/consweep[aws,pretrained]", "torch", "No setup command installs consweep"),
+        (INSTALL, "pip install torch", "No setup command installs consweep"),
+        ("setup_commands: [] ", "setup_commands: [date]", "runs setup_commands twice"),
     ],
 )
 def test_what_costs_or_exposes_gets_a_warning(check, old, new, warning):

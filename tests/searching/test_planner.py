@@ -31,7 +31,12 @@ def opened(gpus=0, **keys):
 def report(objective, epochs=8, **more):
     scores = {"stage": "train", "objective": objective, "collapsed": False}
     history = [{"epoch": n, "stage_progress": n / 8, **scores} for n in range(1, epochs + 1)]
-    return Report(history, epochs / 8, **more)
+    return Report(history, epochs / 8, assignments=blobs()[1], **more)
+
+
+def finish(search, job, last_report):
+    Store("out").write(layout.weights_file(job.trial), b"weights")
+    search.receive(job, last_report)
 
 
 def test_a_resumed_trial_is_not_judged_again_where_it_has_passed():
@@ -39,7 +44,7 @@ def test_a_resumed_trial_is_not_judged_again_where_it_has_passed():
     first = search.next_job()
     assert search.receive(first, report(0.1, epochs=5))
     for _ in range(4):
-        search.receive(search.next_job(), report(0.9))
+        finish(search, search.next_job(), report(0.9))
 
     resumed = opened(budget={"trials": 5})
     assert resumed.next_job() == first
@@ -51,18 +56,16 @@ def test_only_the_best_trials_keep_their_weights_also_across_a_resume():
     for objectives in ([0.9, 0.1, 0.5, 0.2], [0.3, 0.8, 0.4]):
         search = opened(budget={"trials": 9}, pruning=False)
         for objective in objectives:
-            job = search.next_job()
-            store.write(layout.weights_file(job.trial), b"")
-            search.receive(job, report(objective))
+            finish(search, search.next_job(), report(objective))
     assert set(store.sizes(layout.WEIGHTS)) == set(map(layout.weights_file, (0, 2, 5)))
 
 
 def test_a_repeat_that_ran_out_of_time_is_run_again():
     search = opened(budget={"trials": 1}, repeats=2)
-    search.receive(search.next_job(), report(0.5))
+    finish(search, search.next_job(), report(0.5))
     cut, whole = search.next_job(), search.next_job()
     search.receive(cut, report(0.5, epochs=3, out_of_time=True))
-    search.receive(whole, report(0.5))
+    finish(search, whole, report(0.5))
 
     resumed = opened(budget={"trials": 1}, repeats=2)
     assert resumed.next_job().seed == cut.seed
@@ -87,7 +90,7 @@ def test_gpu_hours_count_work_that_was_lost_and_not_the_wait_for_a_node():
     assert search.seconds_allowed == 7200
     search.receive(job, report(0.5, epochs=2, seconds=1800, stretch_seconds=1800))
     search.note_death(job, "", node_losses=[time.monotonic()])
-    search.receive(job, report(0.5, seconds=3600, stretch_seconds=3600))
+    finish(search, job, report(0.5, seconds=3600, stretch_seconds=3600))
     search.meter.note(always=True)
     assert Overview.read(Store("out")).gpu_seconds == pytest.approx(2700, rel=0.05)
 
@@ -101,11 +104,11 @@ def test_a_spent_budget_drops_the_waiting_trials_once_there_is_an_answer():
     search = opened(gpus=1, budget=budget)
     first, waiting = search.next_job(), search.next_job()
     search.receive(first, report(0.5, epochs=2, stretch_seconds=3600))
-    search.drop_late_trials()
+    search.end_late_trials()
     assert search.is_open(waiting)
 
-    search.receive(first, report(0.5, epochs=3, out_of_time=True))
-    search.drop_late_trials()
+    finish(search, first, report(0.5, epochs=3, out_of_time=True))
+    search.end_late_trials()
     assert not search.is_open(waiting)
     assert not search.has_trials_to_start
     leaders = Overview.read(Store("out")).conditions[0].leaderboard

@@ -124,7 +124,7 @@ def test_a_worker_keeps_its_shards_while_another_condition_has_its_turn(monkeypa
     inputs = [*streamed_inputs(), *streamed_inputs()]
     allocation = Allocation(1, torch.get_num_threads(), 0, 1)
     plugins = load_sweep(tiny_sweep("photos")).plugins
-    worker = runner.Runner(runner.Workplace("out", shared(inputs), allocation, plugins), Team())
+    worker = runner.Runner(runner.Workplace("out", shared(inputs), plugins), allocation, Team())
     shard = worker._data_for(SimpleNamespace(condition=0)).dataset.x.files[0]
     del inputs
     worker._data_for(SimpleNamespace(condition=1))

@@ -12,6 +12,7 @@ import numpy as np
 from filelock import FileLock
 from rich import filesize
 
+from training.atomic_files import naming_a_full_disk
 from training.data.remote import fetch
 from training.data.shelf import Shelf
 from training.errors import InputError
@@ -39,7 +40,8 @@ class DiskArray:
         for part in parts:
             if (count - self._starts[-1]) * self._row_bytes >= SHARD_BYTES:
                 self._starts.append(count)
-            with self._file(len(self._starts) - 1).open("ab") as shard:
+            file = self._file(len(self._starts) - 1)
+            with naming_a_full_disk(file), file.open("ab") as shard:
                 shard.write(np.ascontiguousarray(part, dtype).data)
             count += len(part)
         self.shape = (count, *shape[1:])

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import posixpath
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from urllib.parse import quote
 from platformdirs import user_cache_path
 from pyarrow import fs
 
+from training.atomic_files import atomic_write
 from training.data.files import is_hidden
 from training.errors import InputError
 
@@ -98,11 +98,6 @@ def _is_current(file: Path, info: fs.FileInfo) -> bool:
 
 
 def _download(filesystem: fs.FileSystem, info: fs.FileInfo, file: Path) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    partial = file.with_name(f".{uuid.uuid4().hex}")
-    try:
+    with atomic_write(file) as partial:
         fs.copy_files(info.path, partial, source_filesystem=filesystem)
         os.utime(partial, ns=(info.mtime_ns, info.mtime_ns))
-        partial.replace(file)
-    finally:
-        partial.unlink(missing_ok=True)

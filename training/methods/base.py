@@ -73,6 +73,11 @@ class Method(nn.Module, ABC):
         self.settings = settings
         self.problem = problem
 
+    @classmethod
+    def needs_gpu(cls, settings: TrainingSettings) -> bool:
+        """Whether a trial would gain from a GPU. If not, it is neither given nor charged one."""
+        return True
+
     def stages(self) -> list[Stage]:
         epochs = self.settings.epochs_for(self.problem)
         return [Stage("train", epochs, Optimisation.of(self.settings))]

@@ -57,6 +57,10 @@ class _Classical(Method):
         else:
             self.encoder = Architecture(settings.features).build(problem.sample_shape)
 
+    @classmethod
+    def needs_gpu(cls, settings: TrainingSettings) -> bool:
+        return isinstance(settings, ClassicalSettings) and settings.features == "untrained"
+
     def stages(self) -> list[Stage]:
         return [Stage("fit", 1, optimisation=None)]
 

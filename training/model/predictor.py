@@ -1,5 +1,6 @@
 """Applies a model to new data."""
 
+import copy
 import re
 import warnings
 from collections.abc import Iterator, Mapping
@@ -14,8 +15,9 @@ from training.data.collecting import describe_skipped
 from training.data.options import ReadOptions
 from training.data.reading import as_inputs, check_named_columns, is_path, open_source
 from training.data.source import Source
+from training.devices import best_device
 from training.errors import InputError
-from training.inference import best_device, forward_in_batches
+from training.inference import forward_in_batches
 from training.model.parts import Parts
 
 NO_CLUSTER = -1
@@ -56,7 +58,9 @@ def open_for(parts: Parts, data: Any, changes: Mapping[str, Any]) -> Source:
 
 def stream(parts: Parts, source: Source) -> Iterator[Predictions]:
     device = best_device()
-    network = nn.Sequential(*parts.preprocessing.layers(), parts.encoder).to(device)
+    network = nn.Sequential(*parts.preprocessing.layers(), parts.encoder)
+    if device.type != "cpu":  # The model itself stays on the CPU, so its pickle loads anywhere.
+        network = copy.deepcopy(network).to(device)
     weight, bias = (tensor.detach().cpu().double().numpy() for tensor in parts.head.parameters())
     skipped: dict[int, str] = {}
     start = 0
