@@ -74,7 +74,8 @@ class Ensemble:
         )
         consensus = tally(assignments, weights, settled, clusters)
         consensus = tempered(consensus, certainty, graph.neighbours[:, : 3 * graph.reach])
-        confidence = consensus.confidence * _trust_by_cluster(trials, consensus)[settled]
+        trust = _trust_by_cluster(trials, consensus)
+        confidence = consensus.confidence * trust[consensus.assignments]
         return cls(members, weights / weights.sum(), replace(consensus, confidence=confidence))
 
     @classmethod
