@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+NODE := examples/cluster/node
 
-.PHONY: install demo test test-faults test-cluster test-install lint test-models \
-	bench-setup bench lock
+.PHONY: install demo test test-gpu test-faults test-cluster test-node-setup test-install \
+	lint test-models bench-setup bench lock
 
 install: .venv/.installed
 
@@ -12,7 +13,10 @@ demo: install
 # Without the models, the tests that need real pretrained weights are skipped.
 test: .venv/.installed-dev
 	-@$(MAKE) --no-print-directory test-models
-	$(BIN)/pytest --ignore=tests/faults --ignore=tests/cluster --ignore=tests/install
+	$(BIN)/pytest --ignore=tests/gpu --ignore=tests/faults --ignore=tests/cluster --ignore=tests/install
+
+test-gpu: .venv/.installed-dev
+	$(BIN)/pytest tests/gpu
 
 test-faults: .venv/.installed-dev
 	$(BIN)/pytest tests/faults
@@ -20,6 +24,15 @@ test-faults: .venv/.installed-dev
 # Needs Linux and root. The script names any program that is missing.
 test-cluster: .venv/.installed-dev
 	tests/cluster/in-namespaces $(BIN)/pytest tests/cluster
+
+# The hosts reach no index, so this first fetches what a node would: uv, and 3 GB of packages.
+test-node-setup: PACKAGES := $(CURDIR)/.venv/node-packages
+test-node-setup: .venv/.installed-dev
+	$(BIN)/pip download --quiet --dest $(PACKAGES) $$(grep -o 'uv==.*' $(NODE)/install.sh)
+	$(BIN)/uv pip install --quiet --cache-dir $(PACKAGES)/cache --target $(PACKAGES)/site \
+	  --no-deps -r $(NODE)/requirements.txt
+	CONSWEEP_TESTS_PACKAGES=$(PACKAGES) tests/cluster/in-namespaces $(BIN)/pytest \
+	  tests/cluster/test_aws.py tests/cluster/test_ray_up.py -k 'spot_gpu_worker or laptop'
 
 test-install: .venv/.installed-dev
 	$(BIN)/pytest tests/install
@@ -35,7 +48,7 @@ lock: .venv/.installed-dev
 	$(BIN)/pip freeze --all --exclude-editable > .venv/tested.txt
 	echo hatchling | $(BIN)/uv pip compile --quiet pyproject.toml - --extra gcp --extra pretrained \
 	  --constraints .venv/tested.txt --python-version 3.11 --python-platform x86_64-manylinux_2_28 \
-	  --no-annotate --custom-compile-command "make lock" -o examples/cluster/node/requirements.txt
+	  --no-annotate --custom-compile-command "make lock" -o $(NODE)/requirements.txt
 
 bench-setup: .venv/.installed-bench
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from sklearn import datasets
 
-from training.data.collecting import Pass
+from training.data.prepare.collecting import Pass
 from training.data.selection import Selection, SelectionOptions
 from training.data.source import Request
-from training.data.vectors import VectorLayout
+from training.data.tables.vectors import VectorLayout
 
 SHARED = Path(__file__).parent.parent.parent / "shared" / "data"
 FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist

@@ -3,9 +3,12 @@
 from collections.abc import Callable
 
 import numpy as np
+import torch
 from sklearn.cluster import KMeans, SpectralClustering
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import normalize, scale
+
+from training.networks.hog import GradientHistograms
 
 from auto_data import Data
 
@@ -19,6 +22,9 @@ def preprocessings(data: Data) -> dict[str, np.ndarray]:
         found["unit rows, standardised"] = scale(units)
     if joined.min() >= 0 and (joined == 0).mean() > 0.9:
         found["tf-idf"] = TfidfTransformer().fit_transform(joined).toarray()
+    if data.views[0].ndim == 3:  # Grey images: the HOG features that `auto` has.
+        images = torch.tensor(data.views[0][:, None], dtype=torch.float32)
+        found["HOG"] = GradientHistograms(images.shape[1:])(images / images.max()).numpy()
     return found
 
 

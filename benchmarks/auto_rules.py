@@ -17,11 +17,11 @@ import pandas as pd
 import typer
 
 import consweep
-from orchestration.ensembles import SEPARATION_MARGIN
-from results.ranking import candidates
-from training.consensus import vote, weights_by_separation
-from training.metrics import label_scores, pairwise_nmi
-from training.partitions import size_bonus
+from results.tables.ranking import candidates
+from training.clustering.consensus import vote, weights_by_separation
+from training.clustering.ensembles import SEPARATION_MARGIN
+from training.evaluation.metrics import label_scores, pairwise_nmi
+from training.graph.partitions import size_bonus
 
 import auto_data
 

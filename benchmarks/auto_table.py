@@ -19,10 +19,10 @@ import typer
 from scipy.optimize import linear_sum_assignment
 
 import consweep
-from results.manifest import Status
-from results.store import Store
-from training.consensus import vote
-from training.metrics import label_scores
+from results.storage.manifest import Status
+from results.storage.store import Store
+from training.clustering.consensus import vote
+from training.evaluation.metrics import label_scores
 
 import auto_data
 from auto_data import Data
@@ -55,7 +55,7 @@ def measure_auto(data: Data, seed: int, out: Path) -> list[Cell]:
 
 
 def _vote_alone(result: consweep.Result, clusters: int) -> np.ndarray:
-    """The answer before its borders are settled."""
+    """The answer before it is refined with LDA."""
     members = result.ensemble.sort_values("weight", ascending=False, kind="stable")
     by_trial = result.assignments.groupby("trial")["cluster"]
     assignments = np.stack([by_trial.get_group(number) for number in members["trial"]])

@@ -12,28 +12,24 @@ import sys
 import tempfile
 import time
 from concurrent.futures import Executor, ProcessPoolExecutor
+from contextlib import closing
 from functools import cache, partial
 
 import numpy as np
 import optuna
 import torch
 
-from orchestration.allocation import Allocation
-from orchestration.held_out import InMemory
-from orchestration.identity import identity_of
-from orchestration.inputs import ConditionInput, InputLoader
-from orchestration.jobs import Report
-from orchestration.ledger import Ledger
-from orchestration.output import establish
-from orchestration.planner import Planner
-from orchestration.progress import Watcher
-from orchestration.search import Search
-from results.store import Store
+from orchestration.inputs.held_out import InMemory
+from orchestration.inputs.loader import ConditionInput, load_inputs
+from orchestration.output import Output
+from orchestration.search.scheduler import Scheduler
+from orchestration.search.spec import TrialUpdate
 from search_spaces.loading import load_sweep
 from search_spaces.sweep import Sweep
-from training.device_data import DeviceData
-from training.distributed import Team
-from training.trial import Recipe, Trial
+from training.loop.device_data import DeviceData
+from training.loop.distributed import WorkerGroup
+from training.loop.recipe import Recipe
+from training.loop.trial import Trial
 
 import auto_data
 from usage import HERE
@@ -55,12 +51,13 @@ def sweep_of(seed: int, **changes: object) -> Sweep:
 @cache
 def prepared(name: str) -> ConditionInput:
     sweep, views = sweep_of(0), [view[:ROWS] for view in auto_data.load(name).views]
-    loader = InputLoader(sweep, InMemory(views), Watcher(), may_pick_pretrained=False)
-    return loader.load(sweep.conditions[0])
+    return load_inputs(sweep, InMemory(views))[0]
 
 
 def new_trial(name: str, recipe: Recipe) -> Trial:
-    return Trial(recipe, DeviceData(prepared(name).train.dataset, torch.device("cpu")), Team())
+    return Trial(
+        recipe, DeviceData(prepared(name).train.dataset, torch.device("cpu")), WorkerGroup()
+    )
 
 
 def random_trial(name: str, number: int) -> tuple[float, float]:
@@ -69,7 +66,7 @@ def random_trial(name: str, number: int) -> tuple[float, float]:
     began = time.process_time()
     asked = optuna.create_study(sampler=optuna.samplers.RandomSampler(number)).ask()
     settings = space.settings(space.draw(asked))
-    trial = new_trial(name, Recipe("concurl", settings, data.clusters, data.objective, number))
+    trial = new_trial(name, Recipe("concurl", settings, data.clusters, data.objective.name, number))
     trial.advance()
     return trial.history[-1]["objective"], time.process_time() - began
 
@@ -77,17 +74,15 @@ def random_trial(name: str, number: int) -> tuple[float, float]:
 def our_seconds(name: str, target: float, most_seconds: float, seed: int) -> float:
     """Until a complete trial reaches `target`. Infinite if none has by `most_seconds`."""
     sweep, inputs = sweep_of(seed), [prepared(name)]
-    with tempfile.TemporaryDirectory() as folder:
-        store = Store(folder)
-        ledger = Ledger(store, establish(store, sweep, inputs, identity_of(sweep, inputs)))
-        planner = Planner(sweep, inputs, ledger)
-        search = Search(planner, ledger, inputs, sweep.file.budget, Allocation(1, 1, 0, 1))
+    with tempfile.TemporaryDirectory() as folder, closing(Output(folder)) as output:
+        output.claim(sweep, inputs)
+        search = Scheduler(sweep, *output.establish(sweep, inputs, note=lambda _: None))
         began = time.process_time()
-        while time.process_time() - began < most_seconds and (job := search.next_job()):
-            trial, goes_on = new_trial(name, job.recipe), True
+        while time.process_time() - began < most_seconds and (spec := search.next_spec()):
+            trial, goes_on = new_trial(name, spec.recipe), True
             while goes_on:
                 trial.advance()
-                goes_on = search.receive(job, Report(trial.history, trial.progress))
+                goes_on = search.receive(spec, TrialUpdate(trial.history, trial.progress))
             if trial.finished and trial.history[-1]["objective"] >= target:
                 return time.process_time() - began
     return math.inf

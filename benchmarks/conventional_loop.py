@@ -7,10 +7,10 @@ from torch import nn
 from torch.utils.data import DataLoader
 from torchvision import transforms
 
-from training.batches import Batch
-from training.distributed import Team
-from training.encoders import CentrePixels, Encoder
+from training.loop.batches import Batch
+from training.loop.distributed import WorkerGroup
 from training.methods.base import Method, Moment, Stage
+from training.networks.encoders import CentrePixels, Encoder
 
 from stepping import Step, endlessly
 
@@ -65,7 +65,7 @@ def conventional_stepper(
         persistent_workers=loaders > 0,
         pin_memory=device.type == "cuda",
     )
-    batches, share = endlessly(loader), Team(device=device).share_of(size)
+    batches, share = endlessly(loader), WorkerGroup(device=device).share_of(size)
     optimiser = torch.optim.Adam(p for p in method.parameters() if p.requires_grad)
     moment = Moment(stage.name, 0.5)
 

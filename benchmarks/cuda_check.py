@@ -18,11 +18,10 @@ import numpy as np
 import torch
 import typer
 
-from training.data.dataset import Dataset
+from training.data.dataset import DataKind, Dataset
 from training.devices import best_device
 from training.methods import METHODS
-from training.methods.base import Moment
-from training.methods.classical import ClassicalSettings
+from training.methods.base import Method, Moment
 
 from conventional_loop import conventional_stepper
 from stepping import CLUSTERS, new_trial, stepper, steps_a_second
@@ -45,11 +44,11 @@ class Size:
 
 def noise(count: int) -> Dataset:
     images = np.random.default_rng(0).integers(0, 256, (count, 3, 32, 32), dtype=np.uint8)
-    return Dataset(images, np.arange(count) % CLUSTERS)
+    return Dataset(images, np.arange(count) % CLUSTERS, kind=DataKind.PHOTOS)
 
 
 def is_trained(method: str) -> bool:
-    return not issubclass(METHODS[method].Settings, ClassicalSettings)
+    return issubclass(METHODS[method], Method)
 
 
 def settings_of(method: str, **wanted: object) -> dict:
@@ -67,7 +66,11 @@ def difference_from_cpu(method: str) -> float:
     """The largest relative one, over each stage's loss and gradient, or else the features."""
     own, other = (small_trial(method, device, precision="float32") for device in (CPU, DEVICE))
     pairs = []
-    for stage in own.method.stages():
+    if not is_trained(method):
+        x = torch.tensor(noise(32).x) / 255
+        with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            pairs.append((own.method.encoder(x), other.method.encoder(x.to(DEVICE))))
+    for stage in _stages(own):
         batch = own.batches_for(stage).batch(0)
         views = [view.to(DEVICE) for view in batch.views]
         copy = replace(other.batches_for(stage).batch(0), views=views)
@@ -77,9 +80,11 @@ def difference_from_cpu(method: str) -> float:
     return float(np.max([(a - b.cpu()).norm() / a.norm().clamp_min(1e-6) for a, b in pairs]))
 
 
+def _stages(trial) -> list:
+    return trial.method.stages() if isinstance(trial.method, Method) else []
+
+
 def _outcome(trial, batch, stage) -> list[torch.Tensor]:
-    if stage.optimisation is None:
-        return [trial.method.embed(batch.views[0])["embedding"].detach()]
     loss = trial.backward(batch, Moment(stage.name, 0))["loss"]
     gradients = [p.grad.flatten() for p in trial.method.parameters() if p.grad is not None]
     return [loss, torch.cat(gradients)]
@@ -88,7 +93,7 @@ def _outcome(trial, batch, stage) -> list[torch.Tensor]:
 def waiting_stages(method: str) -> list[str]:
     """Those in which a step makes the host wait for the GPU."""
     trial, waiting = small_trial(method, DEVICE), []
-    for number, stage in enumerate(trial.method.stages()):
+    for number, stage in enumerate(_stages(trial)):
         if stage.optimisation:
             step = stepper(trial, number)
             step()  # The first of an epoch brings the order of the rows.
@@ -140,7 +145,7 @@ def timed(method: str, size: Size, **wanted: object) -> None:
     settings = settings_of(method, batch_size=size.batch, restarts=1, **narrow, **wanted)
     dataset = noise(size.batch * (size.steps + size.warm_up + 1))
     trial = new_trial(method, settings, dataset, DEVICE)
-    number, stage = next(pair for pair in enumerate(trial.method.stages()) if pair[1].scored)
+    number, stage = next(pair for pair in enumerate(_stages(trial)) if pair[1].scored)
     rates = [steps_a_second(stepper(trial, number), size.steps, DEVICE, size.warm_up)]
     for mixed in (False, True):
         plain = new_trial(method, settings | {"compile": False}, dataset, DEVICE).method

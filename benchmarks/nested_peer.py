@@ -12,7 +12,7 @@ from ray import tune
 from ray.tune.integration.ray_train import TuneReportCallback
 from ray.tune.search.optuna import OptunaSearch
 
-from orchestration.ray_session import ray_session
+from orchestration.cluster.session import ray_session
 
 
 def train(config: dict) -> None:

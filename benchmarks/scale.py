@@ -12,7 +12,7 @@ import pandas as pd
 import typer
 from PIL import Image
 
-from training.metrics import label_scores
+from training.evaluation.metrics import label_scores
 
 import auto_data
 from per_trial import trivial_sweep

@@ -14,22 +14,21 @@ import optuna
 import pandas as pd
 import torch
 
-from orchestration.held_out import InMemory
-from orchestration.inputs import InputLoader
-from orchestration.progress import Watcher
+from orchestration.inputs.held_out import InMemory
+from orchestration.inputs.loader import load_inputs
 from search_spaces.loading import load_sweep
-from training.allocator import keep_freed_memory
-from training.device_data import DeviceData
-from training.distributed import Team
-from training.trial import Recipe, Trial
+from training.loop.allocator import keep_freed_memory
+from training.loop.device_data import DeviceData
+from training.loop.distributed import WorkerGroup
+from training.loop.recipe import Recipe
+from training.loop.trial import Trial
 
 
 def loop(out: str, loops: int, number: int) -> None:
     keep_freed_memory()  # As in consweep's workers, or the loop would be the slower one.
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     sweep, rows = load_sweep(f"{out}/sweep.yaml"), pd.read_parquet(f"{out}/trials")[number::loops]
-    (condition,), (space,) = sweep.conditions, sweep.spaces.values()
-    loaded = InputLoader(sweep, InMemory(), Watcher(), may_pick_pretrained=False).load(condition)
+    (space,), (loaded,) = sweep.spaces.values(), load_inputs(sweep, InMemory())
     # Only now, as in a sweep: the threads decide which of equally near samples are neighbours.
     torch.set_num_threads(round(rows["device_seconds"].sum() / rows["seconds"].sum()))
     data = DeviceData(loaded.train.dataset, torch.device("cpu"))
@@ -39,8 +38,8 @@ def loop(out: str, loops: int, number: int) -> None:
         space.draw(asked)  # Optuna does its work, but the stored settings are used.
         row = rows.iloc[asked.number]
         settings = space.settings_class.model_validate(json.loads(row["settings"]))
-        judged = {"objective": loaded.objective, "milestones": sweep.file.pruning.rungs}
-        trial = Trial(recipe(settings, seed=int(row["seed"]), **judged), data, Team())
+        judged = {"objective": loaded.objective.name, "milestones": sweep.file.pruning.rungs}
+        trial = Trial(recipe(settings, seed=int(row["seed"]), **judged), data, WorkerGroup())
         while len(trial.history) < row["epochs"]:
             trial.advance()
         if abs(trial.history[-1]["objective"] - row["objective"]) > 1e-6:

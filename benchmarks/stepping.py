@@ -8,10 +8,11 @@ import numpy as np
 import torch
 
 from training.data.dataset import Dataset
-from training.device_data import DeviceData
-from training.distributed import Team
+from training.loop.device_data import DeviceData
+from training.loop.distributed import WorkerGroup
+from training.loop.recipe import Recipe
+from training.loop.trial import Trial, start_trial
 from training.methods import method_class
-from training.trial import Recipe, Trial
 
 Step = Callable[[], object]
 CLUSTERS = 10
@@ -22,7 +23,7 @@ STAGE_STEPS = 10_000
 def new_trial(method: str, settings: dict, dataset: Dataset, device: torch.device) -> Trial:
     checked = method_class(method).Settings.model_validate(settings)
     recipe = Recipe(method, checked, CLUSTERS, "agreement", seed=0)
-    return Trial(recipe, DeviceData(dataset, device), Team(device=device))
+    return start_trial(recipe, DeviceData(dataset, device), WorkerGroup(device=device))
 
 
 def stepper(trial: Trial, stage_number: int = 0, *, fixed_batch: bool = False) -> Step:

@@ -8,14 +8,14 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader
 
-from training.allocator import keep_freed_memory
-from training.data.collecting import Pass
 from training.data.dataset import DataKind, Dataset
-from training.data.images import ImageLayout, Survey
+from training.data.images.layout import ImageLayout, Survey
+from training.data.prepare.collecting import Pass
 from training.data.selection import Selection, SelectionOptions
 from training.data.source import Request
-from training.encoders import Architecture
-from training.precision import Precision
+from training.loop.allocator import keep_freed_memory
+from training.networks.encoders import Architecture
+from training.networks.precision import Precision
 
 from auto_data import SHARED
 from conventional_loop import PillowImages
@@ -89,7 +89,10 @@ def our_rates(images: np.ndarray) -> list[float]:
         "target_momentum": MOMENTUM,
     }
     steppers = [
-        stepper(new_trial("byol", settings, Dataset(images), CPU), fixed_batch=is_fixed)
+        stepper(
+            new_trial("byol", settings, Dataset(images, kind=DataKind.PHOTOS), CPU),
+            fixed_batch=is_fixed,
+        )
         for is_fixed in (False, True)
     ]
     return rates_in_turns(steppers, STEPS // 3, 3, CPU)

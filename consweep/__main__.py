@@ -5,7 +5,7 @@ from consweep._packages import begin_own_process
 
 def main() -> None:
     begin_own_process()
-    from consweep._cli import run_command
+    from consweep.cli.app import run_command
 
     run_command()
 

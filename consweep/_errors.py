@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from results.store import OutputError
+from results.storage.store import OutputError
 from training.errors import InputError
 
 

@@ -28,6 +28,7 @@ class SweepClustering(ClusterMixin, TransformerMixin, BaseEstimator):
             fitted to other data.
         random_state: The sweep's seed.
         verbose: Whether to show progress.
+        address: As for `consweep.run`; "none" runs the trials in this process.
 
     Attributes:
         labels_: The consensus cluster of each training sample, or -1 if it could not be read.
@@ -35,6 +36,8 @@ class SweepClustering(ClusterMixin, TransformerMixin, BaseEstimator):
         trials_: The `trials` table.
         model_: The `consweep.Model` behind `predict`, `predict_proba` and `transform`.
     """
+
+    address: str | None = None  # An estimator from an earlier release's pickle has none of its own.
 
     def __init__(
         self,
@@ -46,6 +49,7 @@ class SweepClustering(ClusterMixin, TransformerMixin, BaseEstimator):
         out: str | os.PathLike[str] | None = None,
         random_state: int | np.random.RandomState | None = 0,
         verbose: bool = False,
+        address: str | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.sweep = sweep
@@ -54,6 +58,7 @@ class SweepClustering(ClusterMixin, TransformerMixin, BaseEstimator):
         self.out = out
         self.random_state = random_state
         self.verbose = verbose
+        self.address = address
 
     def fit(self, X: Any, y: Any = None) -> Self:
         if X is None:
@@ -68,6 +73,7 @@ class SweepClustering(ClusterMixin, TransformerMixin, BaseEstimator):
                 overrides=self.overrides,
                 out=self.out or stack.enter_context(tempfile.TemporaryDirectory()),
                 progress=self.verbose,
+                address=self.address,
             )
             self.model_ = load(result)
             self.trials_ = result.trials

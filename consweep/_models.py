@@ -8,12 +8,18 @@ from typing import Any
 import pyarrow as pa
 
 from consweep._errors import one_input_error
-from results import layout
-from results.manifest import Manifest
-from results.prediction_file import CLUSTERS, LABELS, ending_of, replacing, write_predictions
-from results.store import Store
-from training.data.collecting import describe_skipped
-from training.data.remote import is_uri, mirror_path
+from results.storage import layout
+from results.storage.manifest import Manifest
+from results.storage.prediction_file import (
+    CLUSTERS,
+    LABELS,
+    ending_of,
+    replacing,
+    write_predictions,
+)
+from results.storage.store import Store
+from training.data.prepare.collecting import describe_skipped
+from training.data.readers.remote import is_uri, mirror_path
 from training.errors import InputError
 from training.model import Model
 from training.model.export import to_onnx

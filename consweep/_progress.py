@@ -12,22 +12,22 @@ from rich.spinner import Spinner
 from rich.table import Table
 
 from consweep._text import console, plain, topics
-from orchestration.progress import SearchProgress, Watcher
-from results.ranking import ranked
-from results.tables import Row
-from results.words import duration, score, setting
+from orchestration.progress import ProgressCallback, SearchProgress
+from results.tables.parquet import Row
+from results.tables.ranking import ranked
+from results.tables.words import duration, score, setting
 from training.data.description import Description
 
 LINE_SECONDS = 15.0
-MOST_RUNNING_SHOWN = 8
+MAX_RUNNING_SHOWN = 8
 BAR_WIDTH = 30
 
 
 @contextlib.contextmanager
-def watching(is_shown: bool) -> Iterator[Watcher]:
+def progress_display(is_shown: bool) -> Iterator[ProgressCallback]:
     screen = console(stderr=True)
     if not is_shown:
-        yield Watcher()
+        yield ProgressCallback()
     elif screen.is_interactive:
         with Live(console=screen, transient=True, redirect_stdout=False) as live:
             yield _LiveView(screen, live)
@@ -35,7 +35,7 @@ def watching(is_shown: bool) -> Iterator[Watcher]:
         yield _LineView(screen)
 
 
-class _View(Watcher):
+class _View(ProgressCallback):
     def __init__(self, screen: Console) -> None:
         self._screen = screen
 
@@ -106,7 +106,7 @@ class _LiveView(_View):
             ProgressBar(progress.total, done, width=BAR_WIDTH),
             plain(_time_left(progress)),
         )
-        for trial in progress.running[:MOST_RUNNING_SHOWN]:
+        for trial in progress.running[:MAX_RUNNING_SHOWN]:
             state = score(trial.objective) if trial.progress else "starting"
             bar = ProgressBar(1, trial.progress, width=BAR_WIDTH)
             bars.add_row(plain(f"  trial {trial.trial}"), bar, plain(state))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from consweep._errors import one_input_error
-from results.query import Database
+from results.query.database import Database
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -4,9 +4,9 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from consweep._errors import one_input_error
-from results.manifest import Manifest
-from results.store import Store
-from results.tables import Tables
+from results.storage.manifest import Manifest
+from results.storage.store import Store
+from results.tables.parquet import Tables
 
 if TYPE_CHECKING:
     from optuna import Study
@@ -82,7 +82,7 @@ class Result:
             storage: A database URL such as "sqlite:///sweeps.db", for optuna-dashboard. A study
                 that is there already gets the trials that it lacks.
         """
-        from results.study import optuna_study
+        from results.query.study import optuna_study
 
         with one_input_error():
             return optuna_study(self._store, condition, storage)

@@ -2,12 +2,16 @@
 
 import os
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from consweep._errors import one_input_error
+from consweep._progress import progress_display
 from consweep._result import Result
+from orchestration.driver import run_sweep
+from orchestration.inputs.held_out import InMemory
 from search_spaces.loading import SweepSource, load_sweep
-from training.data.reading import as_inputs, is_path
+from training.data.readers.reading import as_inputs, is_path
 
 IN_MEMORY = "(given in Python)"
 
@@ -44,7 +48,8 @@ def run(
         workers: Processes per trial.
         gpus: GPUs per worker; a fraction packs several trials on a card.
         overrides: Dotted keys of the sweep file, or bare settings, with their values.
-        address: A Ray cluster to join. If Ray is initialised already, it is used and left running.
+        address: A Ray cluster to join, or "none" to run the trials in this process, without Ray.
+            By default a Ray that is initialised already is used and left running.
         out: A folder or URI. By default a folder under `runs/`.
         progress: Whether to show progress on standard error.
 
@@ -54,14 +59,9 @@ def run(
     """
     changes = named_overrides(clusters, trials, seed, workers, gpus)
     locations, objects = sorted_inputs(data, labels, test, test_labels)
-    checked = load_sweep(sweep, {**locations, **changes, **(overrides or {})})
-    # Only now, so that a mistake in the sweep is reported without waiting for Ray's import.
-    from consweep._progress import watching
-    from orchestration.driver import run_sweep
-    from orchestration.held_out import InMemory
-
-    with one_input_error(), watching(progress) as watcher:
-        return Result(run_sweep(checked, InMemory(**objects), out, address, watcher).location)
+    load = partial(load_sweep, sweep, {**locations, **changes, **(overrides or {})})
+    with one_input_error(), progress_display(progress) as callback:
+        return Result(run_sweep(load, InMemory(**objects), out, address, callback).location)
 
 
 def named_overrides(

@@ -4,12 +4,12 @@ from consweep._packages import claim
 
 claim()
 
-from training.batches import Batch
 from training.data.dataset import Problem
-from training.encoders import build_encoder
+from training.loop.batches import Batch
+from training.loop.optimisation import Optimisation
 from training.methods.base import Method, Moment, Stage
-from training.optimisation import Optimisation
-from training.settings import TrainingSettings
+from training.methods.settings import TrainingSettings
+from training.networks.encoders import build_encoder
 
 __all__ = [
     "Batch",

@@ -1,95 +1,171 @@
-"""Sets up a sweep's folder, or checks that the one that is there holds this sweep."""
+"""A sweep's folder or bucket: finding it, holding it, and describing the sweep in it."""
 
 import contextlib
+import os
 import platform
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from glob import escape
 from importlib.metadata import version
+from pathlib import Path
 
-from orchestration.identity import Identity, check_unchanged
-from orchestration.inputs import ConditionInput
-from orchestration.repair import delete_empty_files, reopen_damaged_trials
-from results import layout
-from results.lease import Lease
-from results.manifest import ConditionInfo, Manifest, stored_manifest
-from results.schemas import table_schemas
-from results.store import OutputError, Store
-from results.tables import Tables
+from orchestration.inputs.identity import check_unchanged, has_settings_of, identity_of, short_hash
+from orchestration.inputs.loader import ConditionInput
+from orchestration.search.repair import delete_empty_files, reopen_damaged_trials
+from orchestration.search.trial_log import TrialLog
+from results.storage import layout
+from results.storage.lease import Lease
+from results.storage.manifest import ConditionInfo, Manifest, TaskInfo, stored_manifest
+from results.storage.store import OutputError, Store
+from results.tables.parquet import Tables
+from results.tables.schemas import table_schemas
+from search_spaces.defaults import Defaults
 from search_spaces.documents import to_yaml
 from search_spaces.sweep import Sweep
 from training.atomic_files import DiskFull
-from training.evaluation import readout_columns
-from training.objectives import uses_labels
+from training.errors import InputError
+from training.evaluation.evaluator import readout_columns
 
 _RECORDED_PACKAGES = ("consweep", "torch", "ray", "optuna", "pyarrow", "scikit-learn")
 
 
-@contextlib.contextmanager
-def leased(store: Store) -> Iterator[Lease]:
-    stored_manifest(store)
-    with contextlib.ExitStack() as stack:
+class Output:
+    """Holds the sweep's lease until it is closed. Without an `out`, the data decides the folder."""
+
+    def __init__(self, out: str | os.PathLike[str] | None) -> None:
+        self._held = contextlib.ExitStack()
+        self._lease: Lease | None = None
+        self._store = None if out is None else Store(out)
+        self.stored = stored_manifest(self._store) if self._store else None
+        if self._store and self.stored:  # So a second driver is refused before it reads any data.
+            self._take_lease(self._store)
+
+    def close(self) -> None:
+        self._held.close()
+
+    def check_lease(self) -> None:
+        assert self._lease is not None
+        self._lease.check()
+
+    def sweep_to_run(self, load: Callable[[Defaults | None], Sweep]) -> Sweep:
+        """Without an `out`, look under runs/ for what this command made under other defaults."""
+        if self.stored:
+            return load(Defaults.stored(self.stored.defaults))
+        today = load(None)
+        for folder in () if self._store else sorted(Path("runs").glob(f"{escape(today.name)}-*")):
+            with contextlib.suppress(InputError, OutputError):
+                manifest = Manifest.read(Store(folder))
+                then = load(Defaults.stored(manifest.defaults))
+                if then.defaults != today.defaults and has_settings_of(manifest.identity, then):
+                    self.stored = manifest
+                    return then
+        return today
+
+    def holds_other_data(self, sweep: Sweep, inputs: Sequence[ConditionInput]) -> bool:
+        """Whether what was found under runs/ is not this sweep after all."""
+        is_guess = self.stored is not None and self._store is None
+        return is_guess and not _default_store(sweep, inputs).exists(layout.MANIFEST)
+
+    def claim(self, sweep: Sweep, inputs: Sequence[ConditionInput]) -> Store:
+        self._store = self._store or _default_store(sweep, inputs)
+        if self._lease is None:
+            stored_manifest(self._store)
+            self._take_lease(self._store)
+        self.stored = stored_manifest(self._store)
+        return self._store
+
+    def establish(
+        self, sweep: Sweep, inputs: list[ConditionInput], note: Callable[[str], None]
+    ) -> tuple[list[ConditionInput], TrialLog]:
+        """Check that a stored sweep is this one, repair it, and write what describes it."""
+        store, stored = self._store, self.stored
+        assert store is not None
+        manifest = _manifest_of(sweep, inputs)
+        if stored:
+            check_unchanged(store.location, stored.identity, manifest.identity)
+            inputs = _keep_first_runs_choices(manifest, stored, inputs, note)
+            delete_empty_files(store, note)
+        store.delete_partial_files()
+        manifest.write(store)
+        store.write(layout.SWEEP_FILE, to_yaml(sweep.resolved_document()).encode())
+        for name, text in sweep.plugins.files.items():
+            store.write(f"{layout.PLUGINS}/{name}", text)
+        methods = [space.method_class for space in sweep.spaces.values()]
+        logged = [name for method in methods for name in (*method.logged, *readout_columns(method))]
+        Tables(store).create(table_schemas(sweep.grid_types, sweep.parameter_types, logged))
+        if stored:
+            reopen_damaged_trials(store, sweep, manifest)
+        trial_log = TrialLog(store, manifest, sweep.file.ensemble.members)
+        _record_inputs(inputs, trial_log)
+        earlier = f", which has {len(trial_log.rows)} finished trial(s)" if trial_log.rows else ""
+        note(f"Writing to {store.location}{earlier}")
+        return inputs, trial_log
+
+    def _take_lease(self, store: Store) -> None:
         try:
-            lease = stack.enter_context(Lease(store))
+            self._lease = self._held.enter_context(Lease(store))
         except DiskFull:
             raise
         except OSError as error:
             raise OutputError(f"Cannot write to {store.location}: {error}") from error
         store.wait_out_outages()
-        yield lease
 
 
-def establish(
-    store: Store,
-    sweep: Sweep,
-    inputs: Sequence[ConditionInput],
-    identity: Identity,
-    note: Callable[[str], None] = print,
-) -> Manifest:
-    """Write what describes the sweep. The caller holds the lease."""
-    methods = [space.method_class for space in sweep.spaces.values()]
-    logged = [name for method in methods for name in (*method.logged, *readout_columns(method))]
-    schemas = table_schemas(sweep.grid_types, sweep.parameter_types, logged)
-    stored = stored_manifest(store)
-    if stored:
-        check_unchanged(store.location, stored.identity, identity)
-    # Rows that are written already name a grid's data by where it lay at first.
-    grids = [cell.grid for cell in (stored.conditions if stored else sweep.conditions)]
-    graphs = [item.has_approximate_graph for item in inputs]
-    if stored:  # The first trials' graph stays on record.
-        graphs = [info.approximate_graph for info in stored.conditions]
-    manifest = Manifest(
+def _default_store(sweep: Sweep, inputs: Sequence[ConditionInput]) -> Store:
+    return Store(f"runs/{sweep.name}-{short_hash(identity_of(sweep, inputs))}")
+
+
+def _manifest_of(sweep: Sweep, inputs: Sequence[ConditionInput]) -> Manifest:
+    packages = {package: version(package) for package in _RECORDED_PACKAGES}
+    return Manifest(
         name=sweep.name,
-        versions={
-            "python": platform.python_version(),
-            **{package: version(package) for package in _RECORDED_PACKAGES},
-        },
-        identity=identity,
+        versions={"python": platform.python_version(), **packages},
+        identity=identity_of(sweep, inputs),
+        defaults=sweep.defaults.model_dump(mode="json"),
         conditions=[
             ConditionInfo(
-                grid=grid,
-                objective=item.objective,
+                grid=condition.grid,
+                objective=item.objective.name,
+                labels_choose=item.objective.needs_labels,
+                ensemble_note=item.objective.ensemble_note,
+                task=TaskInfo.model_validate(condition.task, from_attributes=True),
                 clusters=item.clusters,
-                labels_choose=uses_labels(item.objective),
-                classifies=condition.judging.classifies,
                 samples=len(item.train.dataset),
-                approximate_graph=is_approximate,
+                approximate_graph=item.has_approximate_graph,
                 repeats=sweep.file.repeats,
                 data=item.description.sentences(),
                 cautions=item.description.cautions,
             )
-            for grid, is_approximate, condition, item in zip(
-                grids, graphs, sweep.conditions, inputs, strict=True
-            )
+            for condition, item in zip(sweep.conditions, inputs, strict=True)
         ],
         trials_per_condition=sweep.file.budget.trials,
     )
-    store.delete_partial_files()
-    if stored:
-        delete_empty_files(store, note)
-    manifest.write(store)
-    store.write(layout.SWEEP_FILE, to_yaml(sweep.resolved_document()).encode())
-    for name, text in sweep.plugins.files.items():
-        store.write(f"{layout.PLUGINS}/{name}", text)
-    Tables(store).create(schemas)
-    if stored:
-        reopen_damaged_trials(store, sweep, manifest)
-    return manifest
+
+
+def _keep_first_runs_choices(
+    manifest: Manifest, stored: Manifest, inputs: list[ConditionInput], note: Callable[[str], None]
+) -> list[ConditionInput]:
+    """Stored rows name a grid's data by its first path, and rounding could tip the choice of K."""
+    pairs = list(zip(manifest.conditions, stored.conditions, strict=True))
+    if any(now.approximate_graph and not first.approximate_graph for now, first in pairs):
+        note(
+            "Warning: the stored trials were scored on an exact neighbour graph, and new ones get "
+            "an approximate one. To compare like with like, choose another --out."
+        )
+    for now, first in pairs:
+        now.grid, now.clusters = first.grid, first.clusters
+        now.approximate_graph = first.approximate_graph
+    kept = zip(inputs, stored.conditions, strict=True)
+    return [replace(item, clusters=first.clusters) for item, first in kept]
+
+
+def _record_inputs(inputs: Sequence[ConditionInput], trial_log: TrialLog) -> None:
+    tables, skipped, evidence = trial_log.tables, [], []
+    for number, item in enumerate(inputs):
+        shared = trial_log.shared_columns(number)
+        for name, split in {"train": item.train, **item.held_out}.items():
+            skipped.append(tables.from_columns("skipped", split.skipped, shared | {"split": name}))
+        for each in item.evidence:
+            evidence.append({**shared, **asdict(each), "chosen": each.clusters == item.clusters})
+    tables.replace("skipped", skipped)
+    tables.replace("evidence", [tables.from_rows("evidence", evidence)])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from results.tables import Row
+from results.tables.parquet import Row
 from training.data.description import Description
 
 
@@ -15,6 +15,8 @@ class RunningTrial:
 
 @dataclass(frozen=True)
 class SearchProgress:
+    """A snapshot of the search, for the progress display."""
+
     finished: list[Row]
     total: int
     running: list[RunningTrial]
@@ -24,8 +26,8 @@ class SearchProgress:
     """What is waited for, if the cluster's live nodes cannot hold the running trials."""
 
 
-class Watcher:
-    """Shows nothing. A view overrides what it shows."""
+class ProgressCallback:
+    """Receives a sweep's progress. This base class shows nothing."""
 
     def working(self, task: str, done: int = 0, total: int | None = None) -> None: ...
 

@@ -11,7 +11,7 @@ KINDS = ("choice", "int", "uniform", "log")
 Whole = int  # The class below has a field called `int`.
 
 
-class Sampler(Protocol):
+class Suggester(Protocol):
     """The part of an Optuna trial that picks values."""
 
     def suggest_categorical(self, name: str, choices: Sequence[Any]) -> Any: ...
@@ -26,6 +26,8 @@ def _bounds(value: Any) -> Any:
 
 
 class Distribution(Section):
+    """A searched setting's choices or range, and the condition under which it is searched."""
+
     choice: list[Any] | None = Field(default=None, min_length=1)
     int: Annotated[list[Whole], BeforeValidator(_bounds)] | None = None
     uniform: Annotated[list[float], BeforeValidator(_bounds)] | None = None
@@ -68,7 +70,7 @@ class Distribution(Section):
             for name, wanted in self.when.items()
         )
 
-    def draw(self, sampler: Sampler, name: str, value_type: type) -> Any:
+    def draw(self, sampler: Suggester, name: str, value_type: type) -> Any:
         if self.choice is not None:
             return sampler.suggest_categorical(name, self.choice)
         low, high = self.extremes

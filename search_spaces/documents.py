@@ -1,6 +1,7 @@
 """Sweep files and presets as plain, unchecked data."""
 
 import io
+from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,9 @@ from ruamel.yaml import YAML, YAMLError
 
 from training.errors import InputError, listing, near_miss
 
-MOST_BYTES = 256 * 1024
-MOST_VALUES = 100_000
-DEEPEST = 20
+MAX_BYTES = 256 * 1024
+MAX_VALUES = 100_000
+MAX_DEPTH = 20
 PAPERS = "paper/"
 
 Document = dict[str, Any]
@@ -67,7 +68,7 @@ def parse_yaml(text: str, source: str) -> Any:
         line = f", line {mark.line + 1}" if mark else ""
         raise InputError(f"{source}{line}: this is not valid YAML: {problem}") from None
     except RecursionError:
-        raise InputError(f"{source} is nested more than {DEEPEST} levels deep.") from None
+        raise InputError(f"{source} is nested more than {MAX_DEPTH} levels deep.") from None
 
 
 def to_yaml(document: Document) -> str:
@@ -86,9 +87,9 @@ def plain(document: Any) -> Any:
     def copy(value: Any, depth: int) -> Any:
         nonlocal count
         count += 1
-        if count > MOST_VALUES or depth > DEEPEST:
+        if count > MAX_VALUES or depth > MAX_DEPTH:
             raise InputError(
-                f"A sweep may hold {MOST_VALUES:,} values, nested {DEEPEST} levels deep; "
+                f"A sweep may hold {MAX_VALUES:,} values, nested {MAX_DEPTH} levels deep; "
                 "this one has more."
             )
         if hasattr(value, "tolist"):
@@ -102,6 +103,15 @@ def plain(document: Any) -> Any:
     return copy(document, 0)
 
 
+def flattened(document: Document, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield each value with its dotted key."""
+    for key, value in document.items():
+        if isinstance(value, dict):
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
 def _file_text(path: Path) -> str:
     if not path.is_file():
         names = preset_names()
@@ -109,9 +119,9 @@ def _file_text(path: Path) -> str:
             f"'{path}' is neither a file nor a preset.{near_miss(path, names)} "
             f"Presets: {listing(names)}."
         )
-    if path.stat().st_size > MOST_BYTES:
+    if path.stat().st_size > MAX_BYTES:
         raise InputError(
-            f"{path} is larger than the {MOST_BYTES // 1024} KB that a sweep file may be. "
+            f"{path} is larger than the {MAX_BYTES // 1024} KB that a sweep file may be. "
             "Data goes after --data."
         )
     try:

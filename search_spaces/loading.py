@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from search_spaces.defaults import Defaults, sweep_name
 from search_spaces.documents import (
     PAPERS,
     Document,
@@ -16,20 +17,26 @@ from search_spaces.documents import (
 from search_spaces.overrides import apply_override
 from search_spaces.schema import PATH_KEYS
 from search_spaces.sweep import Sweep
-from training.data.files import exists
-from training.data.remote import on_this_machine
+from training.data.readers.files import exists
+from training.data.readers.remote import on_this_machine
 from training.errors import InputError
 from training.plugins import looking_in
 
 SweepSource = str | os.PathLike[str] | Mapping[str, Any]
 
 
-def load_sweep(source: SweepSource, overrides: Mapping[str, Any] | None = None) -> Sweep:
+def load_sweep(
+    source: SweepSource,
+    overrides: Mapping[str, Any] | None = None,
+    defaults: Defaults | None = None,
+) -> Sweep:
+    """`defaults` are those of a stored sweep that is to be resumed."""
+    defaults = Defaults.today(defaults)
     overrides, folder = plain(dict(overrides or {})), Path()
     if isinstance(source, Mapping):
         name, document = "sweep", plain(dict(source))
     elif is_preset(source := os.fspath(source)):
-        name, document = source.replace("/", "-"), read_document(source)
+        name, document = sweep_name(source), plain(defaults.preset(source))
         if "data.path" in overrides:
             _replace_example_data(source, document, overrides)
     else:
@@ -42,7 +49,7 @@ def load_sweep(source: SweepSource, overrides: Mapping[str, Any] | None = None) 
     with looking_in(folder):
         for key, value in overrides.items():
             apply_override(document, key, value)
-        return Sweep.checked(name, document)
+        return Sweep.checked(name, document, defaults)
 
 
 def _replace_example_data(name: str, preset: Document, overrides: Mapping[str, Any]) -> None:

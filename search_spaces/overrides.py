@@ -9,7 +9,7 @@ from search_spaces.schema import SweepFile
 from search_spaces.section import fields_of, unknown
 from search_spaces.space import IMBALANCE_KEYS
 from training.errors import InputError
-from training.methods import method_class
+from training.methods import accepted_settings
 
 _OTHER_PART = {"settings": "search", "search": "settings"}
 
@@ -37,7 +37,7 @@ def _settings_by_entry(document: Document) -> dict[str, list[str]]:
     listed, settings = document.get("methods"), {}
     for name, section in listed.items() if isinstance(listed, dict) else ():
         named = section.get("method") if isinstance(section, dict) else None
-        settings[name] = list(fields_of(method_class(str(named or name)).Settings))
+        settings[name] = list(fields_of(accepted_settings(str(named or name))))
     return settings
 
 

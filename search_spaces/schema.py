@@ -13,7 +13,7 @@ from training.data.selection import SelectionOptions
 PATH_KEYS = {"path", "labels", "validation", "validation_labels", "test", "test_labels", "transfer"}
 """The keys of `data` that can say where something lies."""
 
-MOST_COUNTS = 50
+MAX_COUNTS = 50
 """In a range of clusters."""
 
 
@@ -25,8 +25,8 @@ def _counts(value: Any) -> range:
             f"{value!r} is not allowed; it should be a whole number of at least 2, or a range such "
             "as 5-15."
         )
-    if len(counts) > MOST_COUNTS:
-        raise ValueError(f"{value} has {len(counts):,} numbers; a range may have {MOST_COUNTS}.")
+    if len(counts) > MAX_COUNTS:
+        raise ValueError(f"{value} has {len(counts):,} numbers; a range may have {MAX_COUNTS}.")
     return counts
 
 
@@ -59,6 +59,8 @@ def _path_or_keys(value: Any) -> Any:
 
 
 class DataSection(SelectionOptions):
+    """`data`: where the splits lie, how to read them, and the number of clusters."""
+
     path: Names = Field(min_length=1)
     """Several paths are views of the same samples."""
 
@@ -102,6 +104,8 @@ _MayBeBare = BeforeValidator(_empty_if_bare)
 
 
 class MethodSection(Section):
+    """One entry under `methods`, as it is written."""
+
     method: str | None = None
     """Lets an entry have a name of its own, so that one method can be listed twice."""
 
@@ -171,14 +175,14 @@ def _switch(value: Any) -> Any:
 
 
 class SweepFile(Section):
+    """The whole sweep file, checked for its keys and types."""
+
     data: DataSection
     methods: dict[str, Annotated[MethodSection, _MayBeBare]] = Field(min_length=1)
     grid: Annotated[dict[str, Annotated[list[Any], Field(min_length=1)]], _MayBeBare] = Field(
         default_factory=dict
     )
-    objective: Literal[
-        "auto", "modularity", "separation", "agreement", "balanced_acc", "knn_acc", "linear_acc"
-    ] = "auto"
+    objective: str = "auto"
     seed: int = Field(default=0, ge=0, lt=2**63)
     budget: Annotated[Budget, _MayBeBare] = Budget()
     pruning: Annotated[Pruning | None, BeforeValidator(_switch)] = Pruning()

@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 from training.errors import InputError, listing, near_miss
 
 Model = TypeVar("Model", bound=BaseModel)
-LONGEST_VALUE = 60
+MAX_VALUE_LENGTH = 60
 
 
 class Section(BaseModel):
@@ -63,7 +63,7 @@ def explain(problem: ErrorDetails, model: type[BaseModel], where: str) -> str:
 
 def _shortened(value: object) -> str:
     text = repr(value)
-    return text if len(text) <= LONGEST_VALUE else f"{text[:LONGEST_VALUE]}…"
+    return text if len(text) <= MAX_VALUE_LENGTH else f"{text[:MAX_VALUE_LENGTH]}…"
 
 
 def _section_at(model: type[BaseModel], path: tuple[int | str, ...]) -> type[BaseModel]:

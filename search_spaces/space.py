@@ -2,14 +2,13 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice, product
 from typing import Any
 
-from pydantic import ValidationError
-
-from search_spaces.distributions import Distribution, Sampler, listed_values
+from search_spaces.defaults import Defaults
+from search_spaces.distributions import Distribution, Suggester, listed_values
 from search_spaces.schema import MethodSection
 from search_spaces.section import (
     checked_setting,
@@ -19,18 +18,20 @@ from search_spaces.section import (
     unknown,
     validated,
 )
-from training.data.dataset import DataKind, Problem
+from training.data.dataset import Problem
 from training.errors import InputError
-from training.methods import method_class
-from training.methods.base import Method
-from training.settings import TrainingSettings
+from training.methods import accepted_settings, method_class
+from training.methods.base import BaseMethod
+from training.methods.settings import MethodSettings
 
-MOST_CORNERS = 4096
+MAX_CORNERS = 4096
 IMBALANCE_KEYS: dict[str, type] = {"imbalance_ratio": float, "imbalance_shape": str}
 
 
 @dataclass(frozen=True)
 class Space:
+    """One entry under `methods`: its fixed settings, and the distributions of the searched ones."""
+
     method: str
     """The entry's name under `methods`."""
 
@@ -43,14 +44,16 @@ class Space:
 
     quota: int | None = None
     only_for: str | None = None
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    """Of every setting, as they were when the sweep began."""
 
     @classmethod
-    def checked(cls, method: str, section: MethodSection) -> "Space":
+    def checked(cls, method: str, section: MethodSection, defaults: Defaults) -> "Space":
         """Check every name and value against the method's settings."""
         implementation, where = section.method or method, f"methods.{method}"
-        settings = method_class(implementation).Settings
+        settings = accepted_settings(implementation)
         _check_is_no_condition(section, where)
-        if lacking := [name for name, field in fields_of(settings).items() if field.is_required()]:
+        if lacking := [name for name, info in fields_of(settings).items() if info.is_required()]:
             raise InputError(f"{where}: its setting '{lacking[0]}' needs a default.")
         fixed = {
             name: checked_setting(settings, name, value, f"{where}.settings")
@@ -61,19 +64,20 @@ class Space:
                 raise InputError(f"{where}: '{name}' is under both settings and search. Keep one.")
             _check_distribution(settings, name, distribution, f"{where}.search")
         search = _in_dependency_order(section.search, f"{where}.search")
-        return cls(method, implementation, fixed, search, section.trials, section.only_for)
+        own = defaults.of_method(implementation)
+        return cls(method, implementation, fixed, search, section.trials, section.only_for, own)
 
     @property
-    def method_class(self) -> type[Method]:
+    def method_class(self) -> type[BaseMethod]:
         return method_class(self.implementation)
 
     @property
-    def settings_class(self) -> type[TrainingSettings]:
-        return self.method_class.Settings
+    def settings_class(self) -> type[MethodSettings]:
+        return accepted_settings(self.implementation)
 
     def is_for(self, problem: Problem) -> bool:
-        is_vectors = problem.kind is DataKind.VECTORS
-        holds = {"vectors": is_vectors, "views": problem.view_widths, "images": not is_vectors}
+        are_images = problem.kind.traits.are_images
+        holds = {"vectors": not are_images, "views": problem.view_widths, "images": are_images}
         return self.only_for is None or bool(holds[self.only_for])
 
     def has(self, setting: str) -> bool:
@@ -85,7 +89,7 @@ class Space:
         search = {name: options for name, options in self.search.items() if name not in own}
         return replace(self, fixed={**self.fixed, **own}, search=search)
 
-    def draw(self, sampler: Sampler) -> dict[str, Any]:
+    def draw(self, sampler: Suggester) -> dict[str, Any]:
         """Pick the searched settings that apply."""
         return self._applying(
             lambda name, distribution: distribution.draw(
@@ -99,33 +103,38 @@ class Space:
 
     def _applying(self, value_of: Callable[[str, Distribution], Any]) -> dict[str, Any]:
         drawn: dict[str, Any] = {}
-        known = {**defaults_of(self.settings_class), **self.fixed}
+        known = {**self.defaults, **self.fixed}
         for name, distribution in self.search.items():
             if distribution.applies(known | drawn):
                 drawn[name] = value_of(name, distribution)
         return drawn
 
     def qualified(self, name: str) -> str:
-        """Methods that compete may give one setting different ranges, so their names differ."""
+        """The name for Optuna. Competing methods may give one setting different ranges."""
         return f"{self.method}.{name}"
 
-    def settings(self, drawn: Mapping[str, Any]) -> TrainingSettings:
-        return validated(self.settings_class, {**self.fixed, **drawn}, f"methods.{self.method}")
+    def settings(self, drawn: Mapping[str, Any]) -> MethodSettings:
+        """The settings of one trial, without those that its method ignores."""
+        kind, today = self.method_class.Settings, defaults_of(self.settings_class)
+        changed = {name: value for name, value in self.defaults.items() if value != today[name]}
+        values = {**changed, **self.fixed, **drawn}
+        own = {name: values[name] for name in fields_of(kind) if name in values}
+        return validated(kind, own, f"methods.{self.method}")
 
     def values_of(self, name: str) -> list[Any]:
         """The values that a setting can take; for a range, its ends."""
-        standing = self.fixed.get(name, defaults_of(self.settings_class)[name])
+        standing = self.fixed.get(name, self.defaults[name])
         if name not in self.search:
             return [standing]
         distribution = self.search[name]
         ends = _extremes(self.settings_class, name, distribution)
         return [*ends, standing] if distribution.when else ends
 
-    def valid_corners(self) -> Iterator[TrainingSettings]:
-        """Settings from the ends of the ranges. They can be fine one by one and clash together."""
+    def valid_corners(self) -> Iterator[MethodSettings]:
+        """Yield the valid combinations of the ranges' ends. Valid values can clash."""
         for corner in self._corners():
-            with contextlib.suppress(ValidationError):
-                yield self.settings_class.model_validate({**self.fixed, **corner})
+            with contextlib.suppress(InputError):
+                yield self.settings(corner)
 
     def check_some_trial_is_valid(self) -> None:
         if next(self.valid_corners(), None) is None:
@@ -133,11 +142,11 @@ class Space:
 
     def _corners(self) -> Iterator[dict[str, Any]]:
         corners = product(*(self.values_of(name) for name in self.search))
-        for corner in islice(corners, MOST_CORNERS):
+        for corner in islice(corners, MAX_CORNERS):
             yield dict(zip(self.search, corner, strict=True))
 
 
-def _extremes(settings: type[TrainingSettings], name: str, options: Distribution) -> list[Any]:
+def _extremes(settings: type[MethodSettings], name: str, options: Distribution) -> list[Any]:
     if options.log is not None and setting_type(settings, name) is int:
         return [int(end) if end.is_integer() else end for end in options.log]
     return options.extremes
@@ -163,7 +172,7 @@ def check_fits_a_column(key: str, value: Any) -> None:
 
 
 def _check_distribution(
-    settings: type[TrainingSettings], name: str, distribution: Distribution, where: str
+    settings: type[MethodSettings], name: str, distribution: Distribution, where: str
 ) -> None:
     if name not in fields_of(settings):
         raise InputError(unknown(f"{where}.{name}", "key", name, fields_of(settings)))

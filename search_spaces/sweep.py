@@ -8,11 +8,11 @@ from typing import Any
 
 from torch import nn
 
-from search_spaces.judging import ASK_FOR_CLUSTERS, Judging
+from search_spaces.defaults import Defaults
+from search_spaces.documents import Document
 from search_spaces.schema import DataSection, SweepFile
 from search_spaces.section import (
     checked_setting,
-    defaults_of,
     fields_of,
     setting_type,
     unknown,
@@ -20,9 +20,12 @@ from search_spaces.section import (
 )
 from search_spaces.space import IMBALANCE_KEYS, Space, check_fits_a_column
 from training.errors import InputError
+from training.evaluation.objectives import OBJECTIVES, Objective
+from training.evaluation.tasks import TASKS, Task
 from training.plugins import Plugins, is_reference, load_plugin
 
-MOST_CONDITIONS = 1000
+MAX_CONDITIONS = 1000
+ASK_FOR_CLUSTERS = "Say how many clusters to find in your data, with --clusters K or data.clusters."
 _DATA_KEYS: dict[str, type] = {"clusters": int, **IMBALANCE_KEYS}
 _GRID_KEYS: dict[str, type] = {"method": str, "seed": int, "data": str, **_DATA_KEYS}
 
@@ -38,28 +41,40 @@ class Condition:
     spaces: dict[str, Space]
     """The methods that compete."""
 
-    judging: Judging
+    task: Task
+    objective: Objective | None
+    """None for `auto`, which depends on the data."""
+
+    labelled_objective: Objective | None
+    """What ranks the trials if the data has labels. With None, labels only add scores."""
+
     trials: int
 
 
 @dataclass(frozen=True)
 class Sweep:
+    """A sweep file that has been checked, with its grid expanded and its plug-ins loaded."""
+
     name: str
     file: SweepFile
     spaces: dict[str, Space]
     conditions: list[Condition]
     plugins: Plugins
+    defaults: Defaults
 
     @classmethod
-    def checked(cls, name: str, document: Mapping[str, Any]) -> "Sweep":
-        file = validated(SweepFile, document)
-        spaces = {method: Space.checked(method, part) for method, part in file.methods.items()}
-        if (count := math.prod(map(len, file.grid.values()))) > MOST_CONDITIONS:
-            raise InputError(f"grid: it has {count:,} cells; the limit is {MOST_CONDITIONS:,}.")
+    def checked(cls, name: str, document: Document, defaults: Defaults) -> "Sweep":
+        file = validated(SweepFile, defaults.filled_in(document))
+        if file.objective not in (known := ["auto", *OBJECTIVES]):
+            raise InputError(unknown("objective", "value", file.objective, known))
+        spaces = {key: Space.checked(key, part, defaults) for key, part in file.methods.items()}
+        if (count := math.prod(map(len, file.grid.values()))) > MAX_CONDITIONS:
+            raise InputError(f"grid: it has {count:,} cells; the limit is {MAX_CONDITIONS:,}.")
         axes = {key: _checked_axis(key, values, file, spaces) for key, values in file.grid.items()}
         cells = (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
-        conditions = [_condition(i, cell, file, spaces) for i, cell in enumerate(cells)]
-        return cls(name, file, spaces, conditions, _plugins(spaces, conditions))
+        conditions = [_condition(i, cell, file, spaces, defaults) for i, cell in enumerate(cells)]
+        used = defaults.used_by(name, [space.implementation for space in spaces.values()])
+        return cls(name, file, spaces, conditions, _plugins(spaces, conditions), used)
 
     @property
     def grid_types(self) -> dict[str, type]:
@@ -75,7 +90,8 @@ class Sweep:
         """The sweep file with every default written out. It can be run as it is."""
         document = self.file.model_dump(mode="json")
         for name, section in self.file.methods.items():
-            defaults = defaults_of(self.spaces[name].settings_class)
+            space = self.spaces[name]
+            defaults = {key: space.defaults[key] for key in fields_of(space.method_class.Settings)}
             varied = {*section.search, *self.file.grid}
             document["methods"][name] = {
                 **section.model_dump(include={"method", "trials", "only_for"}, exclude_none=True),
@@ -122,7 +138,11 @@ def _checked_axis(
 
 
 def _condition(
-    number: int, cell: dict[str, Any], file: SweepFile, spaces: Mapping[str, Space]
+    number: int,
+    cell: dict[str, Any],
+    file: SweepFile,
+    spaces: Mapping[str, Space],
+    defaults: Defaults,
 ) -> Condition:
     changes = cell.get("data", {})
     changes = changes if isinstance(changes, dict) else {"path": changes}
@@ -133,15 +153,36 @@ def _condition(
     for space in own.values():
         space.check_some_trial_is_valid()
     shown = {**cell, "data": " ".join(data.path)} if "data" in cell else cell
-    judging = Judging.of(file.objective, own)
-    if data.clusters is None and judging.with_labels is None:
+    task, objective = _shared_task(own), OBJECTIVES.get(file.objective)
+    labelled = objective or OBJECTIVES.get(defaults.objectives.get(task.name, ""))
+    if labelled and not labelled.needs_labels:
+        if task.trains_on_labels:
+            raise InputError(
+                f"objective: {methods[0]} trains on labels, so '{labelled.name}', which is for "
+                f"label-free runs, cannot rank it. Use {task.labelled_objective}."
+            )
+        labelled = None
+    if data.clusters is None and labelled is None:
         raise InputError(ASK_FOR_CLUSTERS)
     seed = cell.get("seed", file.seed)
-    trials = most_trials(file.budget.trials, own.values())
-    return Condition(number, shown, data, seed, own, judging, trials)
+    trials = max_trials(file.budget.trials, own.values())
+    return Condition(number, shown, data, seed, own, task, objective, labelled, trials)
 
 
-def most_trials(budget: int, spaces: Iterable[Space]) -> int:
+def _shared_task(spaces: Mapping[str, Space]) -> Task:
+    """Label-free methods of different tasks can all be compared by their clusters."""
+    tasks = {space.method_class.get_task(): name for name, space in spaces.items()}
+    supervised = next((task for task in tasks if task.trains_on_labels), None)
+    if len(tasks) > 1 and supervised:
+        other = next(name for task, name in tasks.items() if task is not supervised)
+        raise InputError(
+            f"methods: {tasks[supervised]} trains on labels and {other} does not, so they "
+            "cannot compete or vote together. Compare them with `grid: {method: [...]}`."
+        )
+    return next(iter(tasks)) if len(tasks) == 1 else TASKS["cluster"]
+
+
+def max_trials(budget: int, spaces: Iterable[Space]) -> int:
     """An entry with no quota takes whatever the others leave of the budget."""
     return min(budget, sum(space.quota or budget for space in spaces))
 

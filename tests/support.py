@@ -11,14 +11,15 @@ from unittest import mock
 import numpy as np
 import pytest
 
+import consweep
 from consweep.__main__ import main
-from training.data.collecting import Pass
 from training.data.description import inspect_selection
-from training.data.images import ImageLayout, Survey
-from training.data.reading import as_inputs
+from training.data.images.layout import ImageLayout, Survey
+from training.data.prepare.collecting import Pass
+from training.data.readers.reading import as_inputs
 from training.data.selection import Selection, SelectionOptions
 from training.data.source import Request
-from training.data.vectors import VectorLayout
+from training.data.tables.vectors import VectorLayout
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -54,6 +55,11 @@ def tiny_sweep(path="unused", *, search=None, settings=None, **keys):
         "resources": {"concurrent": 1},
         **keys,
     }
+
+
+def run_here(sweep, **options):
+    """Run a sweep in this process. test_executors.py shows that Ray gives the same tables."""
+    return consweep.run(sweep, **{"address": "none", "progress": False, **options})
 
 
 @dataclass

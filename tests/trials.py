@@ -1,23 +1,25 @@
 """Trials without Ray."""
 
 import io
+from functools import partial
 
 import numpy as np
 import torch
 
-from orchestration.held_out import InMemory
-from orchestration.inputs import InputLoader
-from orchestration.progress import Watcher
-from training.data.dataset import Dataset
-from training.data.neighbours import nearest_neighbours
-from training.device_data import DeviceData
-from training.distributed import Team
+from orchestration.inputs.held_out import InMemory
+from orchestration.inputs.loader import load_inputs
+from training.data.dataset import DataKind, Dataset
+from training.evaluation.objectives import OBJECTIVES, Outcome
+from training.graph.neighbours import nearest_neighbours
+from training.loop.device_data import DeviceData
+from training.loop.distributed import WorkerGroup
+from training.loop.recipe import Recipe
+from training.loop.trial import Trial, start_trial
 from training.methods import METHODS
-from training.trial import Recipe, Trial
 
 from support import TINY, blobs
 
-ALONE = Team()
+ALONE = WorkerGroup()
 
 UNTRAINED = ("kmeans", "gaussian_mixture", "spectral")
 _JOINT = {"encoder_width": 16, "hidden_dim": 16, "embedding_dim": 4, "probe_epochs": 5}
@@ -40,7 +42,8 @@ FORMS = {
 
 
 def on_cpu(x, labels=None, view_widths=()):
-    return DeviceData(Dataset(x, labels, nearest_neighbours(x), view_widths), torch.device("cpu"))
+    dataset = Dataset(x, labels, nearest_neighbours(x), view_widths, kind=DataKind.of(x.shape[1:]))
+    return DeviceData(dataset, torch.device("cpu"))
 
 
 def noise_images(samples, *shape):
@@ -56,15 +59,17 @@ def new_trial(
     data=None,
     method="concurl",
     *,
-    team=ALONE,
+    group=ALONE,
     objective="modularity",
     milestones=(),
     overlaps=None,
     **settings,
 ):
-    checked = METHODS[method].Settings.model_validate(tiny_settings(method, **settings))
+    given, extra = tiny_settings(method, **settings), "ignore" if method in UNTRAINED else None
+    checked = METHODS[method].Settings.model_validate(given, extra=extra)
     recipe = Recipe(method, checked, 3, objective, 0, milestones)
-    return Trial(recipe, data or on_cpu(*blobs()), team, overlaps=overlaps)
+    start = start_trial if overlaps is None else partial(Trial, overlaps=overlaps)
+    return start(recipe, data or on_cpu(*blobs()), group)
 
 
 def trial_of(form, data=None, **settings):
@@ -86,5 +91,8 @@ def saved_state(trial):
 
 def loaded(sweep, *given):
     """Each condition's prepared data."""
-    loader = InputLoader(sweep, InMemory(*given), Watcher(), may_pick_pretrained=False)
-    return [loader.load(condition) for condition in sweep.conditions]
+    return load_inputs(sweep, InMemory(*given))
+
+
+def scored(objective, assignments, dataset=None, clusters=3, views=None):
+    return OBJECTIVES[objective].score(Outcome(assignments, dataset, clusters, {}, views))

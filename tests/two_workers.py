@@ -6,9 +6,9 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 
-from training import observation
-from training.batches import Batch
-from training.distributed import Team
+from training.evaluation import observation
+from training.loop.batches import Batch
+from training.loop.distributed import WorkerGroup
 from training.methods.base import Moment
 
 from support import blobs
@@ -24,28 +24,28 @@ CASES = {
 }
 
 
-def one_step_of_each_stage(team, form, rows, settings):
-    trial = trial_of(form, on_cpu(*blobs(), view_widths=(2, 4)), team=team, **settings)
+def one_step_of_each_stage(group, form, rows, settings):
+    trial = trial_of(form, on_cpu(*blobs(), view_widths=(2, 4)), group=group, **settings)
     # Freezes BatchNorm and dropout, whose statistics and draws would differ between workers.
     trial.method.eval()
-    share, found = team.share_of(rows), {}
+    share, found = group.share_of(rows), {}
     for stage in trial.method.stages():
         views = torch.randn(stage.views, rows, 6, generator=torch.Generator().manual_seed(0))
         batch = Batch(list(views[:, share.rows]), share, (torch.arange(rows) % 3)[share.rows])
         terms = trial.backward(batch, Moment(stage.name, 0))
-        losses = {name: team.sum(term) / team.size for name, term in terms.items()}
+        losses = {name: group.sum(term) / group.size for name, term in terms.items()}
         parameters = trial.method.named_parameters()
         found[stage.name] = losses, {n: p.grad.clone() for n, p in parameters if p.grad is not None}
     return found
 
 
-def results(team):
+def results(group):
     large, small = on_cpu(*blobs(101)), on_cpu(*blobs(77))
-    trials = {form: finished(trial_of(form, large, team=team)) for form in FORMS}
-    pair = (trial_of("concurl", small, team=team, overlaps=each) for each in (False, True))
+    trials = {form: finished(trial_of(form, large, group=group)) for form in FORMS}
+    pair = (trial_of("concurl", small, group=group, overlaps=each) for each in (False, True))
     return {
-        "steps": {name: one_step_of_each_stage(team, *case) for name, case in CASES.items()},
-        "assigned": {form: len(trial.assignments) for form, trial in trials.items() if team.leads},
+        "steps": {name: one_step_of_each_stage(group, *case) for name, case in CASES.items()},
+        "assigned": {form: len(trial.assignments) for form, trial in trials.items() if group.leads},
         "histories": [finished(trial).history for trial in pair],
         "weights": {form: trial.method.state_dict() for form, trial in trials.items()},
     }
@@ -54,7 +54,7 @@ def results(team):
 if __name__ == "__main__":
     rank, folder = int(sys.argv[1]), Path(sys.argv[2])
     torch.set_num_threads(1)
-    observation.MOST_OBSERVED_ROWS, observation.BLOCK_ROWS = 80, 40  # So that it goes by blocks.
+    observation.MAX_OBSERVED_ROWS, observation.BLOCK_ROWS = 80, 40  # So that it goes by blocks.
     dist.init_process_group("gloo", (folder / "meeting").as_uri(), rank=rank, world_size=2)
-    torch.save(results(Team(rank, 2)), folder / f"{rank}.pt")
+    torch.save(results(WorkerGroup(rank, 2)), folder / f"{rank}.pt")
     dist.destroy_process_group()

@@ -74,7 +74,7 @@ head_start_ray_commands:
   - ray stop
   - >-
     ulimit -n $(ulimit -Hn); RAY_DEFAULT_OBJECT_STORE_MEMORY_PROPORTION=0.45
-    RAY_AUTOSCALER_PENDING_NODE_IDLE_TIMEOUT_S=120 ray start --head --port=6379
+    RAY_AUTOSCALER_PENDING_NODE_IDLE_TIMEOUT_S=60 ray start --head --port=6379
     --dashboard-host=127.0.0.1 --autoscaling-config=~/ray_bootstrap_config.yaml
     --disable-usage-stats
 worker_start_ray_commands:

@@ -12,9 +12,8 @@ from typing import Any
 import jsonschema
 import ray
 import yaml
-from ray.autoscaler._private.util import prepare_config, validate_config
-from ray.autoscaler.v2.instance_manager.config import AutoscalingConfig
 
+from orchestration.cluster import ray_internals
 from orchestration.environment import silenced
 from orchestration.launching.providers import Config, provider_problems, worker_types
 from search_spaces.documents import is_cluster_file, read_document
@@ -32,6 +31,8 @@ def _quietly() -> Iterator[None]:
 
 @dataclass(frozen=True)
 class ClusterFile:
+    """A YAML file for `ray up`."""
+
     path: Path
     config: Config
     """With Ray's defaults filled in."""
@@ -44,8 +45,7 @@ class ClusterFile:
         written = yaml.safe_load(path.read_text(encoding="utf-8-sig"))  # As Ray reads it.
         try:
             with _quietly():
-                config = prepare_config(copy.deepcopy(written))
-                validate_config(config)
+                config = ray_internals.with_defaults(written)
         except jsonschema.ValidationError as error:
             where = ".".join(map(str, error.absolute_path))
             raise InputError(f"{file}: {where}{where and ': '}{error.message}") from None
@@ -86,21 +86,14 @@ class ClusterFile:
                 yield f"{name} keeps {kind['min_workers']} worker(s) running, even when idle."
 
     def _autoscaler_problems(self) -> Iterator[str]:
-        """Ask for all that Ray's autoscaler does when it launches and sets up a node."""
         try:
-            # It would read the SSH key, which need not exist before `ray up`.
-            without_key = {**copy.deepcopy(self.config), "auth": {}}
-            config = AutoscalingConfig(without_key, skip_content_hash=True)
-            node_types = config.get_node_type_configs()
+            ray_internals.try_autoscaler(copy.deepcopy(self.config))
+        except KeyError as error:
+            yield f"docker: it has no {error}, so Ray's autoscaler would set up no worker."
+        except AssertionError:
+            yield "available_node_types: min_workers must be from 0 to its max_workers."
         except Exception as error:
-            cause = str(error) or "a node type's min_workers must be from 0 to its max_workers"
-            yield f"Ray's autoscaler refuses it: {cause}."
-            return
-        for name in node_types:
-            try:
-                config.get_docker_config(name)
-            except KeyError as error:
-                yield f"docker: it has no {error}, so Ray's autoscaler would set up no worker."
+            yield f"Ray's autoscaler refuses it: {error}"
 
     def _places(self) -> list[dict[str, Any]]:
         """A node type may have an image and commands of its own."""

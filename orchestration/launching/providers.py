@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from orchestration.cluster import ray_internals
 from training.errors import InputError, near_miss
 
 Config = dict[str, Any]
@@ -22,6 +23,7 @@ _PROVIDER_KEYS = {
     "gcp": (*_OF_A_CLOUD, "project_id", "gcp_credentials"),
     "local": ("head_ip", "worker_ips", "external_head_ip", "coordinator_address"),
 }
+_UNKNOWN_PARAMETER = re.compile(r'Unknown parameter in (\S+): "(.*)", must be one of: (.*)')
 _GCP_MACHINE_TYPE = re.compile(r"([a-z]\d[a-z]?|custom)(-[a-z0-9]+)+")
 _GCP_WRITING_SCOPES = ("cloud-platform", "devstorage.read_write", "devstorage.full_control")
 
@@ -49,12 +51,50 @@ def _unknown_keys(where: str, given: Mapping[str, Any], known: Collection[str]) 
 
 
 def _aws_problems(config: Config) -> Iterator[str]:
-    from orchestration.launching.aws_dry_run import aws_problems
+    from botocore.exceptions import ParamValidationError
+    from botocore.session import Session
 
-    yield from aws_problems(config)
-    for name, kind in worker_types(config).items():
-        if not kind["node_config"].keys() & {"IamInstanceProfile", "LaunchTemplate"}:
-            yield f"{name}.node_config: it has no IamInstanceProfile, so it cannot reach a bucket."
+    try:
+        config = ray_internals.try_aws_bootstrap(config)
+    except Exception as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        yield f"Ray's AWS bootstrap refuses it: {cause}"
+        return
+    request = Session().get_service_model("ec2").operation_model("RunInstances").input_shape
+    for name, kind in config["available_node_types"].items():
+        where, node = f"{name}.node_config", kind["node_config"]
+        try:
+            ray_internals.try_aws_launch(config, node)
+        except ParamValidationError as error:
+            yield from (_shortened(where, line) for line in error.kwargs["report"].splitlines())
+        except Exception as error:
+            yield f"{where}: Ray cannot launch it: {type(error).__name__}: {error}"
+        yield from _unknown_aws_choices(where, node, request)
+        if not node.keys() & {"InstanceType", "LaunchTemplate"}:
+            yield f"{where}: it has no InstanceType."
+        if kind["max_workers"] and not node.keys() & {"IamInstanceProfile", "LaunchTemplate"}:
+            yield f"{where}: it has no IamInstanceProfile, so these workers cannot reach a bucket."
+
+
+def _shortened(where: str, botocores_complaint: str) -> str:
+    if not (unknown := _UNKNOWN_PARAMETER.fullmatch(botocores_complaint)):
+        return f"{where}: {botocores_complaint}"
+    parent, key, known = unknown.groups()
+    where = where if parent == "input" else f"{where}.{parent}"
+    return f"{where}: unknown key '{key}'.{near_miss(key, known.split(', '))}"
+
+
+def _unknown_aws_choices(where: str, value: Any, shape: Any) -> Iterator[str]:
+    """botocore knows each string's allowed values, but leaves checking them to AWS."""
+    if shape.type_name == "structure" and isinstance(value, dict):
+        for key in value.keys() & shape.members.keys():
+            yield from _unknown_aws_choices(f"{where}.{key}", value[key], shape.members[key])
+    elif shape.type_name == "list" and isinstance(value, list):
+        for item in value:
+            yield from _unknown_aws_choices(where, item, shape.member)
+    elif shape.type_name == "string" and shape.enum and value not in shape.enum:
+        hint = near_miss(value, shape.enum)
+        yield f"{where}: AWS has no '{value}'.{hint} If it is new, upgrade boto3."
 
 
 def _gcp_problems(where: str, kind: Config, is_worker: bool) -> Iterator[str]:

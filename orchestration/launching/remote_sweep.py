@@ -16,9 +16,9 @@ from orchestration.environment import silenced, variables
 from orchestration.launching.cluster_file import ClusterFile
 from orchestration.launching.staging import pack, stage_models
 from orchestration.launching.tunnel import tunnel
-from orchestration.progress import Watcher
-from results.lease import wait_for_dead_holder
-from results.store import Store
+from orchestration.progress import ProgressCallback
+from results.storage.lease import wait_for_dead_holder
+from results.storage.store import Store
 from search_spaces.sweep import Sweep
 from training.errors import InputError
 
@@ -62,13 +62,13 @@ class RemoteSweep:
     def is_running(self) -> bool:
         return any(not job.status.is_terminal() for job in self._jobs())
 
-    def submit(self, sweep: Sweep, watcher: Watcher) -> None:
-        wait_for_dead_holder(self._store, watcher.working)
+    def submit(self, sweep: Sweep, callback: ProgressCallback) -> None:
+        wait_for_dead_holder(self._store, callback.working)
         with tempfile.TemporaryDirectory(prefix="consweep-") as folder:
-            file = pack(sweep, self._store, Path(folder), watcher)
-            environment = stage_models(sweep, self._store, watcher)
+            file = pack(sweep, self._store, Path(folder), callback)
+            environment = stage_models(sweep, self._store, callback)
             environment["RAY_JOB_STOP_WAIT_TIME_S"] = str(STOPPING_SECONDS)
-            watcher.working("Submitting")
+            callback.working("Submitting")
             try:
                 self._client.submit_job(
                     entrypoint=shlex.join(["consweep", "run", file, "--out", self._store.location]),

@@ -7,20 +7,20 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from orchestration.progress import Watcher
-from results import layout
-from results.store import Store
+from orchestration.progress import ProgressCallback
+from results.storage import layout
+from results.storage.store import Store
 from search_spaces.documents import Document, to_yaml
 from search_spaces.loading import change_paths
 from search_spaces.schema import DataSection
 from search_spaces.sweep import Sweep
-from training.data.files import IMAGE_SUFFIXES, exists
-from training.data.folders import visible_files
-from training.data.remote import TRANSFERS_AT_ONCE, is_uri
+from training.data.readers.files import IMAGE_SUFFIXES, exists
+from training.data.readers.folders import visible_files
+from training.data.readers.remote import TRANSFERS_AT_ONCE, is_uri
 from training.data.selection import Selection
 from training.data.source import Request
 from training.errors import InputError
-from training.pretrained import STAGED_MODELS
+from training.networks.pretrained import STAGED_MODELS
 
 
 def check_local_data(sweep: Sweep) -> None:
@@ -41,10 +41,10 @@ def _check_reads(data: DataSection) -> None:
         )
 
 
-def pack(sweep: Sweep, store: Store, folder: Path, watcher: Watcher) -> str:
+def pack(sweep: Sweep, store: Store, folder: Path, callback: ProgressCallback) -> str:
     """Fill `folder` with what the job runs in, and return the name of the sweep file there."""
     document = sweep.resolved_document()
-    _stage_data(document, store, watcher)
+    _stage_data(document, store, callback)
     for name, text in sweep.plugins.files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(text)
@@ -53,7 +53,7 @@ def pack(sweep: Sweep, store: Store, folder: Path, watcher: Watcher) -> str:
     return file
 
 
-def stage_models(sweep: Sweep, store: Store, watcher: Watcher) -> dict[str, str]:
+def stage_models(sweep: Sweep, store: Store, callback: ProgressCallback) -> dict[str, str]:
     """Upload each local model folder. Return the environment by which the job finds them.
 
     The `encoder` setting keeps its value, which is part of the sweep's identity.
@@ -61,7 +61,7 @@ def stage_models(sweep: Sweep, store: Store, watcher: Watcher) -> dict[str, str]
     spaces = (space for cell in sweep.conditions for space in cell.spaces.values())
     names = {name for space in spaces for name in space.values_of("encoder") if "/" in name}
     locations = {
-        name: _upload({path}, store, watcher, "model")[path]
+        name: _upload({path}, store, callback, "model")[path]
         for name in sorted(names)
         if (path := _local("encoder", name)) and path.is_dir()
     }
@@ -75,7 +75,7 @@ def _local(key: str, value: str) -> Path | None:
     return path if is_here and (path.is_file() or not key.endswith("labels")) else None
 
 
-def _stage_data(document: Document, store: Store, watcher: Watcher) -> None:
+def _stage_data(document: Document, store: Store, callback: ProgressCallback) -> None:
     paths: set[Path] = set()
 
     def noted(key: str, value: str) -> str:
@@ -83,7 +83,7 @@ def _stage_data(document: Document, store: Store, watcher: Watcher) -> None:
         return value
 
     change_paths(document, noted)
-    locations = _upload(paths, store, watcher, "data") if paths else {}
+    locations = _upload(paths, store, callback, "data") if paths else {}
 
     def staged(key: str, value: str) -> str:
         return locations[path] if (path := _local(key, value)) else value
@@ -91,7 +91,9 @@ def _stage_data(document: Document, store: Store, watcher: Watcher) -> None:
     change_paths(document, staged)
 
 
-def _upload(paths: set[Path], store: Store, watcher: Watcher, what: str) -> dict[Path, str]:
+def _upload(
+    paths: set[Path], store: Store, callback: ProgressCallback, what: str
+) -> dict[Path, str]:
     """Send the files that the store lacks, and return where each path now is."""
     root = Path(os.path.commonpath([path.parent for path in paths]))
     files = {file for path in paths for file in (visible_files(path) if path.is_dir() else [path])}
@@ -105,7 +107,7 @@ def _upload(paths: set[Path], store: Store, watcher: Watcher, what: str) -> dict
     with ThreadPoolExecutor(TRANSFERS_AT_ONCE) as pool:
         uploads = pool.map(lambda file: store.upload(name_of(file), file), missing)
         for done, _ in enumerate(uploads, start=1):
-            watcher.working(f"Uploading the {what}'s files", done, len(missing))
+            callback.working(f"Uploading the {what}'s files", done, len(missing))
     return {path: store.location_of(name_of(path)) for path in paths}
 
 

@@ -3,11 +3,11 @@
 import shlex
 from collections.abc import Iterator
 
-from results.overview import LOW_AGREEMENT, Overview
-from results.ranking import candidates
 from results.report.blocks import Step
 from results.report.material import Material
 from results.report.search import spent_by_trial
+from results.tables.overview import LOW_AGREEMENT, Overview
+from results.tables.ranking import candidates
 
 LATE = 2 / 3
 WORTHWHILE_GAIN = 0.005

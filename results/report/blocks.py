@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from results.score_tables import TextTable
+from results.tables.score_tables import TextTable
 
 Figure = dict[str, Any]
 """Plotly's `data` and `layout`."""

@@ -16,22 +16,22 @@ COLOURS = (
 SHAPES = ("circle", "diamond", "square", "triangle-up", "cross", "star", "triangle-down")
 GREY, INK = "#9AA3AD", "#1D2733"
 SHADES = [[0, "#F4F8FB"], [0.5, "#6FAED6"], [1, "#08386B"]]
-MOST_TICK_LETTERS = 22
-MOST_LETTERS = 120
-MOST_WRITTEN_CELLS = 12
+MAX_TICK_LETTERS = 22
+MAX_LETTERS = 120
+MAX_WRITTEN_CELLS = 12
 BAR_HEIGHT = 24
 
 Options = dict[str, Any]
 
 
-def shortened(text: object, most: int = MOST_LETTERS) -> str:
-    """Names that differ often do so at their end."""
+def shortened(text: object, most: int = MAX_LETTERS) -> str:
+    """Cut out the middle of a long name, since similar names often differ at the end."""
     whole = str(text)
     return whole if len(whole) <= most else f"{whole[: most // 2]}…{whole[1 - most // 2 :]}"
 
 
-def literal(text: object, most: int = MOST_LETTERS) -> str:
-    """Plotly reads some HTML in its texts, links included."""
+def literal(text: object, most: int = MAX_LETTERS) -> str:
+    """Escape text for Plotly, which reads some HTML in it, links included."""
     return html.escape(shortened(text, most), quote=False)
 
 
@@ -50,7 +50,7 @@ def axis(title: str = "", **options: Any) -> Options:
 
 def named_axis(names: Sequence[object], title: str = "", **options: Any) -> Options:
     """For values that are positions in `names`. Plotly would take some names for dates."""
-    ticks = [literal(name, MOST_TICK_LETTERS) for name in names]
+    ticks = [literal(name, MAX_TICK_LETTERS) for name in names]
     plain: Options = {"tickvals": list(range(len(names))), "ticktext": ticks, "showgrid": False}
     plain |= {"ticklabelstandoff": 4, "ticklabeloverflow": "allow"}
     return axis(title, **{"range": [-0.5, len(names) - 0.5], **plain, **options})
@@ -110,7 +110,7 @@ def heat_map(
         "type": "heatmap",
         "z": [_numbers(row) for row in values],
         "text": [[literal(text) for text in row] for row in texts],
-        "texttemplate": "%{text}" if max(values.shape) <= MOST_WRITTEN_CELLS else "",
+        "texttemplate": "%{text}" if max(values.shape) <= MAX_WRITTEN_CELLS else "",
         "hoverinfo": "x+y+text",
         "hoverongaps": False,
         "colorscale": SHADES,
@@ -122,7 +122,7 @@ def heat_map(
 
 
 def _described(name: str, notes: Iterable[str]) -> Options:
-    texts = [literal(note, 2 * MOST_LETTERS) for note in notes]
+    texts = [literal(note, 2 * MAX_LETTERS) for note in notes]
     hover = {"hovertext": texts, "hoverinfo": "text"} if texts else {"hoverinfo": "x+y+name"}
     return {"name": literal(name, 60), "showlegend": bool(name), **hover}
 

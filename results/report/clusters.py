@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from results import score_tables
 from results.report import charts
 from results.report.blocks import Block, Card, Cards, Chart, Example, Listing
 from results.report.material import Material
+from results.tables import score_tables
 
-MOST_CARDS = 200
-MOST_IMAGES = 1600
-MOST_POINTS = 4000
-MOST_NAMED_BARS = 60
+MAX_CARDS = 200
+MAX_IMAGES = 1600
+MAX_POINTS = 4000
+MAX_NAMED_BARS = 60
 EXAMPLES = 8
 NAMED_EXAMPLES = 4
 WIDEST_DIFFERENCE = 3
@@ -44,14 +44,14 @@ def _of_the_answer(material: Material, answers: pd.DataFrame) -> Iterator[Block]
     info = material.condition.info
     sizes = np.bincount(answers["cluster"], minlength=info.clusters)
     names = [str(number) for number in range(len(sizes))]
-    if info.classifies:
+    if info.task.trains_on_labels:
         known = {r["position"]: r["label"] for r in material.condition.classes}
         names = [known.get(number, name) for number, name in enumerate(names)]
     yield _sizes(
         material,
         sizes,
         names,
-        f"The training samples that the answer puts in each {material.group}.",
+        f"The training samples that the answer puts in each {material.noun}.",
     )
     samples = material.frame("samples").merge(answers[["row", "id", "cluster", "confidence"]])
     if samples.empty:
@@ -62,10 +62,10 @@ def _of_the_answer(material: Material, answers: pd.DataFrame) -> Iterator[Block]
 
 
 def _sizes(material: Material, sizes: np.ndarray, names: list[str], caption: str) -> Chart:
-    group, numbers = material.group, range(len(sizes))
+    group, numbers = material.noun, range(len(sizes))
     notes = (f"{group} {name}: {size:,}" for name, size in zip(names, sizes, strict=True))
     style = {"color": list(map(charts.colour, numbers))}
-    x = charts.axis(group) if names[MOST_NAMED_BARS:] else charts.named_axis(names, group)
+    x = charts.axis(group) if names[MAX_NAMED_BARS:] else charts.named_axis(names, group)
     trace = charts.bars(numbers, sizes, notes=notes, marker=style)
     return Chart(
         "Sizes", caption, {"": charts.figure([trace], x, charts.axis("samples"), height=420)}
@@ -73,15 +73,15 @@ def _sizes(material: Material, sizes: np.ndarray, names: list[str], caption: str
 
 
 def _map(material: Material, samples: pd.DataFrame, names: list[str], total: int) -> Chart:
-    shown = samples.sample(min(len(samples), material.most(MOST_POINTS)), random_state=0)
+    shown = samples.sample(min(len(samples), material.most(MAX_POINTS)), random_state=0)
     styles = [charts.marker(number) for number in shown["cluster"]]
     marker: charts.Options = {key: [style[key] for style in styles] for key in ("color", "symbol")}
     notes = (
-        f"{charts.shortened(row.id)}: {material.group} {names[row.cluster]}, {row.confidence:.2f}"
+        f"{charts.shortened(row.id)}: {material.noun} {names[row.cluster]}, {row.confidence:.2f}"
         for row in shown.itertuples()
     )
     marker |= {"size": 5 if len(shown) > 300 else 7, "opacity": 0.75, "line": {"width": 0}}
-    middles = shown.groupby("cluster")[["x", "y"]].median()[:MOST_NAMED_BARS]
+    middles = shown.groupby("cluster")[["x", "y"]].median()[:MAX_NAMED_BARS]
     tags = [
         {"x": x, "y": y, "text": charts.literal(names[number], 16), "showarrow": False}
         | {"bgcolor": "rgba(255,255,255,0.85)", "bordercolor": charts.colour(number)}
@@ -103,16 +103,16 @@ def _cards(
     material: Material, answers: pd.DataFrame, samples: pd.DataFrame, names: list[str]
 ) -> Cards:
     groups = answers.groupby("cluster")
-    numbers = sorted(groups.size().nlargest(material.most(MOST_CARDS)).index)
+    numbers = sorted(groups.size().nlargest(material.most(MAX_CARDS)).index)
     has_images = samples["thumbnail"].notna().any()
-    each = min(EXAMPLES, max(1, material.most(MOST_IMAGES) // (2 * len(numbers))))
+    each = min(EXAMPLES, max(1, material.most(MAX_IMAGES) // (2 * len(numbers))))
     examples = samples[samples["example_rank"] < (each if has_images else NAMED_EXAMPLES)]
     examples = examples.sort_values("example_rank")
     features = material.frame("features")
     stability = {row["cluster"]: row["stability"] for row in material.condition.clusters}
     cards = [
         Card(
-            f"{material.group.capitalize()} {charts.shortened(names[number])}",
+            f"{material.noun.capitalize()} {charts.shortened(names[number])}",
             charts.colour(number),
             _facts(groups.get_group(number), len(answers), stability.get(number)),
             _examples(examples[examples["cluster"] == number]),
@@ -128,7 +128,7 @@ def _cards(
         caption += " The gap is the difference from all other samples, in standard deviations."
     if len(numbers) < groups.ngroups:
         caption += f" These are the largest {len(numbers):,} of {groups.ngroups:,}."
-    return Cards(f"Inside each {material.group}", caption, cards)
+    return Cards(f"Inside each {material.noun}", caption, cards)
 
 
 def _facts(members: pd.DataFrame, total: int, stability: float | None) -> str:

@@ -8,12 +8,12 @@ import pandas as pd
 from results.report import charts
 from results.report.blocks import Block, Chart, Listing, Panels
 from results.report.material import Material
-from results.schemas import table_schemas
-from results.score_tables import TextTable
-from results.words import setting
+from results.tables.schemas import table_schemas
+from results.tables.score_tables import TextTable
+from results.tables.words import setting
 
-MOST_CURVES = 80
-MOST_POINTS = 100
+MAX_CURVES = 80
+MAX_POINTS = 100
 LEADERS = 3
 _COMMON_COLUMNS = set(table_schemas({}, {}, ())["epochs"].names)
 _LINES = {
@@ -35,7 +35,7 @@ def learning_curves(material: Material) -> Iterator[Block]:
     )
     places = {trial: place for place, trial in enumerate(states)}
     trained.sort(key=lambda trial: places.get(trial, -1))
-    shown = {n: states.get(n, "unfinished") for n in material.thinned(trained, MOST_CURVES)}
+    shown = {n: states.get(n, "unfinished") for n in material.thinned(trained, MAX_CURVES)}
     if material.best and material.best["trial"] in shown:
         shown[material.best["trial"]] = "best"
     histories = dict(iter(epochs[epochs["trial"].isin(shown)].groupby("trial")))
@@ -76,7 +76,7 @@ def _curves(histories: dict[int, pd.DataFrame], column: str, state: str) -> char
 
 def _known(history: pd.DataFrame, column: str) -> pd.DataFrame:
     known = history.loc[history[column].notna(), ["epoch", column]]
-    return known.iloc[np.linspace(0, len(known) - 1, min(len(known), MOST_POINTS)).astype(int)]
+    return known.iloc[np.linspace(0, len(known) - 1, min(len(known), MAX_POINTS)).astype(int)]
 
 
 def diagnostics(material: Material) -> Iterator[Block]:

@@ -12,16 +12,16 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.inspection import permutation_importance
 
 from results.report.material import Material
-from results.space import Range
-from results.words import setting
+from results.tables.space import Range
+from results.tables.words import setting
 
-LEAST_TRIALS = 6
-MOST_TRIALS = 1000
+MIN_TRIALS = 6
+MAX_TRIALS = 1000
 NOT_APPLIED = -1.0
 EDGE = 0.2
 """The share of a range, at each end, that counts as its edge."""
 
-LEAST_TREND = 0.4
+MIN_TREND = 0.4
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,10 @@ def varied_settings(material: Material, method: str) -> list[str]:
 
 def importance(material: Material, method: str) -> Importance | None:
     rows, names = material.ranked_of(method), varied_settings(material, method)
-    if len(rows) < LEAST_TRIALS or not names or len({row["objective"] for row in rows}) == 1:
+    if len(rows) < MIN_TRIALS or not names or len({row["objective"] for row in rows}) == 1:
         return None
     x = np.stack([_positions(material, method, name) for name in names], axis=1)
-    step = -(-len(rows) // MOST_TRIALS)
+    step = -(-len(rows) // MAX_TRIALS)
     x, places = x[::step], _places(material, method)[::step]
     forest = RandomForestRegressor(48, min_samples_leaf=2, oob_score=True, random_state=0)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of very few trials.
@@ -65,7 +65,7 @@ def edges(material: Material) -> list[str]:
     for name, value in material.parameters[material.best["trial"]].items():
         allowed = material.space.ranges[method][name]
         end = _end_near(allowed, value)
-        if end and _trend(material, method, name) * (1 if end == "upper" else -1) > LEAST_TREND:
+        if end and _trend(material, method, name) * (1 if end == "upper" else -1) > MIN_TREND:
             span = f"{setting(min(allowed.values))} to {setting(max(allowed.values))}"
             found.append(
                 f"The best {name}, {setting(value)}, is at the {end} edge of its range ({span}), "

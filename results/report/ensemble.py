@@ -7,14 +7,14 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from sklearn.metrics.cluster import contingency_matrix
 
-from results import score_tables
 from results.report import charts
 from results.report.blocks import Block, Chart, Listing
 from results.report.material import Material
-from results.words import SCORE_NAMES, score
+from results.tables import score_tables
+from results.tables.words import SCORE_NAMES, score
 
-MOST_MEMBERS = 24
-MOST_COMPARED_ROWS = 10_000
+MAX_MEMBERS = 24
+MAX_COMPARED_ROWS = 10_000
 _COMPARED = {"consensus": "ensemble", "winner": "best single trial", "kmeans": "k-means"}
 _SCORES = ("objective", "acc", "balanced_acc", "nmi")
 
@@ -31,14 +31,14 @@ def ensemble(material: Material) -> Iterator[Block]:
 
 def _agreement(material: Material) -> Chart:
     condition = material.condition
-    members = sorted(condition.members, key=lambda row: -row["objective"])[:MOST_MEMBERS]
-    rows = np.random.default_rng(0).permutation(condition.info.samples)[:MOST_COMPARED_ROWS]
+    members = sorted(condition.members, key=lambda row: -row["objective"])[:MAX_MEMBERS]
+    rows = np.random.default_rng(0).permutation(condition.info.samples)[:MAX_COMPARED_ROWS]
     votes = [material.assignments(member)[rows] for member in members]
     shares = np.eye(len(members))
     for a, b in combinations(range(len(members)), 2):
         alike = (
             (votes[a] == votes[b]).sum()
-            if condition.info.classifies
+            if condition.info.task.trains_on_labels
             else _matched(votes[a], votes[b])
         )
         shares[a, b] = shares[b, a] = alike / len(rows)
@@ -48,7 +48,7 @@ def _agreement(material: Material) -> Chart:
     texts = [[f"{share:.0%}" for share in line] for line in shares]
     figure = charts.heat_map(shares, texts, x, y, zmin=min(0.5, shares.min()), zmax=1)
     caption = (
-        f"The share of samples that two members put in the same {material.group}, best member "
+        f"The share of samples that two members put in the same {material.noun}, best member "
         f"first. With the ensemble's answer they agree on {condition.agreement:.1%}."
     )
     return Chart("Agreement between members", caption, {"": figure})
@@ -70,8 +70,8 @@ def _against_the_winner(material: Material) -> Iterator[Block]:
     caption = f"The ensemble overrules the best trial on {overruled:.1%} of the samples."
     if len(material.condition.members) == 1 and not overruled:
         caption = "The ensemble has only this one member."
-    elif material.objective == "separation":
-        caption += " It also draws borders by the features, which costs some separation."
+    elif note := material.condition.info.ensemble_note:
+        caption += f" {note}"
     known = [name for name in _SCORES if rows["ensemble"][name] is not None]
     columns = [name for name in known if not (name == "objective" and split != "train")]
     title = "The ensemble against the best single trial"

@@ -1,8 +1,8 @@
 """Three facts about an answer: whether labels chose it, how far to trust it, and its cost."""
 
-from results.overview import LOW_AGREEMENT, ConditionOverview, Overview
 from results.report.blocks import Fact
-from results.words import SCORE_NAMES
+from results.tables.overview import LOW_AGREEMENT, ConditionOverview, Overview
+from results.tables.words import score_name
 
 HIGH_AGREEMENT = 0.9
 
@@ -11,8 +11,12 @@ def labels_fact(conditions: list[ConditionOverview]) -> Fact:
     chosen = [condition.info for condition in conditions if condition.info.labels_choose]
     if chosen:
         where = f" in {len(chosen)} of the conditions" if len(chosen) < len(conditions) else ""
-        trained = " They were also trained on." if any(info.classifies for info in chosen) else ""
-        name = SCORE_NAMES[chosen[0].objective]
+        trained = (
+            " They were also trained on."
+            if any(info.task.trains_on_labels for info in chosen)
+            else ""
+        )
+        name = score_name(chosen[0].objective)
         return Fact(
             "Labels chose the winner", f"Trials were ranked by validation {name}{where}.{trained}"
         )

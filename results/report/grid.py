@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from results import score_tables
-from results.overview import ConditionOverview
 from results.report import charts
 from results.report.blocks import Block, Chart, Figure, Listing
-from results.score_tables import TextTable
-from results.tables import Row
-from results.words import SCORE_NAMES, listed, score, setting
+from results.tables import score_tables
+from results.tables.overview import ConditionOverview
+from results.tables.parquet import Row
+from results.tables.score_tables import TextTable
+from results.tables.words import SCORE_NAMES, listed, score, setting
 
 Cell = dict[str, Any]
 Compared = list[tuple[Cell, Row]]
@@ -74,7 +74,7 @@ def grid(conditions: list[ConditionOverview]) -> Iterator[Block]:
 
 
 def _by_data(compared: Compared) -> dict[str, Compared]:
-    """With two more keys, each data set needs a chart of its own."""
+    """Split the conditions by data set if the grid has two more keys, for a chart each."""
     if "data" not in compared[0][0] or len(compared[0][0]) < 3:
         return {"": compared}
     parts = defaultdict(list)

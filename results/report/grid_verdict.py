@@ -3,19 +3,19 @@
 import re
 from collections import Counter, defaultdict
 
-from results import score_tables
-from results.overview import ConditionOverview, Overview
 from results.report.advice import MEND, steps_for_sweep
 from results.report.blocks import Fact, Step, Verdict
 from results.report.charts import shortened
 from results.report.facts import cost_fact, labels_fact, trust_fact
 from results.report.grid import cell_name, leading_score, short_cells
 from results.report.verdict import about_state
-from results.words import SCORE_NAMES, listed
+from results.tables import score_tables
+from results.tables.overview import ConditionOverview, Overview
+from results.tables.words import listed, score_name
 
-MOST_WARNINGS = 6
-MOST_LEADERS = 3
-MOST_NUMBERS = 8
+MAX_WARNINGS = 6
+MAX_LEADERS = 3
+MAX_NUMBERS = 8
 _NOT_RIVALS = ("data", "imbalance_ratio", "imbalance_shape", "seed")
 _WORST_FIRST = ("poor", "mixed", "plain", "good")
 
@@ -43,7 +43,7 @@ def grid_verdict(overview: Overview, verdicts: list[Verdict]) -> Verdict:
 
 
 def _leaders(conditions: list[ConditionOverview]) -> str:
-    """Conditions are rivals only where they have the same data."""
+    """The best conditions, compared only among those that have the same data."""
     compared = score_tables.compared_answers(conditions)
     column, cells = leading_score(conditions), short_cells(conditions)
     if column is None or set(cells[0]) <= set(_NOT_RIVALS):
@@ -58,15 +58,15 @@ def _leaders(conditions: list[ConditionOverview]) -> str:
         race: max((sum(values) / len(values), name) for name, values in rivals.items())
         for race, rivals in races.items()
     }
-    if len(best) > MOST_LEADERS:
-        wins = Counter(name for _, name in best.values()).most_common(MOST_LEADERS + 1)
+    if len(best) > MAX_LEADERS:
+        wins = Counter(name for _, name in best.values()).most_common(MAX_LEADERS + 1)
         tally = "; ".join(f"{shortened(name)} in {count}" for name, count in wins)
-        return f"Highest {SCORE_NAMES[column]}, of {len(best)} cases with the same data: {tally}."
+        return f"Highest {score_name(column)}, of {len(best)} cases with the same data: {tally}."
     found = (
         shortened(f"{name} ({mean:.1%}){f' at {race}' if race else ''}")
         for race, (mean, name) in best.items()
     )
-    return f"Highest {SCORE_NAMES[column]}: {'; '.join(found)}."
+    return f"Highest {score_name(column)}: {'; '.join(found)}."
 
 
 def _trust(conditions: list[ConditionOverview]) -> Fact:
@@ -95,13 +95,13 @@ def _merged_warnings(verdicts: list[Verdict]) -> list[str]:
         (first, text), *others = texts.items()
         likewise = f" Likewise in {_numbered(sorted(n for n, _ in others))}." if others else ""
         lines.append(f"Condition {first}: {text}{likewise}")
-    if rest := lines[MOST_WARNINGS:]:
-        lines[MOST_WARNINGS:] = [f"The conditions below have {len(rest)} more."]
+    if rest := lines[MAX_WARNINGS:]:
+        lines[MAX_WARNINGS:] = [f"The conditions below have {len(rest)} more."]
     return lines
 
 
 def _numbered(numbers: list[int]) -> str:
-    shown = [*map(str, numbers[:MOST_NUMBERS])]
-    if rest := numbers[MOST_NUMBERS:]:
+    shown = [*map(str, numbers[:MAX_NUMBERS])]
+    if rest := numbers[MAX_NUMBERS:]:
         shown.append(f"{len(rest)} more")
     return f"condition{'s' * (len(numbers) > 1)} {listed(shown)}"

@@ -11,30 +11,30 @@ from results.report import charts
 from results.report.blocks import Block, Chart
 from results.report.material import Material
 from results.report.search import HOLLOW, trial_points
-from results.score_tables import answer_name
+from results.tables.score_tables import answer_name
 
-MOST_CLASSES = 50
-MOST_POINTS = 2000
+MAX_CLASSES = 50
+MAX_POINTS = 2000
 
 
 def confusion(material: Material) -> Iterator[Block]:
-    classifies = material.condition.info.classifies
+    task = material.condition.info.task
+    is_named = task.trains_on_labels
     known = material.predictions.dropna(subset="truth")
     # A classifier has seen the labels of its training rows.
-    split = "validation" if classifies and (known["split"] == "validation").any() else "train"
+    split = "validation" if is_named and (known["split"] == "validation").any() else "train"
     known = known[known["split"] == split]
     if known.empty:
         return
-    column = "label" if classifies else "cluster"
-    counts = known.groupby(["truth", column]).size()
+    counts = known.groupby(["truth", task.column]).size()
     sizes = known["truth"].value_counts()
-    largest = sizes.index[:MOST_CLASSES]
+    largest = sizes.index[:MAX_CLASSES]
     order = [row["label"] for row in material.condition.classes if row["label"] in largest]
     table = counts.loc[largest].unstack(fill_value=0).loc[list(dict.fromkeys([*order, *largest]))]
-    table = _diagonal_first(table, is_named=classifies)
+    table = _diagonal_first(table, is_named=is_named)
     shares = table.div(sizes[table.index], axis=0).to_numpy()
     texts = [[str(count or "") for count in line] for line in table.to_numpy()]
-    x = charts.named_axis(list(table.columns), "predicted" if classifies else "cluster")
+    x = charts.named_axis(list(table.columns), "predicted" if is_named else task.noun)
     y = charts.named_axis(list(table.index), "label", range=[len(table) - 0.5, -0.5])
     caption = f"Samples of the {split} split, shaded by their share of the label."
     if len(sizes) > len(table):
@@ -48,7 +48,7 @@ def _diagonal_first(table: pd.DataFrame, *, is_named: bool) -> pd.DataFrame:
         matched = list(table.index)
     else:
         matched = list(table.columns[linear_sum_assignment(table, maximize=True)[1]])
-    rest = table.sum().drop(matched, errors="ignore").nlargest(MOST_CLASSES - len(matched))
+    rest = table.sum().drop(matched, errors="ignore").nlargest(MAX_CLASSES - len(matched))
     return table.reindex(columns=[*matched, *rest.index], fill_value=0)
 
 
@@ -61,7 +61,7 @@ def recall_by_size(material: Material) -> Iterator[Block]:
     leading = "consensus" if any(row["answer"] == "consensus" for row in rows) else "model"
     traces = []
     for number, answer in enumerate((leading, "winner")):
-        own = [row for row in rows if row["answer"] == answer][: material.most(MOST_POINTS)]
+        own = [row for row in rows if row["answer"] == answer][: material.most(MAX_POINTS)]
         if summary := material.answer(answer, condition.telling_split):
             xs, ys = ([row[name] for row in own] for name in ("training_samples", "recall"))
             notes = (f"{charts.shortened(row['label'])}: {row['recall']:.2f}" for row in own)

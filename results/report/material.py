@@ -11,11 +11,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from results.overview import ConditionOverview
-from results.ranking import candidates
-from results.space import SearchSpace
-from results.tables import Row, Tables
-from results.words import SCORE_NAMES, setting
+from results.tables.overview import ConditionOverview
+from results.tables.parquet import Row, Tables
+from results.tables.ranking import candidates
+from results.tables.space import SearchSpace
+from results.tables.words import score_name, setting
 
 Item = TypeVar("Item")
 
@@ -24,6 +24,8 @@ LARGE_TABLES = ("epochs", "predictions", "samples", "features", "skipped")
 
 @dataclass(frozen=True)
 class Material:
+    """One condition's overview, search space and tables, from which each section is made."""
+
     condition: ConditionOverview
     space: SearchSpace
     tables: Tables
@@ -37,7 +39,7 @@ class Material:
         return math.ceil(usual * self.share)
 
     def thinned(self, items: Sequence[Item], usual: int) -> list[Item]:
-        """The first half of the room goes to the first items, and the rest is spread evenly."""
+        """Subsample `items`: half are the first ones, and the rest are evenly spaced."""
         most = self.most(usual)
         if len(items) <= most:
             return list(items)
@@ -76,11 +78,11 @@ class Material:
     @property
     def objective(self) -> str:
         name = self.condition.info.objective
-        return f"validation {SCORE_NAMES[name]}" if self.condition.info.labels_choose else name
+        return f"validation {score_name(name)}" if self.condition.info.labels_choose else name
 
     @property
-    def group(self) -> str:
-        return "class" if self.condition.info.classifies else "cluster"
+    def noun(self) -> str:
+        return self.condition.info.task.noun
 
     def ranked_of(self, method: str) -> list[Row]:
         return [row for row in self.leaderboard if row["method"] == method]

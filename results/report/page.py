@@ -7,9 +7,6 @@ from dataclasses import dataclass
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
-from results import layout
-from results.overview import Overview
-from results.prediction_file import ending_of, replacing
 from results.report import clusters, curves, ensemble, labels, search, settings
 from results.report.blocks import Block, Verdict
 from results.report.charts import shortened
@@ -17,17 +14,20 @@ from results.report.grid import cell_name, grid, short_cells
 from results.report.grid_verdict import grid_verdict
 from results.report.material import LARGE_TABLES, Material
 from results.report.verdict import condition_verdict
-from results.space import SearchSpace
-from results.store import OutputError, Store
-from results.tables import Tables
+from results.storage import layout
+from results.storage.prediction_file import ending_of, replacing
+from results.storage.store import OutputError, Store
+from results.tables.overview import Overview
+from results.tables.parquet import Tables
+from results.tables.space import SearchSpace
 
-MOST_BYTES = 15_000_000
-MOST_CONDITIONS = 48
+MAX_BYTES = 15_000_000
+MAX_CONDITIONS = 48
 ROOMY_CONDITIONS = 6
 """So many get the usual numbers of points and pictures. More have to share them."""
 
 SCALES = (1, 1 / 2, 1 / 4, 1 / 16, 1 / 64)
-MOST_DATA_LETTERS = 1000
+MAX_DATA_LETTERS = 1000
 
 SECTIONS: dict[str, tuple[Callable[[Material], Iterator[Block]], ...]] = {
     "Clusters": (clusters.clusters,),
@@ -63,15 +63,15 @@ def write_report(store: Store, out: str | None = None) -> str:
     return file
 
 
-def report_page(store: Store, most_bytes: int = MOST_BYTES) -> str:
+def report_page(store: Store, max_bytes: int = MAX_BYTES) -> str:
     overview, space, tables = Overview.read(store), SearchSpace.read(store), Tables(store)
     contents = {table: tables.read(table) for table in LARGE_TABLES}
     for scale in SCALES:
-        shown = overview.conditions[: math.ceil(MOST_CONDITIONS * scale)]
+        shown = overview.conditions[: math.ceil(MAX_CONDITIONS * scale)]
         share = scale * min(1, ROOMY_CONDITIONS / len(shown))
         parts = [_part(Material(each, space, tables, contents, share), overview) for each in shown]
         page = _rendered(overview, parts)
-        if len(page.encode()) < most_bytes:
+        if len(page.encode()) < max_bytes:
             break
     return page
 
@@ -79,11 +79,11 @@ def report_page(store: Store, most_bytes: int = MOST_BYTES) -> str:
 def _part(material: Material, overview: Overview) -> _Part:
     condition = material.condition
     sections = {
-        "Classes" if title == "Clusters" and condition.info.classifies else title: blocks
+        condition.info.task.plural.capitalize() if title == "Clusters" else title: blocks
         for title, makers in SECTIONS.items()
         if (blocks := [block for make in makers for block in make(material)])
     }
-    data = [shortened(sentence, MOST_DATA_LETTERS) for sentence in condition.info.data]
+    data = [shortened(sentence, MAX_DATA_LETTERS) for sentence in condition.info.data]
     cell = short_cells(overview.conditions)[condition.number]
     name = shortened(f"condition {condition.number}: {cell_name(cell)}")
     return _Part(name, condition_verdict(material, overview), sections, data)

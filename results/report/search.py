@@ -4,20 +4,20 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from results import score_tables
-from results.overview import failures_by_cause
-from results.ranking import candidates
 from results.report import charts
 from results.report.blocks import Block, Chart, Listing
 from results.report.material import Material
-from results.score_tables import TextTable, state_of
-from results.tables import Row
-from results.words import score
+from results.tables import score_tables
+from results.tables.overview import failures_by_cause
+from results.tables.parquet import Row
+from results.tables.ranking import candidates
+from results.tables.score_tables import TextTable, state_of
+from results.tables.words import score
 
-MOST_LISTED = 500
-MOST_POINTS = 600
-MOST_CAUSES = 20
-MOST_ERROR_LETTERS = 600
+MAX_LISTED = 500
+MAX_POINTS = 600
+MAX_CAUSES = 20
+MAX_ERROR_LETTERS = 600
 HOLLOW = "Hollow marks are trials that were pruned or collapsed."
 
 
@@ -25,7 +25,7 @@ def trial_points(
     material: Material, rows: list[Row], x_of: Callable[[Row], float], y: str = "objective"
 ) -> Iterator[charts.Options]:
     """One trace for each method, which has the same colour and shape in every chart."""
-    shown = material.thinned(rows, MOST_POINTS)
+    shown = material.thinned(rows, MAX_POINTS)
     for number, method in enumerate(material.methods):
         own = [row for row in shown if row["method"] == method]
         if not own:
@@ -41,7 +41,7 @@ def leaderboard(material: Material) -> Iterator[Block]:
     ranked = material.leaderboard
     if not ranked:
         return
-    rows = ranked[: material.most(MOST_LISTED)]
+    rows = ranked[: material.most(MAX_LISTED)]
     headers, cells = score_tables.leaderboard(rows, material.condition.info.objective)
     timed = [[*line, f"{row['seconds']:.1f}"] for line, row in zip(cells, rows, strict=True)]
     count = f"The best {len(rows):,} of {len(ranked):,}" if ranked[len(rows) :] else "All"
@@ -85,11 +85,11 @@ def failures(material: Material) -> Iterator[Block]:
     rows = [
         [
             str(len(group)),
-            charts.shortened(group[0]["error"], MOST_ERROR_LETTERS),
-            charts.shortened(material.described(group[0]), MOST_ERROR_LETTERS),
+            charts.shortened(group[0]["error"], MAX_ERROR_LETTERS),
+            charts.shortened(material.described(group[0]), MAX_ERROR_LETTERS),
             ", ".join(str(row["trial"]) for row in group[1:9]) + ("…" if group[9:] else ""),
         ]
-        for group in causes[:MOST_CAUSES]
+        for group in causes[:MAX_CAUSES]
     ]
     caption = "Errors that differ only in their numbers count as one cause."
     yield Listing("Failures", caption, TextTable(["trials", "cause", "first in", "also in"], rows))

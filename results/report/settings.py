@@ -8,17 +8,17 @@ import numpy as np
 
 from results.report import charts
 from results.report.blocks import Block, Chart, Figure, Panels
-from results.report.effects import LEAST_TRIALS, Importance, importance, varied_settings
+from results.report.effects import MIN_TRIALS, Importance, importance, varied_settings
 from results.report.material import Material
 from results.report.search import HOLLOW, trial_points
-from results.space import Range
-from results.tables import Row
-from results.words import score, setting
+from results.tables.parquet import Row
+from results.tables.space import Range
+from results.tables.words import score, setting
 
-MOST_PAIRED = 5
+MAX_PAIRED = 5
 BINS = 5
 PANEL_HEIGHT = 240
-LEAST_EXPLAINED = 0.15
+MIN_EXPLAINED = 0.15
 
 
 def settings(material: Material) -> Iterator[Block]:
@@ -38,7 +38,7 @@ def settings(material: Material) -> Iterator[Block]:
 def _importances(material: Material, found: list[Importance]) -> Block:
     title = "Which settings mattered"
     if not found:
-        return Block(title, f"To tell takes {LEAST_TRIALS} trials of a method, with unlike scores.")
+        return Block(title, f"To tell takes {MIN_TRIALS} trials of a method, with unlike scores.")
     names: list[str] = []
     traces = []
     for item in found:
@@ -49,7 +49,7 @@ def _importances(material: Material, found: list[Importance]) -> Block:
         names += item.shares
     x = charts.axis("share within the method", tickformat=".0%")
     caption = "What a random forest relies on to predict a trial's rank."
-    if weak := [f"{i.method} ({i.trials} trials)" for i in found if i.explained < LEAST_EXPLAINED]:
+    if weak := [f"{i.method} ({i.trials} trials)" for i in found if i.explained < MIN_EXPLAINED]:
         caption += f" For {', '.join(weak)} it does no better than chance, so ignore those bars."
     return Chart(title, caption, {"": charts.bar_rows(names, traces, x, barmode="overlay")})
 
@@ -98,7 +98,7 @@ def _pairs(material: Material, varied: dict[str, list[str]]) -> Iterator[Block]:
     """`varied` has each method's settings, the most important first."""
     choices = {}
     for method in sorted(varied, key=lambda method: -len(material.ranked_of(method))):
-        for across, up in combinations(varied[method][:MOST_PAIRED], 2):
+        for across, up in combinations(varied[method][:MAX_PAIRED], 2):
             prefix = f"{method}: " if material.methods[1:] else ""
             if figure := _heat_map(material, method, across, up):
                 choices[f"{prefix}{across} × {up}"] = figure

@@ -1,22 +1,22 @@
 """A condition's first screen: its answer in plain words, warnings, and what to run next."""
 
-from results.overview import Overview
 from results.report.advice import steps_for_condition, steps_for_sweep
 from results.report.blocks import Verdict
 from results.report.charts import shortened
 from results.report.effects import edges
 from results.report.facts import cost_fact, labels_fact, trust_fact
 from results.report.material import Material
-from results.words import SCORE_NAMES, score
+from results.tables.overview import Overview
+from results.tables.words import score, score_name
 
-MOST_WARNING_LETTERS = 400
+MAX_WARNING_LETTERS = 400
 
 
 def condition_verdict(material: Material, overview: Overview) -> Verdict:
     condition, at_edge = material.condition, edges(material)
     facts = {"Labels": labels_fact([condition]), "Trust": trust_fact(condition)}
     found = (*condition.warnings, *_about_data(material), *at_edge)
-    warnings = [shortened(text, MOST_WARNING_LETTERS) for text in found]
+    warnings = [shortened(text, MAX_WARNING_LETTERS) for text in found]
     steps = list(steps_for_condition(material, overview, at_edge=bool(at_edge)))
     if not condition.info.grid:
         facts["Cost"] = cost_fact(overview)
@@ -43,7 +43,7 @@ def _answer(material: Material) -> tuple[str, str]:
     condition, info = material.condition, material.condition.info
     headline = f"A classifier of {info.clusters:,} classes, trained on {info.samples:,} samples"
     sentences = []
-    if not info.classifies:
+    if not info.task.trains_on_labels:
         counts = material.predictions.query("split == 'train'")["cluster"].value_counts()
         headline = f"{info.samples:,} samples fall into {len(counts):,} clusters"
         sizes = " to ".join(dict.fromkeys(f"{n:,}" for n in (counts.min(), counts.max())))
@@ -91,5 +91,5 @@ def _accuracy(material: Material) -> str:
         ("winner", "winner"),
     ):
         if (value := (material.answer(answer, split) or {}).get(column)) is not None:
-            return f"The {whose}'s {SCORE_NAMES[column]} {where} is {value:.1%}{beside}."
+            return f"The {whose}'s {score_name(column)} {where} is {value:.1%}{beside}."
     return ""

@@ -12,7 +12,7 @@ import yaml
 from ray.autoscaler._private.aws.node_provider import AWSNodeProvider
 
 import consweep
-from results.store import Store
+from results.storage.store import Store
 
 from buckets import write_sweep
 from ec2 import Ec2

@@ -15,9 +15,9 @@ from pandas.testing import assert_frame_equal
 from PIL import Image
 
 import consweep
-from orchestration.progress import Watcher
-from orchestration.sharing import publish_streamed
-from results.store import Store
+from orchestration.inputs.sharing import publish_streamed
+from orchestration.progress import ProgressCallback
+from results.storage.store import Store
 from search_spaces.loading import load_sweep
 
 from buckets import EPOCHS, SAMPLES, check_is_whole, epochs_done, write_sweep
@@ -102,7 +102,7 @@ def test_streamed_images_reach_another_machine_through_the_bucket(storage):
     images = noise_images(40, 3, 8, 8)
     sweep = tiny_sweep(settings={"encoder": "small_cnn"}, resources={"stream": True})
     inputs = loaded(load_sweep(sweep), images)
-    publish_streamed(inputs, Store("s3://sweeps/shards here"), Watcher())
+    publish_streamed(inputs, Store("s3://sweeps/shards here"), ProgressCallback())
     sent, (shard,) = pickle.dumps(inputs[0].train.dataset.x), inputs[0].train.dataset.x.files
     shutil.rmtree(shard.parent)
     np.testing.assert_array_equal(pickle.loads(sent)[:], images)

@@ -8,8 +8,8 @@ from pathlib import Path
 from pandas.testing import assert_frame_equal
 
 import consweep
-from results.lease import SILENT_SECONDS
-from results.store import Store
+from results.storage.lease import SILENT_SECONDS
+from results.storage.store import Store
 
 from buckets import SLOW_FOR_WORKERS, check_is_whole, epochs_done, write_sweep
 from hosts import HEAD, WORKER, Hosts, ray, with_marked_lines

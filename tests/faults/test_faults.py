@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from results.schemas import KEYS
+from results.tables.schemas import KEYS
 from search_spaces.documents import to_yaml
 
 from processes import Driver, wait_for

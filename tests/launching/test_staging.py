@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from orchestration.identity import identity_of
+from orchestration.inputs.identity import identity_of
 from orchestration.launching.staging import check_local_data, pack
-from orchestration.progress import Watcher
-from results.store import Store
+from orchestration.progress import ProgressCallback
+from results.storage.store import Store
 from search_spaces.loading import load_sweep
 from training.errors import InputError
 
@@ -20,7 +20,7 @@ from trials import loaded, noise_images
 
 def packed(sweep):
     Path("job").mkdir(exist_ok=True)
-    return Path("job", pack(sweep, Store("out"), Path("job"), Watcher()))
+    return Path("job", pack(sweep, Store("out"), Path("job"), ProgressCallback()))
 
 
 def staged_files():

@@ -5,12 +5,17 @@ from torch.nn.functional import normalize
 from torch.testing import assert_close
 
 from consweep.losses import act_loss, barlow_twins_loss, haochen_loss, simclr_loss
-from training.batches import Batch
 from training.data.dataset import Problem
+from training.evaluation.probes import (
+    LabelledFeatures,
+    fit_linear_probe,
+    knn_predictions,
+    linear_scores,
+)
+from training.loop.batches import Batch
 from training.losses.act import whiten
 from training.methods.act import VARIANTS, ACTSettings
 from training.methods.base import Moment
-from training.probes import LabelledFeatures, fit_linear_probe, knn_predictions, linear_scores
 
 from support import blobs, needs_shared, reference
 from trials import ALONE, new_trial

@@ -8,9 +8,9 @@ from training.augmentation import build_augmentation
 from training.augmentation.draws import Draws
 from training.augmentation.geometry import crop_and_flip
 from training.augmentation.photo import colour_jitter, gaussian_blur, rotate_hue, saturate
-from training.batches import ResidentBatches
-from training.distributed import Team
-from training.settings import TrainingSettings
+from training.loop.batches import ResidentBatches
+from training.loop.distributed import WorkerGroup
+from training.methods.settings import TrainingSettings
 
 from support import blobs
 from trials import ALONE, noise_images, on_cpu
@@ -24,10 +24,10 @@ DATA = {
 }
 
 
-def batches(x, team=ALONE, seed=0, batch_size=11, **settings):
+def batches(x, group=ALONE, seed=0, batch_size=11, **settings):
     data = on_cpu(x)
     augment = build_augmentation(TrainingSettings(**settings), data.dataset.problem(3))
-    return ResidentBatches(data, augment, views=2, batch_size=batch_size, seed=seed, team=team)
+    return ResidentBatches(data, augment, views=2, batch_size=batch_size, seed=seed, group=group)
 
 
 @pytest.mark.parametrize("kind", DATA)
@@ -43,7 +43,7 @@ def test_each_sample_and_view_gets_its_own_draws(kind):
 @pytest.mark.parametrize("kind", DATA)
 def test_a_batch_depends_on_seed_and_step_but_not_on_the_workers(kind):
     whole = batches(DATA[kind]).batch(3).views
-    halves = [batches(DATA[kind], Team(rank, 2)).batch(3).views for rank in (0, 1)]
+    halves = [batches(DATA[kind], WorkerGroup(rank, 2)).batch(3).views for rank in (0, 1)]
     assert_close([torch.cat(parts) for parts in zip(*halves, strict=True)], whole)
     assert not torch.equal(batches(DATA[kind], seed=1).batch(3).views[0], whole[0])
 

@@ -5,8 +5,8 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from training.batches import Batch
-from training.evaluation import readout_columns
+from training.evaluation.evaluator import readout_columns
+from training.loop.batches import Batch
 from training.methods import METHODS
 from training.methods.base import Moment
 
@@ -85,7 +85,9 @@ def test_it_takes_photos(method, precision):
     assert len(finished(trial_of(method, data, **settings)).assignments) == 16
 
 
-@pytest.mark.parametrize("method", [name for name, kind in METHODS.items() if not kind.classifies])
+@pytest.mark.parametrize(
+    "method", [name for name, kind in METHODS.items() if not kind.get_task().trains_on_labels]
+)
 def test_labels_do_not_reach_a_method_that_does_not_classify(method):
     x, labels = blobs(64)
     with_labels, without = (finished(trial_of(method, on_cpu(x, y))) for y in (labels, None))

@@ -5,13 +5,15 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from training import classical, common_graph, observation, partitions
-from training.data import neighbours
-from training.data.approximate import approximate_neighbours
+from training.clustering import embeddings as classical
 from training.data.dataset import UNLABELLED, Dataset
-from training.data.neighbours import fused, nearest_neighbours
-from training.device_data import DeviceData
-from training.partitions import Graph
+from training.evaluation import observation
+from training.graph import fusion as fused_graph
+from training.graph import neighbours, partitions
+from training.graph.approximate import approximate_neighbours
+from training.graph.neighbours import fused, nearest_neighbours
+from training.graph.partitions import Graph
+from training.loop.device_data import DeviceData
 
 from support import blobs
 from trials import FORMS, finished, new_trial, on_cpu, trial_of
@@ -23,17 +25,17 @@ def recall(graph, exact):
 
 @pytest.fixture
 def low_limits(monkeypatch):
-    monkeypatch.setattr(observation, "MOST_OBSERVED_ROWS", 60)
+    monkeypatch.setattr(observation, "MAX_OBSERVED_ROWS", 60)
     monkeypatch.setattr(observation, "BLOCK_ROWS", 50)
-    monkeypatch.setattr(classical, "MOST_EXACT_ROWS", 60)
+    monkeypatch.setattr(classical, "MAX_EXACT_ROWS", 60)
 
 
 def test_wide_data_gets_nearly_its_exact_neighbours(monkeypatch):
-    monkeypatch.setattr(common_graph, "MOST_EXACT_ROWS", 1000)
+    monkeypatch.setattr(fused_graph, "MAX_EXACT_ROWS", 1000)
     x = blobs(8000, clusters=5)[0] @ np.random.default_rng(1).normal(size=(6, 150)).astype("f4")
-    graph = common_graph.neighbour_graph(x)
+    graph = fused_graph.neighbour_graph(x)
     assert recall(graph, nearest_neighbours(x)) > 0.95
-    np.testing.assert_array_equal(graph, common_graph.neighbour_graph(x))
+    np.testing.assert_array_equal(graph, fused_graph.neighbour_graph(x))
 
 
 def test_repeated_rows_and_outliers_get_a_full_set_of_others():
@@ -51,7 +53,7 @@ def test_fusing_and_smoothing_in_blocks_change_nothing(monkeypatch):
     rough = np.random.default_rng(0).integers(4, size=300)
     whole = fused(graphs), Graph(graphs[0], 10).smoothed(rough, 2)
     monkeypatch.setattr(neighbours, "FUSED_ROWS", 70)
-    monkeypatch.setattr(partitions, "MOST_VOTES_AT_ONCE", 4 * 70)
+    monkeypatch.setattr(partitions, "MAX_VOTES_AT_ONCE", 4 * 70)
     np.testing.assert_array_equal(fused(graphs), whole[0])
     np.testing.assert_array_equal(Graph(graphs[0], 10).smoothed(rough, 2), whole[1])
 
@@ -60,7 +62,7 @@ def test_a_sample_of_the_edges_gives_about_the_objective_of_all(monkeypatch):
     x, labels = blobs(3000)
     found, graph = np.where(x[:, 5] > 0.5, 3, labels), nearest_neighbours(x)
     exact = Graph(graph, 10).separation(found, 4), Graph(graph, 10).modularity(found)
-    monkeypatch.setattr(partitions, "MOST_SCORED_ROWS", 1000)
+    monkeypatch.setattr(partitions, "MAX_SCORED_ROWS", 1000)
     sampled = Graph(graph, 10).separation(found, 4), Graph(graph, 10).modularity(found)
     assert sampled != exact
     assert sampled == pytest.approx(exact, abs=0.02)

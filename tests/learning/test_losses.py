@@ -6,10 +6,10 @@ import torch
 from torch.nn.functional import normalize
 from torch.testing import assert_close
 
+from training.evaluation.metrics import label_scores
 from training.losses.byol import byol_loss, follow, target_momentum
 from training.losses.clustering import prototype_scores, sinkhorn, swapped_prediction_loss
 from training.losses.transforms import RandomTransforms
-from training.metrics import label_scores
 
 import slow_concurl
 from support import SHARED, needs_shared

@@ -4,18 +4,17 @@ import numpy as np
 import pytest
 import torch
 
-from training.common_graph import common_graph
-from training.consensus import stability, vote, weights_by_separation
-from training.data.dataset import Dataset
-from training.data.neighbours import fused, nearest_neighbours
-from training.gradients import GradientHistograms
-from training.metrics import label_scores
-from training.objectives import modularity, separation
-from training.partitions import Graph, size_bonus
-from training.structure import best_supported, weigh_evidence
+from training.clustering.consensus import stability, vote, weights_by_separation
+from training.clustering.structure import best_supported, weigh_evidence
+from training.data.dataset import DataKind, Dataset
+from training.evaluation.metrics import label_scores
+from training.graph.fusion import fused_graph
+from training.graph.neighbours import fused, nearest_neighbours
+from training.graph.partitions import Graph, size_bonus
+from training.networks.hog import GradientHistograms
 
 from support import blobs
-from trials import finished, new_trial, on_cpu
+from trials import finished, new_trial, on_cpu, scored
 
 
 def unequal_groups(sizes=(300, 40, 20)):
@@ -28,17 +27,17 @@ def unequal_groups(sizes=(300, 40, 20)):
 def test_separation_keeps_a_large_group_whole_where_modularity_cuts_it():
     data = unequal_groups()
     halved = np.where(data.labels == 0, data.x[:, 0] > 0, 2)
-    assert separation(data.labels, data, 3) > separation(halved, data, 3)
-    assert modularity(data.labels, data, 3) < modularity(halved, data, 3)
+    assert scored("separation", data.labels, data, 3) > scored("separation", halved, data, 3)
+    assert scored("modularity", data.labels, data, 3) < scored("modularity", halved, data, 3)
 
 
 def test_collapse_and_chance_score_nothing_and_an_empty_cluster_costs_its_share():
     data = unequal_groups()
-    assert separation(np.zeros(len(data), int), data, 3) == pytest.approx(0)
+    assert scored("separation", np.zeros(len(data), int), data, 3) == pytest.approx(0)
     shuffled = np.random.default_rng(0).permutation(data.labels)
-    assert abs(separation(shuffled, data, 3)) < 0.05
+    assert abs(scored("separation", shuffled, data, 3)) < 0.05
     joined = data.labels.clip(max=1)
-    assert separation(joined, data, 3) == pytest.approx(2 / 3 + size_bonus(joined, 3))
+    assert scored("separation", joined, data, 3) == pytest.approx(2 / 3 + size_bonus(joined, 3))
 
 
 def test_the_bonus_does_not_prefer_a_milder_long_tail():
@@ -116,14 +115,14 @@ def test_strokes_are_neighbours_by_their_direction_wherever_they_lie_and_however
     images = random.uniform(0, 0.8, (200, 1, 1, 1)) + random.normal(0, 0.002, (200, 1, 15, 15))
     for image, direction in zip(images, directions, strict=True):
         (image[0].T if direction else image[0])[random.integers(2, 13)] += 0.1
-    data = Dataset(images.astype(np.float32))
+    data = Dataset(images.astype(np.float32), kind=DataKind.SMALL_GREY_IMAGES)
 
     def purity(graph):
         return (directions[graph[:, :10]] == directions[:, None]).mean()
 
     histograms = GradientHistograms(data.sample_shape)(torch.tensor(data.x))
     assert purity(nearest_neighbours(histograms.numpy())) > 0.95
-    assert purity(common_graph(data, [])) > purity(nearest_neighbours(data.x)) + 0.2
+    assert purity(fused_graph(data, [])) > purity(nearest_neighbours(data.x)) + 0.2
 
 
 @pytest.mark.parametrize(("gap", "follows"), [(0.001, "the others"), (0.01, "the winner")])

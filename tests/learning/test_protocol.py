@@ -5,11 +5,11 @@ from torch.nn.functional import normalize
 from torch.testing import assert_close
 
 from consweep import losses
+from training.evaluation.metrics import label_scores
 from training.losses.protocol import view_coefficients
 from training.losses.transport import transported_mass
 from training.methods.fusion import Fused, Fusion
 from training.methods.protocol import Encoded
-from training.metrics import label_scores
 
 from support import blobs, needs_shared, reference
 from trials import finished, new_trial, on_cpu

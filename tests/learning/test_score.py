@@ -7,7 +7,7 @@ from torch.nn.functional import normalize
 from torch.testing import assert_close
 
 from consweep.losses import focal_loss, score_loss
-from training.consensus import average, helpful_members
+from training.clustering.consensus import average, helpful_members
 from training.data.dataset import UNLABELLED
 from training.losses.labelled_pairs import LabelledPairs
 from training.losses.score import LOSSES

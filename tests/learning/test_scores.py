@@ -7,13 +7,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import normalized_mutual_info_score
 
-from training.consensus import vote
+from training.clustering.consensus import vote
 from training.data.dataset import Dataset
-from training.data.neighbours import nearest_neighbours
-from training.metrics import ClusterSizes, label_scores, pairwise_nmi
-from training.objectives import agreement, modularity
+from training.evaluation.metrics import label_scores, pairwise_nmi
+from training.evaluation.objectives import OBJECTIVES
+from training.evaluation.tasks import TASKS
+from training.graph.neighbours import nearest_neighbours
 
 from support import blobs
+from trials import scored
+
+
+def agreement(first, second, clusters):
+    return scored("agreement", first, None, clusters, (first, second))
 
 
 def noisy_copies(truth, count, clusters, wrong, seed=0):
@@ -44,16 +50,16 @@ def test_objectives_give_collapse_and_chance_nothing():
     x, labels = blobs(300)
     data, one = Dataset(x, neighbours=nearest_neighbours(x)), np.zeros(300, int)
     shuffled = np.random.default_rng(0).permutation(labels)
-    assert modularity(labels, data, 3) == pytest.approx(2 / 3, abs=0.01)
+    assert scored("modularity", labels, data, 3) == pytest.approx(2 / 3, abs=0.01)
     assert agreement(labels, labels, 3) == pytest.approx(1)
-    assert modularity(one, data, 3) == agreement(one, one, 3) == 0
-    assert abs(modularity(shuffled, data, 3)) < 0.05
+    assert scored("modularity", one, data, 3) == agreement(one, one, 3) == 0
+    assert abs(scored("modularity", shuffled, data, 3)) < 0.05
     assert abs(agreement(labels, shuffled, 3)) < 0.15
 
 
 def test_splitting_off_one_outlier_is_still_collapse():
     assignments = np.array([1] + [0] * 999)
-    assert ClusterSizes(assignments, 2).collapsed
+    assert TASKS["cluster"].size_scores(assignments, 2, OBJECTIVES["agreement"])["collapsed"]
     assert agreement(assignments, assignments, 2) < 0.01
 
 

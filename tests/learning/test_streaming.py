@@ -12,12 +12,12 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from training.data import disk_array
-from training.data.disk_array import DiskArray
-from training.data.shelf import Shelf
-from training.device_data import DeviceData
-from training.distributed import Team
+from training.data.prepare import disk_array
+from training.data.prepare.disk_array import DiskArray
+from training.data.prepare.scratch_dir import ScratchDir
 from training.errors import InputError
+from training.loop.device_data import DeviceData
+from training.loop.distributed import WorkerGroup
 
 from trials import finished, new_trial, noise_images, on_cpu, saved_state
 
@@ -69,7 +69,7 @@ def test_each_worker_reads_only_its_own_rows_and_reads_them_once(monkeypatch):
     monkeypatch.setattr(DiskArray, "__getitem__", lambda x, r: read.extend(r) or reading(x, r))
     for rank in (0, 1):
         trial = new_trial(data, encoder="small_cnn", batch_size=30)
-        trial._team = Team(rank, 2)
+        trial._group = WorkerGroup(rank, 2)
         source = trial.batches_for(trial.method.stages()[0])
         assert [len(source.batch(step).views[1]) for step in range(3)] == [15] * 3
     assert sorted(read) == list(range(90))
@@ -88,11 +88,11 @@ def test_another_machine_fetches_only_the_shards_that_it_needs(tmp_path):
 
 
 def test_what_a_killed_run_left_is_removed_and_what_is_held_is_not():
-    held = Shelf()
+    held = ScratchDir()
     program = "import os, training.data.shelf as s; kept = s.Shelf(); os._exit(0)"
     subprocess.run([sys.executable, "-c", program], check=True)
     assert len(list(held.folder.parent.iterdir())) == 2
-    new = Shelf()
+    new = ScratchDir()
     assert set(held.folder.parent.iterdir()) == {held.folder, new.folder}
 
 

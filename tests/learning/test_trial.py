@@ -4,13 +4,13 @@ import torch
 from torch.nn.functional import normalize
 from torch.testing import assert_close
 
-from training.batches import Batch
 from training.data.dataset import Problem
-from training.encoders import Architecture
-from training.evaluation import readout_columns
+from training.evaluation.evaluator import readout_columns
+from training.evaluation.observation import Diverged
+from training.loop.batches import Batch
 from training.methods.base import Moment
 from training.methods.concurl import ConCURL, ConCURLSettings
-from training.observation import Diverged
+from training.networks.encoders import Architecture
 
 import slow_concurl
 from support import blobs

@@ -9,7 +9,7 @@ import scipy.sparse
 import torch
 
 from training.data.options import ReadOptions
-from training.data.reading import open_source
+from training.data.readers.reading import open_source
 from training.data.source import Request
 from training.errors import InputError
 

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
-from training.data.decoding import UnreadableImage, decode
+from training.data.images.decoding import UnreadableImage, decode
 from training.errors import InputError
 
 from support import read

@@ -8,18 +8,18 @@ import pytest
 import torch
 from torch import nn
 
-from training.data.images import ImageLayout, Survey
+from training.data.images.layout import ImageLayout, Survey
 from training.data.options import ReadOptions
-from training.data.reading import as_inputs, open_source
+from training.data.prepare.feature_executor import FeatureExecutor
+from training.data.prepare.preparation import Preparer
+from training.data.readers.reading import as_inputs, open_source
 from training.data.selection import Selection
 from training.data.source import Request
-from training.encoders import Architecture
 from training.errors import InputError
 from training.model import Model
 from training.model.parts import Parts
 from training.model.predictor import open_for
-from training.preparation import Preparer
-from training.workforce import Workforce
+from training.networks.encoders import Architecture
 
 IMAGES = np.random.default_rng(0).integers(0, 17, (6, 8, 8)).astype(float)
 FIRST = pd.DataFrame({"town": ["a", "b", "c"], "p": [1.5, 2, 3], "kind": ["x", "y", "x"]})
@@ -29,7 +29,7 @@ SECOND = pd.DataFrame({"town": ["c", "a", "b"], "q": [30, 10, 20]})
 def untrained(data, **options):
     options = ReadOptions(**options)
     source = open_source(as_inputs(data), Request(options))
-    preparer = Preparer(Workforce(torch.device("cpu")), lambda *progress: None)
+    preparer = Preparer(FeatureExecutor(torch.device("cpu")), lambda *progress: None)
     if source.images:
         survey = Survey.of(source)
         prepared = preparer.images(source, options, survey, ImageLayout.fit(survey, None), None)

@@ -13,7 +13,7 @@ from PIL import Image
 from search_spaces.loading import load_sweep
 from training.data.imbalance import imbalanced_rows, imbalanced_sizes, validation_mask
 from training.errors import InputError
-from training.metrics import label_scores
+from training.evaluation.metrics import label_scores
 
 from support import blobs, command, needs_shared, read, reference, tiny_sweep
 from trials import loaded

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from training.data.scaling import Scaling
+from training.data.prepare.scaling import Scaling
 from training.errors import InputError
 
 from support import read

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 from training.data.options import ReadOptions
-from training.data.reading import open_source
-from training.data.scaling import Scaling
+from training.data.prepare.scaling import Scaling
+from training.data.readers.reading import open_source
 from training.data.source import Request
-from training.data.vectors import VectorLayout
+from training.data.tables.vectors import VectorLayout
 from training.errors import InputError
 
 from support import SHARED, command, needs_shared, read

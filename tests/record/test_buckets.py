@@ -11,13 +11,13 @@ import pytest
 from moto.server import ThreadedMotoServer
 
 import consweep
-from results import lease
-from results.lease import Holder, Lease
-from results.store import OutputError, Store
+from results.storage import lease
+from results.storage.lease import Holder, Lease
+from results.storage.store import OutputError, Store
 
 from buckets import CREDENTIALS
 from cloud_storage import cloud_storage, free_port
-from support import blobs, tiny_sweep
+from support import blobs, run_here, tiny_sweep
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +85,7 @@ def test_a_lease_is_renewed_and_given_up(bucket):
 
 
 def run(out):
-    return consweep.run(tiny_sweep(), data=blobs()[0], trials=1, out=out, progress=False)
+    return run_here(tiny_sweep(), data=blobs()[0], trials=1, out=out)
 
 
 def test_a_prefix_with_a_users_file_in_a_subfolder_is_not_taken_for_empty(google):

@@ -6,13 +6,13 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from results import layout
-from results.lease import Holder, Lease
-from results.prediction_file import CLUSTERS, write_predictions
-from results.ranking import candidates, ranked
-from results.schemas import table_schemas
-from results.store import OutputError, Store
-from results.tables import Tables
+from results.storage import layout
+from results.storage.lease import Holder, Lease
+from results.storage.prediction_file import CLUSTERS, write_predictions
+from results.storage.store import OutputError, Store
+from results.tables.parquet import Tables
+from results.tables.ranking import candidates, ranked
+from results.tables.schemas import table_schemas
 
 
 @pytest.fixture(params=["folder", "uri"])

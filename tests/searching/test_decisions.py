@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from orchestration.allocation import Allocation
-from orchestration.capacity import Capacity
-from orchestration.pruner import Pruner
-from orchestration.study import Study
+from orchestration.cluster.allocation import Allocation
+from orchestration.cluster.capacity import Capacity
+from orchestration.search.pruner import Pruner
+from orchestration.search.sampler import Sampler
 from search_spaces.loading import load_sweep
 from search_spaces.schema import Pruning, Resources
 from training.errors import InputError
@@ -15,7 +15,7 @@ from trials import loaded
 
 def new_study(search, **keys):
     sweep = load_sweep(tiny_sweep(search=search, **keys))
-    return Study(sweep.conditions[0], loaded(sweep, blobs()[0])[0])
+    return Sampler(sweep.conditions[0], loaded(sweep, blobs()[0])[0])
 
 
 def searched(study, outcome, trials, start=0):
@@ -60,8 +60,8 @@ def test_a_rebuilt_study_goes_on_as_an_unbroken_one():
 
 
 def test_a_long_search_forgets_old_trials_but_not_the_best_or_the_running(monkeypatch):
-    for name, value in {"MOST_REMEMBERED": 20, "KEPT_BEST": 4, "KEPT_LATEST": 10}.items():
-        monkeypatch.setattr(f"orchestration.study.{name}", value)
+    for name, value in {"MAX_REMEMBERED": 20, "KEPT_BEST": 4, "KEPT_LATEST": 10}.items():
+        monkeypatch.setattr(f"orchestration.search.sampler.{name}", value)
     study, rebuilt = new_study(LINE), new_study(LINE)
     found = searched(study, peaked, 70)
     assert len(study._study.trials) < 30

@@ -1,19 +1,18 @@
 """A search that is rebuilt from the tables, without Ray."""
 
 import time
+from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
-from orchestration.allocation import Allocation
-from orchestration.identity import identity_of
-from orchestration.jobs import Report
-from orchestration.ledger import Ledger
-from orchestration.output import establish
-from orchestration.planner import Planner
-from orchestration.search import Search
-from results import layout
-from results.overview import Overview
-from results.store import Store
+from orchestration.cluster.allocation import Allocation
+from orchestration.output import Output
+from orchestration.search.scheduler import Scheduler
+from orchestration.search.spec import TrialUpdate
+from results.storage import layout
+from results.storage.store import Store
+from results.tables.overview import Overview
 from search_spaces.loading import load_sweep
 
 from support import blobs, tiny_sweep
@@ -21,34 +20,36 @@ from trials import loaded
 
 
 def opened(gpus=0, **keys):
-    sweep, store = load_sweep(tiny_sweep(**keys)), Store("out")
+    sweep = load_sweep(tiny_sweep(**keys))
     inputs = loaded(sweep, blobs()[0])
-    ledger = Ledger(store, establish(store, sweep, inputs, identity_of(sweep, inputs)))
-    planner = Planner(sweep, inputs, ledger)
-    return Search(planner, ledger, inputs, sweep.file.budget, Allocation(1, 1, gpus, 1))
+    with closing(Output("out")) as output:
+        output.claim(sweep, inputs)
+        scheduler = Scheduler(sweep, *output.establish(sweep, inputs, print))
+    scheduler.allocation = Allocation(1, 1, gpus, 1)
+    return scheduler
 
 
-def report(objective, epochs=8, **more):
+def update(objective, epochs=8, **more):
     scores = {"stage": "train", "objective": objective, "collapsed": False}
     history = [{"epoch": n, "stage_progress": n / 8, **scores} for n in range(1, epochs + 1)]
-    return Report(history, epochs / 8, assignments=blobs()[1], **more)
+    return TrialUpdate(history, epochs / 8, assignments=blobs()[1], **more)
 
 
-def finish(search, job, last_report):
-    Store("out").write(layout.weights_file(job.trial), b"weights")
-    search.receive(job, last_report)
+def finish(search, spec, last_update):
+    Store("out").write(layout.weights_file(spec.trial), b"weights")
+    search.receive(spec, last_update)
 
 
 def test_a_resumed_trial_is_not_judged_again_where_it_has_passed():
     search = opened(budget={"trials": 5})
-    first = search.next_job()
-    assert search.receive(first, report(0.1, epochs=5))
+    first = search.next_spec()
+    assert search.receive(first, update(0.1, epochs=5))
     for _ in range(4):
-        finish(search, search.next_job(), report(0.9))
+        finish(search, search.next_spec(), update(0.9))
 
     resumed = opened(budget={"trials": 5})
-    assert resumed.next_job() == first
-    assert resumed.receive(first, report(0.1, epochs=6))
+    assert resumed.next_spec() == first
+    assert resumed.receive(first, update(0.1, epochs=6))
 
 
 def test_only_the_best_trials_keep_their_weights_also_across_a_resume():
@@ -56,25 +57,25 @@ def test_only_the_best_trials_keep_their_weights_also_across_a_resume():
     for objectives in ([0.9, 0.1, 0.5, 0.2], [0.3, 0.8, 0.4]):
         search = opened(budget={"trials": 9}, pruning=False)
         for objective in objectives:
-            finish(search, search.next_job(), report(objective))
+            finish(search, search.next_spec(), update(objective))
     assert set(store.sizes(layout.WEIGHTS)) == set(map(layout.weights_file, (0, 2, 5)))
 
 
 def test_a_repeat_that_ran_out_of_time_is_run_again():
     search = opened(budget={"trials": 1}, repeats=2)
-    finish(search, search.next_job(), report(0.5))
-    cut, whole = search.next_job(), search.next_job()
-    search.receive(cut, report(0.5, epochs=3, out_of_time=True))
-    finish(search, whole, report(0.5))
+    finish(search, search.next_spec(), update(0.5))
+    cut, whole = search.next_spec(), search.next_spec()
+    search.receive(cut, update(0.5, epochs=3, out_of_time=True))
+    finish(search, whole, update(0.5))
 
     resumed = opened(budget={"trials": 1}, repeats=2)
-    assert resumed.next_job().seed == cut.seed
-    assert resumed.next_job() is None
+    assert resumed.next_spec().seed == cut.seed
+    assert resumed.next_spec() is None
 
 
 def test_only_deaths_that_no_lost_node_explains_fail_a_trial():
     search = opened()
-    preempted, crashing = search.next_job(), search.next_job()
+    preempted, crashing = search.next_spec(), search.next_spec()
     for _ in range(5):
         search.note_death(preempted, "", node_losses=[time.monotonic()])
     assert search.is_open(preempted)
@@ -86,34 +87,34 @@ def test_only_deaths_that_no_lost_node_explains_fail_a_trial():
 def test_gpu_hours_count_work_that_was_lost_and_not_the_wait_for_a_node():
     budget = {"trials": 9, "gpu_hours": 1}
     search = opened(gpus=0.5, budget=budget)
-    job = search.next_job()
+    spec = search.next_spec()
     assert search.seconds_allowed == 7200
-    search.receive(job, report(0.5, epochs=2, seconds=1800, stretch_seconds=1800))
-    search.note_death(job, "", node_losses=[time.monotonic()])
-    finish(search, job, report(0.5, seconds=3600, stretch_seconds=3600))
-    search.meter.note(always=True)
+    search.receive(spec, update(0.5, epochs=2, seconds=1800, stretch_seconds=1800))
+    search.note_death(spec, "", node_losses=[time.monotonic()])
+    finish(search, spec, update(0.5, seconds=3600, stretch_seconds=3600))
+    search.tracker.note(always=True)
     assert Overview.read(Store("out")).gpu_seconds == pytest.approx(2700, rel=0.05)
 
     resumed = opened(gpus=0.5, budget=budget)
-    resumed.next_job(), resumed.next_job()
+    resumed.next_spec(), resumed.next_spec()
     assert resumed.seconds_allowed == pytest.approx(900, rel=0.1)
 
 
 def test_a_spent_budget_drops_the_waiting_trials_once_there_is_an_answer():
     budget = {"trials": 9, "gpu_hours": 1}
     search = opened(gpus=1, budget=budget)
-    first, waiting = search.next_job(), search.next_job()
-    search.receive(first, report(0.5, epochs=2, stretch_seconds=3600))
+    first, waiting = search.next_spec(), search.next_spec()
+    search.receive(first, update(0.5, epochs=2, stretch_seconds=3600))
     search.end_late_trials()
     assert search.is_open(waiting)
 
-    finish(search, first, report(0.5, epochs=3, out_of_time=True))
+    finish(search, first, update(0.5, epochs=3, out_of_time=True))
     search.end_late_trials()
     assert not search.is_open(waiting)
     assert not search.has_trials_to_start
     leaders = Overview.read(Store("out")).conditions[0].leaderboard
     assert [row["trial"] for row in leaders] == [first.trial]
-    assert opened(gpus=1, budget=budget | {"gpu_hours": 2}).next_job().trial == 2
+    assert opened(gpus=1, budget=budget | {"gpu_hours": 2}).next_spec().trial == 2
 
 
 def test_conditions_that_rescale_the_same_data_share_one_copy():
@@ -121,3 +122,65 @@ def test_conditions_that_rescale_the_same_data_share_one_copy():
     sweep = tiny_sweep(settings=settings, objective="agreement", grid={"seed": [0, 1]})
     first, second = loaded(load_sweep(sweep), blobs()[0])
     assert first.train.dataset is second.train.dataset
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Lets a test move time on."""
+    offset = [0.0]
+    moved = SimpleNamespace(monotonic=lambda: time.monotonic() + offset[0])
+    for module in ("scheduler", "budget"):
+        monkeypatch.setattr(f"orchestration.search.{module}.time", moved)
+    return lambda seconds: offset.__setitem__(0, offset[0] + seconds)
+
+
+def last_row():
+    return Overview.read(Store("out")).conditions[0].trials[-1]
+
+
+def test_a_trial_that_makes_no_progress_is_ended_and_a_slow_one_is_not(clock):
+    search = opened(budget={"trials": 3, "stall_minutes": 2})
+    slow, waiting, hung = (search.next_spec() for _ in range(3))
+    search.note_heartbeats([hung.trial])
+    for _ in range(2):
+        assert search.end_late_trials() == []
+        clock(100)
+        search.note_heartbeats([slow.trial])
+    assert search.end_late_trials() == [hung.trial]
+    assert [search.is_open(spec) for spec in (slow, waiting, hung)] == [True, True, False]
+    assert last_row()["state"] == "failed"
+    assert "budget.stall_minutes" in last_row()["error"]
+
+
+def test_a_trial_that_hangs_before_its_first_update_spends_the_gpu_budget(clock):
+    search = opened(gpus=1, budget={"trials": 3, "gpu_hours": 0.1})
+    hung = search.next_spec()
+    search.note_heartbeats([hung.trial])
+    clock(350)
+    assert search.end_late_trials() == []
+    clock(11)
+    assert search.end_late_trials() == [hung.trial]
+    assert last_row()["device_seconds"] == pytest.approx(361, abs=5)
+    assert "the budget was spent" in last_row()["error"]
+
+
+def test_a_long_epoch_outlives_the_budget_only_while_there_is_no_answer(clock):
+    search = opened(budget={"trials": 3, "minutes": 1})
+    first, second = search.next_spec(), search.next_spec()
+    for _ in range(5):
+        clock(50)
+        search.note_heartbeats([first.trial, second.trial])
+        assert search.end_late_trials() == []
+    finish(search, first, update(0.5, epochs=1, out_of_time=True))
+    assert search.end_late_trials() == [second.trial]
+    assert (last_row()["state"], last_row()["out_of_time"]) == ("pruned", True)
+
+
+def test_a_method_that_only_fits_is_neither_given_nor_charged_a_gpu():
+    methods = {"kmeans": {"trials": 1}, "concurl": {}}
+    search = opened(gpus=1, methods=methods, budget={"trials": 2, "gpu_hours": 1})
+    fitted, trained = search.next_spec(), search.next_spec()
+    assert [search.allocation_of(spec).gpus for spec in (fitted, trained)] == [0, 1]
+    finish(search, fitted, update(0.5, seconds=3000, stretch_seconds=3000))
+    assert last_row()["device"] == "cpu"
+    assert search.seconds_allowed == 3600

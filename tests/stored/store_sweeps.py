@@ -59,7 +59,8 @@ if __name__ == "__main__":
     for name, (data, method, settings) in SWEEPS.items():
         entry = {"settings": settings, "search": {"strength": {"log": [0.5, 2]}}}
         sweep = {"data": {**data, "clusters": 2}, "methods": {method: entry}}
-        result = consweep.run(sweep, trials=2, out=name)
+        result = consweep.run(sweep, trials=2, out=name, address="none")
         np.save(f"{name}-probabilities.npy", consweep.load(result).predict_proba(data["path"]))
-        Path(name, ".lock").unlink()
+        for unneeded in (".lock", "report.html"):
+            Path(name, unneeded).unlink()
     shutil.rmtree("encoder")  # The model must not need it.

@@ -10,14 +10,15 @@ from scipy.io import savemat
 
 from search_spaces.documents import PAPERS, preset_names
 from search_spaces.loading import load_sweep
-from training.data import builtin
-from training.device_data import DeviceData
-from training.trial import Recipe, Trial
+from training.data.readers import builtin
+from training.loop.device_data import DeviceData
+from training.loop.recipe import Recipe
+from training.loop.trial import start_trial
 
 from trials import ALONE, loaded, noise_images
 
 ROWS = 4
-MOST_CELLS = 3
+MAX_CELLS = 3
 
 
 def stand_in_download(name, split):
@@ -47,13 +48,13 @@ def test_it_reads_its_data_and_takes_two_steps_in_each_stage(name, monkeypatch):
 
     cells = list(zip(sweep.conditions, loaded(sweep), strict=True))
     # A ResNet's step takes a second, so a long grid is tried at its two ends.
-    for condition, data in cells if len(cells) <= MOST_CELLS else (cells[0], cells[-1]):
+    for condition, data in cells if len(cells) <= MAX_CELLS else (cells[0], cells[-1]):
         (space,) = condition.spaces.values()
         settings = space.settings({})
         rows = settings.embedding_dim + 8 if space.implementation == "act" else ROWS
         settings = settings.model_copy(update={"batch_size": rows})
-        recipe = Recipe(space.implementation, settings, data.clusters, data.objective, 0)
-        trial = Trial(recipe, DeviceData(data.train.dataset, torch.device("cpu")), ALONE)
+        recipe = Recipe(space.implementation, settings, data.clusters, data.objective.name, 0)
+        trial = start_trial(recipe, DeviceData(data.train.dataset, torch.device("cpu")), ALONE)
         for stage in trial.method.stages():
             batches = trial.batches_for(stage)
             for step in range(2):

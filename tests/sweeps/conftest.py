@@ -1,21 +1,11 @@
 import numpy as np
 import pytest
 
-import consweep
-from orchestration.ray_session import ray_session
-
-from support import blobs, tiny_sweep
+from support import blobs, run_here, tiny_sweep
 
 
 @pytest.fixture(scope="session")
-def shared_ray():
-    """Stands for a Ray that the caller started, and spares each test the start-up."""
-    with ray_session(None):
-        yield
-
-
-@pytest.fixture(scope="session")
-def grid_sweep(shared_ray, tmp_path_factory):
+def grid_sweep(tmp_path_factory):
     """The `runs/grid` of docs/query.md."""
     search = {"num_transforms": {"choice": [2, 4]}, "projection_dim": {"choice": [2, 4]}}
     grid = {"method": ["concurl", "kmeans"], "imbalance_ratio": [1.0, 0.5]}
@@ -23,4 +13,4 @@ def grid_sweep(shared_ray, tmp_path_factory):
     sweep["methods"]["kmeans"] = {}
     (x, labels), out = blobs(), tmp_path_factory.mktemp("grid") / "runs" / "grid"
     x += np.random.default_rng(1).normal(scale=2, size=x.shape)
-    return consweep.run(sweep, data=x, labels=labels, trials=4, out=out, progress=False)
+    return run_here(sweep, data=x, labels=labels, trials=4, out=out)

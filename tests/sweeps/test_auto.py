@@ -9,9 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import consweep
 
-from support import blobs, command
-
-pytestmark = pytest.mark.usefixtures("shared_ray")
+from support import blobs, command, run_here
 
 SHORT = {
     "methods.kmeans.trials": 2,
@@ -35,11 +33,11 @@ NEW_X, NEW_TOPICS = documents((20, 20, 20), seed=1)
 
 def run(out, data=X, overrides=None, **options):
     given = {"clusters": 3, "trials": 9, "overrides": SHORT | (overrides or {}), **options}
-    return consweep.run("auto", data=data, **given, out=out, progress=False)
+    return run_here("auto", data=data, **given, out=out)
 
 
 @pytest.fixture(scope="module")
-def topics(shared_ray, tmp_path_factory):
+def topics(tmp_path_factory):
     out = tmp_path_factory.mktemp("auto") / "out"
     return run(out, labels=TOPICS, clusters="2-6", test=NEW_X, test_labels=NEW_TOPICS)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from consweep._arguments import parsed_overrides, with_lists_spelt_out
+from consweep.cli.arguments import parsed_overrides, with_lists_spelt_out
 
 from support import COMMAND, ROOT, command
 

@@ -12,10 +12,8 @@ from pandas.testing import assert_frame_equal
 import consweep
 from training.methods import METHODS
 
-from support import TIMINGS, blobs, command
+from support import TIMINGS, blobs, command, run_here
 from trials import UNTRAINED, tiny_settings
-
-pytestmark = pytest.mark.usefixtures("shared_ray")
 
 
 def two_views(samples, seed):
@@ -36,11 +34,11 @@ def entry(method, search=None, **settings):
 def run(out, methods, keys=None, **options):
     sweep = {"methods": methods, "resources": {"concurrent": 1}, **(keys or {})}
     given = {"data": X, "labels": NAMES[NUMBERS], "trials": 1, **options}
-    return consweep.run(sweep, **given, out=out, progress=False)
+    return run_here(sweep, **given, out=out)
 
 
 @pytest.fixture(scope="module")
-def compared(shared_ray, tmp_path_factory):
+def compared(tmp_path_factory):
     methods, out = (
         {name: entry(name, epochs=24) for name in METHODS},
         tmp_path_factory.mktemp("all") / "out",
@@ -76,7 +74,7 @@ def test_the_output_says_where_labels_chose_the_winner(compared):
 
 
 @pytest.fixture(scope="module")
-def classified(shared_ray, tmp_path_factory):
+def classified(tmp_path_factory):
     return classify(tmp_path_factory.mktemp("score") / "out", NAMES[NEW_NUMBERS])
 
 

@@ -18,9 +18,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import consweep
-from results.schemas import KEYS
+from results.tables.schemas import KEYS
 
-from support import COMMAND, ROOT, blobs, command, tiny_sweep
+from support import COMMAND, ROOT, blobs, command, run_here, tiny_sweep
 
 STORED = ROOT / "tests/stored/format-1"
 TABLE = STORED / "table"
@@ -158,7 +158,7 @@ def test_the_manuals_recipes_give_what_they_promise(number, grid_sweep):
 
 
 @pytest.fixture(scope="module")
-def competing(shared_ray, tmp_path_factory):
+def competing(tmp_path_factory):
     search = {
         "learning_rate": {"log": [1e-4, 1e-2]},
         "transform": {"choice": ["projection", "diagonal"]},
@@ -169,7 +169,7 @@ def competing(shared_ray, tmp_path_factory):
     own = {"components": {"choice": [None, 2]}, "restarts": {"int": [3, 4]}}
     sweep["methods"]["kmeans"] = {"trials": 4, "search": own}
     out = tmp_path_factory.mktemp("competing") / "out"
-    return consweep.run(sweep, data=blobs()[0], trials=10, out=out, progress=False)
+    return run_here(sweep, data=blobs()[0], trials=10, out=out)
 
 
 def test_a_study_has_the_sweeps_trials_and_winner(competing):

@@ -18,14 +18,12 @@ from sklearn.datasets import load_digits
 
 import consweep
 from results.report import report_page
-from results.store import Store
+from results.storage.store import Store
 from search_spaces.documents import to_yaml
 
 from browser import LAPTOP, PHONE, draw_every_chart, fits_the_screen, opened
-from support import COMMAND, blobs, command, tiny_sweep
+from support import COMMAND, blobs, command, run_here, tiny_sweep
 from trials import tiny_settings
-
-pytestmark = pytest.mark.usefixtures("shared_ray")
 
 MARKUP = "<img src=x onerror=alert(1)>"
 LABELS = ["</script><b>ash", '<a href="x">%{y}</a>', "2020-01-01"]
@@ -48,7 +46,7 @@ class Failing(Method):
 
 
 @pytest.fixture(scope="module")
-def images(shared_ray, tmp_path_factory):
+def images(tmp_path_factory):
     folder, digits = tmp_path_factory.mktemp("images"), load_digits(n_class=4)
     (folder / "digits").mkdir()
     for number, pixels in enumerate(digits.images[:200]):
@@ -56,7 +54,7 @@ def images(shared_ray, tmp_path_factory):
             folder / f'digits/{number:03}"{MARKUP}.png'
         )
     sweep = tiny_sweep(folder / "digits", pruning=False)
-    return consweep.run(sweep, clusters=4, out=folder / "out", progress=False)
+    return run_here(sweep, clusters=4, out=folder / "out")
 
 
 def survey():
@@ -69,22 +67,22 @@ def survey():
 
 
 @pytest.fixture(scope="module")
-def table(shared_ray, tmp_path_factory):
+def table(tmp_path_factory):
     # All of these rates are too low.
     search = {"learning_rate": {"log": [1e-5, 2e-3]}, "num_transforms": {"int": [2, 9]}}
     sweep = tiny_sweep(search=search, pruning={"grace": 0.5, "keep": 0.7})
     out = tmp_path_factory.mktemp("table") / "it's out"
-    return consweep.run(sweep, data=survey(), labels="kind", trials=12, out=out, progress=False)
+    return run_here(sweep, data=survey(), labels="kind", trials=12, out=out)
 
 
 @pytest.fixture(scope="module")
-def classifier(shared_ray, tmp_path_factory):
+def classifier(tmp_path_factory):
     (x, groups), out = blobs(), tmp_path_factory.mktemp("classifier") / "out"
     search = {"learning_rate": {"log": [0.01, 0.1]}}
     sweep = {"methods": {"score": {"settings": tiny_settings("score", epochs=6), "search": search}}}
     sweep["methods"]["score"]["settings"].pop("learning_rate", None)
     labels = np.array(LABELS)[groups]
-    return consweep.run(sweep, data=x, labels=labels, trials=2, out=out, progress=False)
+    return run_here(sweep, data=x, labels=labels, trials=2, out=out)
 
 
 def report_of(result):
@@ -183,7 +181,7 @@ def test_a_grids_first_screen_leads_with_the_condition_that_has_no_answer():
     (x, labels), shared = blobs(), "5 of the test samples are also training samples"
     test = {"test": np.vstack([x[:5], blobs(25, seed=1)[0]]), "test_labels": labels[:30]}
     with pytest.raises(consweep.SweepFailed):
-        consweep.run(sweep, data=x, labels=labels, **test, trials=1, out="out", progress=False)
+        run_here(sweep, data=x, labels=labels, **test, trials=1, out="out")
     with opened("out/report.html") as page:
         draw_every_chart(page)
         warnings = page.locator(".warnings").first.locator("li").all_text_contents()
@@ -205,7 +203,7 @@ def test_a_classifier_says_that_labels_chose_it(classifier):
 def test_an_unfinished_sweep_shows_what_there_is_so_far():
     np.save("x.npy", blobs()[0])
     Path("sweep.yaml").write_text(to_yaml(tiny_sweep("x.npy", budget={"trials": 10_000})))
-    driver = subprocess.Popen([COMMAND, "run", "sweep.yaml", "--out", "out"])
+    driver = subprocess.Popen([COMMAND, "run", "sweep.yaml", "--out", "out", "--address", "none"])
     try:
         while len(list(Path("out/trials").glob("trial-*"))) < 3:
             assert driver.poll() is None
@@ -227,7 +225,7 @@ def test_a_sweep_in_which_every_trial_failed_gets_a_report_of_the_cause():
     Path("failing_method.py").write_text(FAILING_METHOD)
     entry = {"method": "failing_method:Failing", "search": {"learning_rate": {"log": [0.01, 1]}}}
     with pytest.raises(consweep.SweepFailed, match=r"report\.html"):
-        consweep.run({"methods": {"mine": entry}}, data=blobs()[0], clusters=3, trials=3, out="out")
+        run_here({"methods": {"mine": entry}}, data=blobs()[0], clusters=3, trials=3, out="out")
     with opened("out/report.html") as page:
         assert "every trial failed" in first_screen(page)
         (cause,) = page.locator(".block", has_text="Failures").locator("tbody tr").all()

@@ -1,22 +1,16 @@
-import gc
 import json
-import os
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-import ray
 from pandas.testing import assert_frame_equal
 
 import consweep
-from results.schemas import KEYS
+from results.tables.schemas import KEYS
 
-from processes import wait_for
-from support import TIMINGS, blobs, command, tiny_sweep
-
-pytestmark = pytest.mark.usefixtures("shared_ray")
+from support import TIMINGS, blobs, command, run_here, tiny_sweep
 
 X, LABELS = blobs()
 SEARCH = {
@@ -29,11 +23,11 @@ LABEL_SCORES = r"(\w+_)?(acc|recall)(_\w+)?$|(nmi|ari|purity)(_\w+)?$"
 
 
 def run(out, sweep=SWEEP, **options):
-    return consweep.run(sweep, **{"data": X, "labels": LABELS, **options}, out=out, progress=False)
+    return run_here(sweep, **{"data": X, "labels": LABELS, **options}, out=out)
 
 
 @pytest.fixture(scope="module")
-def result(shared_ray, tmp_path_factory):
+def result(tmp_path_factory):
     return run(tmp_path_factory.mktemp("search") / "out")
 
 
@@ -73,14 +67,6 @@ def test_only_the_best_trials_keep_their_weights(result):
     best = complete.sort_values("objective", ascending=False, kind="stable")["trial"][:3]
     kept = {file.name for file in Path(result).rglob("trial-*") if file.suffix != ".parquet"}
     assert kept == {f"trial-{trial}.safetensors" for trial in best}
-
-
-def test_the_callers_ray_is_left_running_and_free(result):
-    gc.collect()
-    assert ray.get(ray.put(1)) == 1
-    cpus = ray.cluster_resources()["CPU"]
-    assert wait_for(lambda: ray.available_resources().get("CPU") == cpus, "idle CPUs")
-    assert "TUNE_DISABLE_SIGINT_HANDLER" not in os.environ
 
 
 def test_the_same_seed_gives_the_same_tables_in_two_goes_and_with_shuffled_labels(result):

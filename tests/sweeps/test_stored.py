@@ -8,11 +8,11 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import consweep
-from orchestration import inputs
-from results.manifest import FORMAT_VERSION
-from results.schemas import KEYS
+from orchestration.inputs import loader as inputs
+from results.storage.manifest import FORMAT_VERSION
+from results.tables.schemas import KEYS
 
-from support import ROOT, command
+from support import ROOT, command, run_here
 
 CLUSTERINGS = {"table": "table.csv", "images": "images.npy", "frozen": "images.npy"}
 INPUTS = {
@@ -69,20 +69,20 @@ def test_its_classifier_knows_its_labels():
     assert "labels chose the winner" in command("show", "classifier").out
 
 
-@pytest.mark.usefixtures("shared_ray")
 def test_it_can_be_extended():
     before = consweep.Result("table").trials
-    extended = consweep.run(Path("table/sweep.yaml"), trials=3, out="table", progress=False)
+    extended = run_here(Path("table/sweep.yaml"), trials=3, out="table")
     assert_frame_equal(extended.trials[:2][before.columns], before)
     assert extended.trials["state"].tolist() == ["complete"] * 3
     assert len(extended.samples) == 24
 
 
-@pytest.mark.usefixtures("shared_ray")
 @pytest.mark.parametrize(("most_exact_rows", "warns"), [(10, True), (24, False)])
 def test_extending_it_on_an_approximate_graph_warns(monkeypatch, most_exact_rows, warns):
-    monkeypatch.setattr(inputs, "MOST_EXACT_ROWS", most_exact_rows)
+    monkeypatch.setattr(inputs, "MAX_EXACT_ROWS", most_exact_rows)
     for trials in ("2", "3"):
-        outcome = command("run", "table/sweep.yaml", "--trials", trials, "--out", "table")
+        outcome = command(
+            "run", "table/sweep.yaml", "--trials", trials, "--out", "table", "--address", "none"
+        )
         assert outcome.status == 0
         assert ("scored on an exact neighbour graph" in outcome.out + outcome.err) == warns

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from training.distributed import Share
+from training.loop.distributed import Shard
 
 
 class Draws:
@@ -12,13 +12,13 @@ class Draws:
     A sample's view therefore does not depend on how many workers share the batch.
     """
 
-    def __init__(self, seed: int, share: Share) -> None:
+    def __init__(self, seed: int, share: Shard) -> None:
         self._share = share
-        self._generator = torch.Generator(share.team.device).manual_seed(seed)
+        self._generator = torch.Generator(share.group.device).manual_seed(seed)
 
     def uniform(self, low: float, high: float, *shape: int) -> Tensor:
         values = torch.rand(
-            self._share.total, *shape, generator=self._generator, device=self._share.team.device
+            self._share.total, *shape, generator=self._generator, device=self._share.group.device
         )
         return low + (high - low) * values[self._share.rows]
 

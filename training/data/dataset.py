@@ -1,25 +1,38 @@
 """Data in the form that trials consume."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from training.data.disk_array import Samples
+from training.data.prepare.disk_array import Samples
 
 if TYPE_CHECKING:
-    from training.partitions import Graph
-    from training.rescaling import Rescale
+    from torch import nn
 
 UNLABELLED = -1
 USUAL_NEIGHBOURS = 10
 
 
+@dataclass(frozen=True)
+class Traits:
+    """All that depends on the kind of data. The first three are what `auto` stands for."""
+
+    encoder: str
+    augmentation: str
+    objective: str
+    are_images: bool = True
+    needs_learned_features: bool = False
+    """If so, distances between samples mean little, and networks are large and slow to train."""
+
+    has_hog: bool = False
+
+
 class DataKind(StrEnum):
-    """What the samples are, which decides the default encoder, augmentation and objective."""
+    """What trials are given. It is decided when the data is read, and carried with it."""
 
     VECTORS = "vectors"
     SMALL_GREY_IMAGES = "small grey images"
@@ -31,6 +44,17 @@ class DataKind(StrEnum):
             return cls.VECTORS
         channels, *sides = sample_shape
         return cls.SMALL_GREY_IMAGES if channels == 1 and max(sides) <= 64 else cls.PHOTOS
+
+    @property
+    def traits(self) -> Traits:
+        return TRAITS[self]
+
+
+TRAITS = {
+    DataKind.VECTORS: Traits("mlp", "neighbours", "modularity", are_images=False),
+    DataKind.SMALL_GREY_IMAGES: Traits("small_cnn", "affine", "modularity", has_hog=True),
+    DataKind.PHOTOS: Traits("resnet18", "photo", "agreement", needs_learned_features=True),
+}
 
 
 @dataclass(frozen=True)
@@ -51,18 +75,21 @@ class Problem:
     merged_to: int | None = None
     """The number of clusters in the answer, if the method is to find more."""
 
+    known_kind: DataKind | None = None
+
     @property
     def final_clusters(self) -> int:
         return self.merged_to or self.clusters
 
     @property
     def neighbours(self) -> int:
-        """How many samples count as near. In small clusters, more would reach into the next."""
+        """The k of the k-NN graph: 10, or half the mean cluster size if that is less."""
         return max(1, min(USUAL_NEIGHBOURS, self.samples // (2 * self.clusters)))
 
     @property
     def kind(self) -> DataKind:
-        return DataKind.of(self.sample_shape)
+        """A plug-in's own tests may build a Problem from a shape alone."""
+        return self.known_kind or DataKind.of(self.sample_shape)
 
 
 @dataclass(frozen=True)
@@ -85,23 +112,27 @@ class Dataset:
     validation: "Dataset | None" = None
     """Held out for an objective that uses labels."""
 
-    rescalings: Mapping[str, "Rescale"] = field(default_factory=dict)
+    rescalings: Mapping[str, "nn.Module"] = field(default_factory=dict)
     sound_rescalings: tuple[str, ...] = ()
-    """Those that have a say in the graph which all trials are ranked on."""
+    """Those whose k-NN graphs are fused into the one that ranks the trials."""
+
+    kind: DataKind = DataKind.VECTORS
+    graphs: dict[int, Any] = field(default_factory=dict, init=False)
+    """A cache of what has been derived from `neighbours`, by the number of them that is used."""
 
     def __len__(self) -> int:
         return len(self.x)
 
     def problem(self, clusters: int, *, labelled_only: bool = False) -> Problem:
         samples = len(self.labelled_rows if labelled_only else self)
-        return Problem(
-            samples, self.sample_shape, clusters, self.view_widths, tuple(self.rescalings)
-        )
+        shape, rescalings = self.sample_shape, tuple(self.rescalings)
+        return Problem(samples, shape, clusters, self.view_widths, rescalings, None, self.kind)
 
     @cached_property
-    def graphs(self) -> dict[int, "Graph"]:
-        """What has been derived from `neighbours`, by reach. A warm worker derives it once."""
-        return {}
+    def without_labels(self) -> "Dataset":
+        hidden = replace(self, labels=None, class_sizes=None, validation=None)
+        object.__setattr__(hidden, "graphs", self.graphs)
+        return hidden
 
     @property
     def labelled_rows(self) -> np.ndarray:
@@ -110,7 +141,3 @@ class Dataset:
     @property
     def sample_shape(self) -> tuple[int, ...]:
         return self.x.shape[1:]
-
-    @property
-    def kind(self) -> DataKind:
-        return DataKind.of(self.sample_shape)

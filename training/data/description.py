@@ -6,18 +6,20 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow.compute as pc
 
-from training.data.collecting import Pass, describe_skipped
-from training.data.images import DEFAULT_MOST_SIDE, ImageLayout, Survey
+from training.data.images.layout import DEFAULT_MAX_SIDE, ImageLayout, Survey
 from training.data.options import ReadOptions
-from training.data.scaling import Scaling
+from training.data.prepare.collecting import Pass, describe_skipped
+from training.data.prepare.scaling import Scaling
 from training.data.selection import Selection
 from training.data.source import Source
-from training.data.vectors import VectorLayout, ViewLayout
+from training.data.tables.vectors import VectorLayout, ViewLayout
 from training.errors import listing
 
 
 @dataclass
 class Description:
+    """How data was read, as facts and treatments for `inspect` and the manifest."""
+
     headline: str
     facts: list[tuple[str, str]] = field(default_factory=list)
     """Topics and what is so."""
@@ -41,7 +43,7 @@ def inspect_selection(
         survey = Survey.of(source)
         layout = ImageLayout.fit(survey, image_size)
         description = describe_images(source, survey, layout, survey.unreadable)
-        if not image_size and max(layout.height, layout.width) == DEFAULT_MOST_SIDE:
+        if not image_size and max(layout.height, layout.width) == DEFAULT_MAX_SIDE:
             description.treatments.append(("Note", "a pretrained encoder may get larger images."))
         if (opened := len(survey.sizes) + len(survey.unreadable)) < source.count:
             description.facts.append(("Checked", f"{opened} of the images; a run reads them all"))

@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from training.data.classes import class_sizes
 from training.data.dataset import UNLABELLED
+from training.data.prepare.classes import class_sizes
 from training.seeds import derive_seed
 
 Shape = Literal["long_tail", "step"]

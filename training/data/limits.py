@@ -7,36 +7,36 @@ from rich import filesize
 
 from training.errors import InputError
 
-MOST_TABLE_COLUMNS = 30_000
-MOST_FEATURES = 200_000
-MOST_VIEWS = 64
-MOST_CATEGORIES = 100
-MOST_SKIPPED_SHARE = 0.1
+MAX_TABLE_COLUMNS = 30_000
+MAX_FEATURES = 200_000
+MAX_VIEWS = 64
+MAX_CATEGORIES = 100
+MAX_SKIPPED_SHARE = 0.1
 SHARE_OF_MEMORY = 0.4
 STREAMED_SHARE_OF_MEMORY = 0.2
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def check_columns(name: str, count: int) -> None:
-    if count > MOST_TABLE_COLUMNS:
+    if count > MAX_TABLE_COLUMNS:
         raise InputError(
-            f"{name} has {count:,} columns; the limit for a table is {MOST_TABLE_COLUMNS:,}. "
-            f"An array or a Parquet list column may have {MOST_FEATURES:,} features."
+            f"{name} has {count:,} columns; the limit for a table is {MAX_TABLE_COLUMNS:,}. "
+            f"An array or a Parquet list column may have {MAX_FEATURES:,} features."
         )
 
 
 def check_views(count: int) -> None:
-    if count > MOST_VIEWS:
+    if count > MAX_VIEWS:
         raise InputError(
             f"A list of {count:,} files or arrays is taken as views of the same samples, and the "
-            f"limit is {MOST_VIEWS}. If each is a sample, stack them into one array."
+            f"limit is {MAX_VIEWS}. If each is a sample, stack them into one array."
         )
 
 
 def check_features(name: str, count: int) -> None:
-    if count > MOST_FEATURES:
+    if count > MAX_FEATURES:
         raise InputError(
-            f"{name} has {count:,} features; the limit is {MOST_FEATURES:,}. Reduce them first."
+            f"{name} has {count:,} features; the limit is {MAX_FEATURES:,}. Reduce them first."
         )
 
 

@@ -7,16 +7,16 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field, field_validator
 
-from training.data.classes import class_names, class_numbers, spelt_alike
 from training.data.dataset import UNLABELLED
 from training.data.imbalance import Shape, imbalanced_rows, validation_mask
 from training.data.options import Names, ReadOptions
-from training.data.reading import open_source
+from training.data.prepare.classes import class_names, class_numbers, spelt_alike
+from training.data.readers.reading import open_source
 from training.data.source import Request, Source
 from training.data.subsets import concatenated, subset
 from training.errors import InputError, listing, near_miss
 
-LEAST_VALIDATION_ROWS = 2
+MIN_VALIDATION_ROWS = 2
 
 
 class SelectionOptions(ReadOptions):
@@ -41,6 +41,8 @@ class SelectionOptions(ReadOptions):
 
 @dataclass(frozen=True)
 class Selection:
+    """A source, and its training and validation rows."""
+
     whole: Source
     training: Source
     validation: Source | None = None
@@ -61,7 +63,7 @@ class Selection:
     def holding_out(self, share: float) -> "Selection":
         source = self.training
         is_held = validation_mask(_numbered(source, "validation"), share)
-        if is_held.sum() < LEAST_VALIDATION_ROWS:
+        if is_held.sum() < MIN_VALIDATION_ROWS:
             raise InputError(
                 f"data.validation: {source.name} has too few classes of two or more samples to "
                 "hold any out. Check the labels, or give the path of a validation set."

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from training.data.options import ReadOptions
-from training.data.table import Table
+from training.data.tables.table import Table
 
 ImageItem = Path | bytes | np.ndarray
 """An image file, its content, or pixels as (height, width, channels)."""

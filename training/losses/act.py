@@ -11,7 +11,7 @@ from training.losses.precision import full_precision
 Scale = Literal["standardize", "sphere", "unit"]
 GSource = Literal["same", "prev_pair", "prev_step"]
 
-LEAST_DEVIATION = 1e-6
+MIN_DEVIATION = 1e-6
 RETRY_SHRINKAGE = 1e-4
 
 
@@ -34,7 +34,7 @@ def view_pairs(views: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def standardise(views: Tensor) -> Tensor:
-    deviation = views.var(dim=-2, keepdim=True).clamp_min(LEAST_DEVIATION**2).sqrt()
+    deviation = views.var(dim=-2, keepdim=True).clamp_min(MIN_DEVIATION**2).sqrt()
     return (views - views.mean(dim=-2, keepdim=True)) / deviation
 
 

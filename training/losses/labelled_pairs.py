@@ -12,7 +12,7 @@ from training.losses.masking import logsumexp_where, off_diagonal
 Kernel = Literal["cosine", "rbf", "euclidean"]
 
 BASE_TEMPERATURE = 0.07
-LEAST_SQUARED_DISTANCE = 1e-12
+MIN_SQUARED_DISTANCE = 1e-12
 
 
 @dataclass(frozen=True)
@@ -58,15 +58,15 @@ class LabelledPairs:
     @cached_property
     def distances(self) -> Tensor:
         # The root of 0 has no finite gradient.
-        roots = self.squared_distances.clamp_min(LEAST_SQUARED_DISTANCE).sqrt()
-        return torch.where(self.squared_distances > LEAST_SQUARED_DISTANCE, roots, 0)
+        roots = self.squared_distances.clamp_min(MIN_SQUARED_DISTANCE).sqrt()
+        return torch.where(self.squared_distances > MIN_SQUARED_DISTANCE, roots, 0)
 
     @cached_property
     def similarities(self) -> Tensor:
         if self.kernel == "rbf":
             return (-self.squared_distances / (self.bandwidth or self.embeddings.shape[1])).exp()
         if self.kernel == "euclidean":
-            return 1 - self.distances / self.distances.max().clamp_min(LEAST_SQUARED_DISTANCE)
+            return 1 - self.distances / self.distances.max().clamp_min(MIN_SQUARED_DISTANCE)
         return self.cosines
 
     @cached_property

@@ -8,7 +8,7 @@ from training.losses.joint_embedding import simclr_loss
 from training.losses.masking import logsumexp_where, off_diagonal, sum_where
 from training.losses.precision import full_precision
 
-LEAST_SHARE = 1e-9
+MIN_SHARE = 1e-9
 
 
 @full_precision
@@ -74,4 +74,4 @@ def view_coefficients(view_weights: Tensor) -> Tensor:
 
 def _log_shares(plan: Tensor) -> Tensor:
     shares = one_hot(plan.argmax(dim=1), plan.shape[1]).to(plan).mean(dim=0)
-    return (shares + LEAST_SHARE).log()
+    return (shares + MIN_SHARE).log()

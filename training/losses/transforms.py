@@ -6,7 +6,7 @@ from torch.nn.functional import normalize
 
 from training.losses.precision import full_precision
 
-LEAST_NORM = 1e-12
+MIN_NORM = 1e-12
 
 
 class RandomTransforms(nn.Module):
@@ -40,11 +40,11 @@ class RandomTransforms(nn.Module):
         if matrices.ndim == 2:
             carried_back = normalize(prototypes[:, None] * matrices, dim=-1) * matrices
             squared_lengths = embeddings.square() @ matrices.square().T
-            lengths = squared_lengths.clamp_min(LEAST_NORM**2).sqrt()
+            lengths = squared_lengths.clamp_min(MIN_NORM**2).sqrt()
         else:
             projected = normalize(torch.einsum("kd,mpd->kmp", prototypes, matrices), dim=-1)
             carried_back = torch.einsum("kmp,mpd->kmd", projected, matrices)
             transformed = (embeddings @ matrices.flatten(0, 1).T).unflatten(-1, matrices.shape[:2])
-            lengths = transformed.norm(dim=-1).clamp_min(LEAST_NORM)
+            lengths = transformed.norm(dim=-1).clamp_min(MIN_NORM)
         products = (embeddings @ carried_back.flatten(0, 1).T).unflatten(-1, carried_back.shape[:2])
         return products / lengths.unsqueeze(-2)

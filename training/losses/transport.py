@@ -10,10 +10,10 @@ from training.losses.precision import full_precision
 
 Cost = Literal["neg_log", "double_softmax"]
 
-LEAST_PROBABILITY = 1e-8
-MOST_ROUNDS = 1000
+MIN_PROBABILITY = 1e-8
+MAX_ROUNDS = 1000
 ROUNDS_PER_CHECK = 5
-LEAST_PLAIN_EPSILON = 0.05
+MIN_PLAIN_EPSILON = 0.05
 
 
 class Transport(NamedTuple):
@@ -27,7 +27,7 @@ class Transport(NamedTuple):
 def transport_cost(probabilities: Tensor, kind: Cost = "neg_log") -> Tensor:
     if kind == "double_softmax":
         return -probabilities.log_softmax(dim=1)
-    return -probabilities.clamp_min(LEAST_PROBABILITY).log()
+    return -probabilities.clamp_min(MIN_PROBABILITY).log()
 
 
 def transported_mass(start: float, end: float, progress: float) -> float:
@@ -58,9 +58,9 @@ def partial_transport(
         row_sums = (log_kernel + log_scales).logsumexp(dim=1, keepdim=True)
         return powers * (log_targets - (log_kernel - row_sums).logsumexp(dim=0))
 
-    one_round = plain_round if epsilon >= LEAST_PLAIN_EPSILON else careful_round
+    one_round = plain_round if epsilon >= MIN_PLAIN_EPSILON else careful_round
     log_scales, rounds = torch.zeros_like(targets), 0
-    while rounds < MOST_ROUNDS:
+    while rounds < MAX_ROUNDS:
         previous, log_scales, rounds = log_scales, one_round(log_scales), rounds + 1
         # At full mass the virtual cluster's scale is 0, and its change NaN.
         if rounds % ROUNDS_PER_CHECK == 0 and not ((log_scales - previous).abs() > tolerance).any():

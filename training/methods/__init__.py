@@ -1,18 +1,20 @@
 """The methods that a sweep file can name."""
 
 import inspect
+from functools import cache
 
 from training.errors import InputError, listing, near_miss
 from training.methods.act import ACT
-from training.methods.base import Method
+from training.methods.base import BaseMethod, Method
 from training.methods.baselines import BYOL, BarlowTwins, HaoChen, SimCLR, SwAV
 from training.methods.classical import KMeans, Mixture, Spectral
 from training.methods.concurl import ConCURL
 from training.methods.protocol import PROTOCOL
 from training.methods.score import SCoRe
+from training.methods.settings import MethodSettings, TrainingSettings
 from training.plugins import is_reference, load_plugin
 
-METHODS: dict[str, type[Method]] = {
+METHODS: dict[str, type[BaseMethod]] = {
     "concurl": ConCURL,
     "act": ACT,
     "protocol": PROTOCOL,
@@ -28,7 +30,7 @@ METHODS: dict[str, type[Method]] = {
 }
 
 
-def method_class(name: str) -> type[Method]:
+def method_class(name: str) -> type[BaseMethod]:
     """Find a method by its name here, or a user's own by `module:Class`."""
     if name in METHODS:
         return METHODS[name]
@@ -41,3 +43,14 @@ def method_class(name: str) -> type[Method]:
     if inspect.isabstract(found):
         raise InputError(f"{name} must define {listing(sorted(found.__abstractmethods__))}.")
     return found
+
+
+def accepted_settings(name: str) -> type[MethodSettings]:
+    """A method that only fits ignores the loop's settings, which released sweep files give it."""
+    own = method_class(name).Settings
+    return own if issubclass(own, TrainingSettings) else _with_loop_settings(own)
+
+
+@cache
+def _with_loop_settings(own: type[MethodSettings]) -> type[MethodSettings]:
+    return type(own.__name__, (own, TrainingSettings), {"__module__": own.__module__})

@@ -10,9 +10,9 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from training.batches import Batch
 from training.data.dataset import Problem
 from training.errors import InputError
+from training.loop.batches import Batch
 from training.losses.act import ACTTerms, GSource, Scale, act_loss
 from training.methods.base import Moment
 from training.methods.joint_embedding import JointEmbedding, JointEmbeddingSettings
@@ -73,7 +73,7 @@ class ACTSettings(JointEmbeddingSettings):
         return in_whole_slices or rows
 
     def slice_size_in(self, rows: int) -> int | None:
-        """By default the smallest equal parts of the batch that are roomy enough."""
+        """By default, the smallest equal parts of the batch that have enough rows."""
         if not self.switches.whiten:
             return None
         fitting = (size for size in range(self._least_slice, rows) if rows % size == 0)
@@ -99,6 +99,8 @@ class ACTSettings(JointEmbeddingSettings):
 
 
 class ACT(JointEmbedding):
+    """Adversarial contrastive training. docs/act.md has the equations."""
+
     Settings = ACTSettings
     logged = (
         *JointEmbedding.logged,

@@ -1,19 +1,20 @@
-"""What the training loop asks of a method."""
+"""The interface of a method."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from torch import Tensor, nn
 
-from training.batches import Batch
+from training.clustering.kmeans import fit_kmeans
 from training.data.dataset import Problem
-from training.encoders import Encoder
-from training.kmeans import fit_kmeans
-from training.optimisation import Optimisation
-from training.settings import TrainingSettings
+from training.evaluation.tasks import TASKS, Task
+from training.loop.batches import Batch
+from training.loop.optimisation import Optimisation
+from training.methods.settings import MethodSettings, TrainingSettings
+from training.networks.encoders import Encoder
 
 Outputs = dict[str, Tensor]
 """Named results of a method's networks, with one row per sample."""
@@ -24,6 +25,8 @@ Reader = Callable[[Outputs], np.ndarray]
 
 @dataclass(frozen=True)
 class Stage:
+    """A run of epochs with one optimiser, number of views and augmentation."""
+
     name: str
     epochs: int
     optimisation: Optimisation | None
@@ -48,35 +51,63 @@ class Moment:
     """The share of the stage's steps that is done."""
 
 
-class Method(nn.Module, ABC):
-    """Networks, losses and read-outs. The loop, devices and checkpoints are not its concern.
+class BaseMethod(nn.Module, ABC):
+    """An encoder and its read-outs: all that evaluation and the ensemble ask of a method."""
+
+    Settings: ClassVar[type[MethodSettings]] = MethodSettings
+    task_name: ClassVar[str] = "cluster"
+    """A key of TASKS. The next two are plug-ins' short ways to say `classify` and `represent`."""
+
+    classifies: ClassVar[bool] = False
+    learns_features: ClassVar[bool] = False
+    logged: ClassVar[tuple[str, ...]] = ()
+    """Every name but `loss` that `forward` and `diagnose` can return; each becomes a column."""
+
+    all_readouts: ClassVar[tuple[str, ...]] = ("kmeans",)
+    encoder: Encoder
+
+    def __init__(self, settings: Any, problem: Problem) -> None:
+        super().__init__()
+        self.settings: MethodSettings = settings
+        self.problem = problem
+
+    @classmethod
+    def get_task(cls) -> Task:
+        short = "classify" if cls.classifies else "represent" if cls.learns_features else None
+        return TASKS[short or cls.task_name]
+
+    def embed(self, samples: Tensor) -> Outputs:
+        """Return `embedding`, and whatever else the read-outs and diagnostics need.
+
+        Probes use `features` if it is there, and otherwise `embedding`.
+        """
+        return {"embedding": self.encoder(samples).float()}
+
+    def readouts(self) -> list[str]:
+        """The read-outs that are valid under these settings. The first gives the answer."""
+        return list(self.all_readouts)
+
+    def reader(self, name: str, training: Outputs, seed: int) -> Reader:
+        """Fit the read-out `name` to the outputs for the training rows."""
+        if self.get_task().trains_on_labels:
+            return lambda outputs: outputs["probabilities"].argmax(dim=1).numpy()
+        embeddings, restarts = training["embedding"].numpy(), self.settings.restarts
+        assign = fit_kmeans(embeddings, self.problem.clusters, seed, restarts)
+        return lambda outputs: assign(outputs["embedding"].numpy())
+
+    def diagnose(self, outputs: Outputs, seed: int) -> dict[str, float]:
+        return {}
+
+
+class Method(BaseMethod):
+    """A method that trains: its networks and losses. The loop and devices are not its concern.
 
     A subclass sets `encoder` and writes `forward`. By default it has one stage, and its clusters
     are those of k-means on the encoder's features. State must be parameters or buffers.
     """
 
     Settings: ClassVar[type[TrainingSettings]] = TrainingSettings
-    logged: ClassVar[tuple[str, ...]] = ()
-    """Every name but `loss` that `forward` and `diagnose` can return; each becomes a column."""
-
-    all_readouts: ClassVar[tuple[str, ...]] = ("kmeans",)
-    classifies: ClassVar[bool] = False
-    """Whether it trains on labels. If so, `embed` must also return `probabilities`."""
-
-    learns_features: ClassVar[bool] = False
-    """Whether its features matter more than its clusters, so that labels are used to probe them."""
-
-    encoder: Encoder
-
-    def __init__(self, settings: TrainingSettings, problem: Problem) -> None:
-        super().__init__()
-        self.settings = settings
-        self.problem = problem
-
-    @classmethod
-    def needs_gpu(cls, settings: TrainingSettings) -> bool:
-        """Whether a trial would gain from a GPU. If not, it is neither given nor charged one."""
-        return True
+    settings: TrainingSettings
 
     def stages(self) -> list[Stage]:
         epochs = self.settings.epochs_for(self.problem)
@@ -97,25 +128,3 @@ class Method(nn.Module, ABC):
 
     def after_step(self, batch: Batch, moment: Moment) -> None:
         """Update whatever the optimiser does not train. Gradients are off."""
-
-    def embed(self, samples: Tensor) -> Outputs:
-        """Return `embedding`, and whatever else the read-outs and diagnostics need.
-
-        Probes use `features` if it is there, and otherwise `embedding`.
-        """
-        return {"embedding": self.encoder(samples).float()}
-
-    def readouts(self) -> list[str]:
-        """The read-outs that are valid under these settings. The first gives the answer."""
-        return list(self.all_readouts)
-
-    def reader(self, name: str, training: Outputs, seed: int) -> Reader:
-        """Fit the read-out `name` to the outputs for the training rows."""
-        if self.classifies:
-            return lambda outputs: outputs["probabilities"].argmax(dim=1).numpy()
-        embeddings, restarts = training["embedding"].numpy(), self.settings.restarts
-        assign = fit_kmeans(embeddings, self.problem.clusters, seed, restarts)
-        return lambda outputs: assign(outputs["embedding"].numpy())
-
-    def diagnose(self, outputs: Outputs, seed: int) -> dict[str, float]:
-        return {}

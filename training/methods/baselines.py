@@ -9,14 +9,14 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from training.batches import Batch
 from training.data.dataset import Problem
-from training.encoders import projection_head
+from training.loop.batches import Batch
 from training.losses.byol import byol_loss, follow, target_momentum
 from training.losses.clustering import prototype_scores, sinkhorn, swapped_prediction_loss
 from training.losses.joint_embedding import barlow_twins_loss, haochen_loss, simclr_loss
 from training.methods.base import Moment
 from training.methods.joint_embedding import JointEmbedding, JointEmbeddingSettings
+from training.networks.encoders import projection_head
 
 
 class BarlowTwinsSettings(JointEmbeddingSettings):

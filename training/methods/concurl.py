@@ -10,16 +10,16 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from training.batches import Batch
 from training.data.dataset import Problem
-from training.encoders import build_encoder, projection_head
+from training.evaluation.metrics import pairwise_nmi, size_scores
+from training.loop.batches import Batch
+from training.loop.optimisation import Optimisation
 from training.losses.byol import byol_loss, follow, target_momentum
 from training.losses.clustering import prototype_scores, sinkhorn, swapped_prediction_loss
 from training.losses.transforms import RandomTransforms
 from training.methods.base import Method, Moment, Outputs, Reader, Stage
-from training.metrics import ClusterSizes, pairwise_nmi
-from training.optimisation import Optimisation
-from training.settings import TrainingSettings
+from training.methods.settings import TrainingSettings
+from training.networks.encoders import build_encoder, projection_head
 
 AGREEMENT_SAMPLES = 2048
 
@@ -58,6 +58,8 @@ class ConCURLSettings(TrainingSettings):
 
 
 class ConCURL(Method):
+    """BYOL, prototype clustering, and consensus over random transforms. See docs/concurl.md."""
+
     Settings = ConCURLSettings
     logged = (
         "loss_byol",
@@ -177,12 +179,12 @@ class ConCURL(Method):
             return {}
         by_scores = outputs["scores"].argmax(dim=1)
         codes = self._codes(outputs["scores"])
-        sizes = ClusterSizes(by_scores.numpy(), self.problem.clusters)
+        sizes = size_scores(by_scores.numpy(), self.problem.clusters)
         found = {
             "code_entropy": torch.special.entr(codes).sum(dim=1).mean().item(),
             "readout_agreement": (codes.argmax(dim=1) == by_scores).float().mean().item(),
-            "prototype_size_entropy": sizes.entropy,
-            "unused_prototypes": sizes.empty,
+            "prototype_size_entropy": sizes["size_entropy"],
+            "unused_prototypes": sizes["empty_clusters"],
         }
         if self.settings.w_consensus and self.settings.num_transforms > 1:
             nmi = self._nmi_between_transforms(outputs["embedding"], seed)

@@ -8,12 +8,12 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from training.batches import Batch
 from training.data.dataset import Problem
-from training.encoders import build_encoder, projection_head
+from training.loop.batches import Batch
+from training.loop.optimisation import Optimisation
 from training.methods.base import Method, Outputs, Stage
-from training.optimisation import Optimisation
-from training.settings import TrainingSettings
+from training.methods.settings import TrainingSettings
+from training.networks.encoders import build_encoder, projection_head
 
 WARMUP_STEPS = 500
 LONGEST_WARMUP = 0.1
@@ -36,7 +36,7 @@ class JointEmbedding(Method):
     """An encoder and a head, trained so that views of a sample meet without collapsing."""
 
     logged: ClassVar[tuple[str, ...]] = ("effective_rank",)
-    learns_features = True
+    task_name = "represent"
     settings: JointEmbeddingSettings
 
     def __init__(self, settings: JointEmbeddingSettings, problem: Problem) -> None:

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss, normalize, one_hot
 
-from training.batches import Batch
 from training.data.dataset import Problem
-from training.encoders import Architecture, PerView, build_encoder, plain_mlp
+from training.loop.batches import Batch
+from training.loop.optimisation import Optimisation
 from training.losses.protocol import (
     class_alignment_loss,
     feature_loss,
@@ -25,7 +25,7 @@ from training.losses.transport import (
 from training.methods.base import Method, Moment, Outputs, Reader, Stage
 from training.methods.fusion import Fused, Fusion
 from training.methods.protocol_settings import PAPER_LAYERS, PROTOCOLSettings
-from training.optimisation import Optimisation
+from training.networks.encoders import Architecture, PerView, build_encoder, plain_mlp
 
 Terms = dict[str, Tensor]
 
@@ -41,6 +41,8 @@ class Encoded:
 
 
 class PROTOCOL(Method):
+    """Multi-view clustering with partial optimal transport. See docs/protocol.md."""
+
     Settings = PROTOCOLSettings
     logged = (
         "loss_reconstruction",

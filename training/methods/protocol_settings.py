@@ -4,9 +4,9 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from training.data.dataset import DataKind, Problem
+from training.data.dataset import Problem
 from training.losses.transport import Cost
-from training.settings import TrainingSettings
+from training.methods.settings import TrainingSettings
 
 PAPER_LAYERS = (500, 500, 2000)
 
@@ -57,7 +57,7 @@ class PROTOCOLSettings(TrainingSettings):
 
     def has_own_encoders(self, problem: Problem) -> bool:
         """Whether each view of the data gets the paper's MLP."""
-        return problem.kind is DataKind.VECTORS and self.encoder_for(problem.kind) == "mlp"
+        return not problem.kind.traits.are_images and self.encoder_for(problem.kind) == "mlp"
 
     def uses_data_views(self, problem: Problem) -> bool:
         """If not, two augmented views of the whole sample share one encoder."""

@@ -9,22 +9,22 @@ from pydantic import Field, field_validator
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from training.batches import Batch
 from training.data.dataset import Problem
-from training.encoders import build_encoder, plain_mlp
 from training.errors import listing, near_miss
+from training.loop.batches import Batch
+from training.loop.optimisation import Optimisation
 from training.losses.labelled_pairs import Kernel, LabelledPairs
 from training.losses.masking import mean_where
 from training.losses.metric_learning import focal_loss
 from training.losses.score import LOSSES, score_loss
 from training.methods.base import Method, Moment, Outputs, Stage
-from training.optimisation import Optimisation
-from training.settings import TrainingSettings
+from training.methods.settings import TrainingSettings
+from training.networks.encoders import build_encoder, plain_mlp
 
 ONE_STAGE_LOSSES = ("cross_entropy", "focal")
 WARMUP = 0.01
 WARMUP_ABOVE_BATCH = 256
-LEAST_CLASSIFIER_STEPS = 200
+MIN_CLASSIFIER_STEPS = 200
 
 
 class SCoReSettings(TrainingSettings):
@@ -64,11 +64,13 @@ class SCoReSettings(TrainingSettings):
 
     def classifier_epochs_for(self, problem: Problem) -> int:
         epochs = self.epochs_for(problem)
-        enough = math.ceil(LEAST_CLASSIFIER_STEPS / self.steps_per_epoch(problem))
+        enough = math.ceil(MIN_CLASSIFIER_STEPS / self.steps_per_epoch(problem))
         return self.classifier_epochs or max(epochs // 10, min(enough, epochs))
 
 
 class SCoRe(Method):
+    """A classifier on features that a submodular loss has trained. See docs/score.md."""
+
     Settings = SCoReSettings
     logged = (
         "loss_representation",
@@ -79,7 +81,7 @@ class SCoRe(Method):
         "lone_anchors",
     )
     all_readouts = ("classifier",)
-    classifies = True
+    task_name = "classify"
     settings: SCoReSettings
 
     def __init__(self, settings: SCoReSettings, problem: Problem) -> None:

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-from training.data.images import ImageLayout
-from training.data.vectors import VectorLayout
+from training.data.images.layout import ImageLayout
+from training.data.tables.vectors import VectorLayout
 from training.model.parts import Parts
 
 INPUT = "input"

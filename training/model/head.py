@@ -6,21 +6,23 @@ from sklearn.cluster import MiniBatchKMeans
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from training.consensus import Consensus
-from training.data.disk_array import Samples
+from training.clustering.consensus import Consensus
+from training.data.prepare.disk_array import Samples
 from training.data.sampling import sampled_from_each
-from training.encoders import Architecture, Encoder
-from training.inference import outputs_for
+from training.networks.encoders import Architecture, Encoder
+from training.networks.inference import outputs_for
 
-MOST_FITTED_ROWS = 50_000
+MAX_FITTED_ROWS = 50_000
 LANDMARKS = 256
 ENOUGH_AGREEMENT = 0.98
-MOST_ITERATIONS = 300
+MAX_ITERATIONS = 300
 PENALTY = 0.1
 """On the squared weights, against the summed loss of all samples."""
 
 
 class HeadFitter:
+    """Fits a model's linear head to the consensus, by logistic regression."""
+
     def __init__(
         self,
         rescale: nn.Module,
@@ -29,7 +31,7 @@ class HeadFitter:
         clusters: int,
         device: torch.device,
     ) -> None:
-        self._rows = sampled_from_each(consensus.assignments, MOST_FITTED_ROWS)
+        self._rows = sampled_from_each(consensus.assignments, MAX_FITTED_ROWS)
         self._rescale = rescale
         self._x = x
         self._consensus = consensus
@@ -37,7 +39,7 @@ class HeadFitter:
         self._device = device
 
     def encoder_and_head(self, winners: Encoder) -> tuple[Encoder, nn.Linear]:
-        """A winner that trains nothing has no features, and its clusters may not be convex."""
+        """The winner's encoder, or k-means landmarks if it has none and the head fits badly."""
         head, agreement = self._fit(winners)
         if winners.architecture == Architecture("input") and agreement < ENOUGH_AGREEMENT:
             landmarks = self._landmarks(winners)
@@ -91,7 +93,7 @@ def _regress(x: Tensor, targets: Tensor, weights: Tensor, clusters: int) -> tupl
     weight = x.new_zeros(clusters, x.shape[1], requires_grad=True)
     bias = x.new_zeros(clusters, requires_grad=True)
     optimiser = torch.optim.LBFGS(
-        [weight, bias], max_iter=MOST_ITERATIONS, history_size=20, line_search_fn="strong_wolfe"
+        [weight, bias], max_iter=MAX_ITERATIONS, history_size=20, line_search_fn="strong_wolfe"
     )
 
     def loss() -> Tensor:

@@ -8,15 +8,15 @@ from pydantic import BaseModel, Field
 from safetensors.torch import load, save
 from torch import Tensor, nn
 
-from training.data.collecting import Layout
-from training.data.files import reading
 from training.data.options import ReadOptions
-from training.data.scaling import Scaling
-from training.encoders import Architecture, Encoder
+from training.data.prepare.collecting import Layout
+from training.data.prepare.preprocessing import Preprocessing
+from training.data.prepare.rescaling import Rescale
+from training.data.prepare.scaling import Scaling
+from training.data.readers.files import reading
 from training.errors import InputError
-from training.preprocessing import Preprocessing
-from training.pretrained import Backbone, BackboneSpec
-from training.rescaling import Rescale
+from training.networks.encoders import Architecture, Encoder
+from training.networks.pretrained import Backbone, BackboneSpec
 
 FORMAT_VERSION = 1
 _METADATA_KEY = "consweep"
@@ -39,6 +39,8 @@ class _Description(BaseModel):
 
 @dataclass(frozen=True)
 class Parts:
+    """A model's preprocessing, encoder and head."""
+
     preprocessing: Preprocessing
     encoder: Encoder
     head: nn.Linear

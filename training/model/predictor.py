@@ -11,14 +11,14 @@ import numpy as np
 from scipy.special import softmax
 from torch import nn
 
-from training.data.collecting import describe_skipped
 from training.data.options import ReadOptions
-from training.data.reading import as_inputs, check_named_columns, is_path, open_source
+from training.data.prepare.collecting import describe_skipped
+from training.data.readers.reading import as_inputs, check_named_columns, is_path, open_source
 from training.data.source import Source
 from training.devices import best_device
 from training.errors import InputError
-from training.inference import forward_in_batches
 from training.model.parts import Parts
+from training.networks.inference import forward_in_batches
 
 NO_CLUSTER = -1
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")

@@ -1,0 +1,219 @@
+"""The commands. Each imports what it needs, so that the light ones start at once."""
+
+import io
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from consweep._text import console, say, topics
+from consweep.cli.arguments import data_section, parsed_overrides, with_lists_spelt_out
+from consweep.cli.cluster_commands import attach, check_cluster, stop, submit
+from consweep.cli.options import (
+    Clusters,
+    Condition,
+    Data,
+    DataPaths,
+    Gpus,
+    Labels,
+    ReadSets,
+    Seed,
+    Sets,
+    Source,
+    Stored,
+    TestPaths,
+    Trials,
+    Workers,
+)
+from consweep.cli.result_commands import query, report, show
+from search_spaces.documents import is_cluster_file, preset_names, preset_text, read_document
+from training.data.options import ReadOptions
+from training.errors import InputError, SweepFailed, listing
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        say(f"consweep {version('consweep')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _consweep(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Find clusters without labels: search on Ray, record in Parquet, combine the best trials."""
+
+
+@app.command()
+def run(
+    source: Source,
+    data: DataPaths = None,
+    labels: Labels = None,
+    test: TestPaths = None,
+    clusters: Clusters = None,
+    trials: Trials = None,
+    seed: Seed = None,
+    workers: Workers = None,
+    gpus: Gpus = None,
+    sets: Sets = None,
+    address: Annotated[
+        str | None,
+        typer.Option(metavar="RAY|none", help="A cluster to join, or `none` for no Ray."),
+    ] = None,
+    out: Annotated[
+        str | None, typer.Option(metavar="DIR|URI", help="By default runs/<name>-<hash>.")
+    ] = None,
+) -> None:
+    """Run a sweep, or resume the one in --out."""
+    overrides = parsed_overrides(sets)
+    try:
+        from consweep._running import run as run_sweep
+
+        result = run_sweep(
+            source,
+            data=data or None,
+            labels=labels,
+            test=test or None,
+            clusters=clusters,
+            trials=trials,
+            seed=seed,
+            workers=workers,
+            gpus=gpus,
+            overrides=overrides,
+            address=address,
+            out=out,
+        )
+    except KeyboardInterrupt:
+        say("Interrupted. The same command goes on from here.", "yellow", stderr=True)
+        raise typer.Exit(1) from None
+    say("", stderr=True)
+    show(result.out)
+
+
+@app.command()
+def init(
+    preset: Annotated[str | None, typer.Argument(metavar="[PRESET]")] = None,
+    out: Annotated[
+        str | None, typer.Option(metavar="FILE|URI", help="By default PRESET.yaml.")
+    ] = None,
+) -> None:
+    """List the presets, or write one as a commented file to edit."""
+    if preset is None:
+        firsts = {name: preset_text(name).splitlines()[0] for name in preset_names()}
+        console().print(topics((name, line.lstrip("# ")) for name, line in firsts.items()))
+        return
+    from consweep._errors import one_input_error
+    from results.storage.prediction_file import replacing
+    from results.storage.store import Store
+
+    text, file = preset_text(preset), out or f"{Path(preset).name}.yaml"
+    with one_input_error():
+        if Store(file).exists(""):
+            raise InputError(f"Cannot write {file}: File exists. Choose another --out.")
+        with replacing(file) as partial:
+            partial.write_text(text, encoding="utf-8")
+    say(f"Wrote {file}. Edit it, and then: consweep run {file}")
+
+
+@app.command()
+def check(source: Annotated[str, typer.Argument(metavar="PRESET|FILE")], sets: Sets = None) -> None:
+    """Validate a sweep file or a cluster file. Starts nothing and reads no data."""
+    if "://" not in source and is_cluster_file(read_document(source)):
+        check_cluster(source)
+        return
+    from search_spaces.loading import load_sweep
+    from training.data.readers.reading import is_available
+
+    sweep = load_sweep(source, parsed_overrides(sets))
+    count, trials = len(sweep.conditions), sum(cell.trials for cell in sweep.conditions)
+    say(f"{source} is valid: {count} condition(s), {trials} trial(s) in all.")
+    searched = {name: listing(space.search) or "nothing" for name, space in sweep.spaces.items()}
+    console().print(topics((name, f"searches {keys}") for name, keys in searched.items()))
+    paths = {path: 0 for cell in sweep.conditions for path in cell.data.all_paths}
+    if absent := [path for path in paths if not is_available(path)]:
+        say(f"Warning: this data is not on this machine: {listing(absent)}", "yellow")
+
+
+@app.command()
+def inspect(data: Data, labels: Labels = None, sets: ReadSets = None) -> None:
+    """Show how data is read: samples, views, and columns used and left out."""
+    from training.data.description import inspect_selection
+    from training.data.selection import Selection
+    from training.data.source import Request
+
+    section = data_section(data, sets)
+    options = section.model_copy(update={"labels": labels or section.labels}).read_options
+    selection = Selection.open(data, section, Request(options))
+    description = inspect_selection(selection, options, section.image_size)
+    say(description.headline, "bold")
+    console().print(topics([*description.facts, *description.treatments]))
+
+
+app.command()(show)
+app.command(context_settings={"ignore_unknown_options": True})(query)  # SQL may start with --.
+app.command()(report)
+
+
+@app.command()
+def predict(
+    stored: Stored,
+    data: Data,
+    out: Annotated[str, typer.Option(metavar="FILE|URI", help="Ends in .parquet or .csv.")],
+    condition: Condition = None,
+    sets: ReadSets = None,
+) -> None:
+    """Write the id, the cluster or label, and the confidence of each sample."""
+    options = data_section(data, sets).model_dump(
+        exclude_unset=True, include=set(ReadOptions.model_fields)
+    )
+    from consweep._errors import one_input_error
+    from consweep._models import load_parts, predict_to_file
+    from consweep._progress import progress_display
+
+    with one_input_error(), progress_display(True) as callback:
+        outcome = predict_to_file(
+            load_parts(stored, condition), data, options, out, callback.working
+        )
+    say(outcome)
+
+
+@app.command()
+def export(
+    stored: Stored,
+    out: Annotated[str, typer.Option(metavar="FILE|URI", help="Ends in .onnx.")],
+    condition: Condition = None,
+) -> None:
+    """Write a sweep's model as ONNX."""
+    from consweep._errors import one_input_error
+    from consweep._models import export_to_file, load_parts
+
+    with one_input_error():
+        export_to_file(load_parts(stored, condition), out)
+    say(f"Wrote {out}.")
+
+
+for _command in (submit, attach, stop):
+    app.command()(_command)
+
+
+def run_command() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A pipe may not take the data's own letters.
+    try:
+        app(with_lists_spelt_out(sys.argv[1:]), prog_name="consweep")
+    except (InputError, SweepFailed, OSError) as error:
+        say(f"Error: {error}", "red", stderr=True)
+        sys.exit(BAD_INPUT if isinstance(error, InputError) else 1)

@@ -1,0 +1,84 @@
+"""Prints a stored sweep: its state, its leaderboard and its answers."""
+
+from rich.console import Console
+
+from consweep._text import console, plain, say, table
+from results.storage import layout
+from results.storage.store import Store
+from results.tables import score_tables
+from results.tables.overview import ConditionOverview, Overview
+from results.tables.schemas import KEYS
+from results.tables.words import score_name
+
+LEADERS = 8
+LEADERS_IN_A_GRID = 3
+MAX_CLASSES_SHOWN = 10
+
+
+def print_overview(overview: Overview) -> None:
+    screen = console()
+    say(f"{overview.manifest.name}: {overview.state}", "bold")
+    say(f"Trials: {overview.trial_counts}. Search time: {overview.cost}.")
+    has_grid = any(condition.info.grid for condition in overview.conditions)
+    for condition in overview.conditions:
+        if has_grid:
+            say(f"\n{condition.name[0].upper()}{condition.name[1:]}", "bold underline")
+        _print_condition(screen, condition, LEADERS_IN_A_GRID if has_grid else LEADERS)
+    if has_grid and any(condition.summary for condition in overview.conditions):
+        say("\nConditions side by side", "bold underline")
+        screen.print(table(*score_tables.comparison(overview.conditions)))
+    if overview.state == "interrupted":
+        say("\nTo go on, give the same `consweep run` or `submit` command again.")
+    if overview.state != "finished" and any(c.summary for c in overview.conditions):
+        say("The answers above date from the last time that the sweep came to its end.")
+    say(f"\nTables are in {overview.location}")
+    say(f"  {', '.join(KEYS)}", "dim")
+    if overview.has_report and overview.state in ("finished", "failed"):
+        say(f"The report is {Store(overview.location).location_of(layout.REPORT)}")
+
+
+def _print_condition(screen: Console, condition: ConditionOverview, leaders: int) -> None:
+    info = condition.info
+    if len(condition.evidence) > 1:
+        say(f"\nThe evidence for each number of clusters; {info.clusters} is taken", "bold")
+        screen.print(table(*score_tables.evidence(condition.evidence)))
+    if leaderboard := condition.leaderboard[:leaders]:
+        how = f"{info.objective} without labels"
+        if info.labels_choose:
+            how = f"validation {score_name(info.objective)}: labels chose the winner"
+        say(f"\nBest trials, ranked by {how}", "bold")
+        headers, rows = score_tables.leaderboard(leaderboard, info.objective)
+        # Broken into lines, so that many parameters fit in a narrow terminal.
+        screen.print(table((h.replace("_", "_\n").replace(" ", "\n") for h in headers), rows))
+    if condition.summary:
+        say("\nAnswers", "bold")
+        screen.print(table(*score_tables.answers(condition)))
+        _print_recalls(condition)
+        _print_trust(condition)
+    for warning in condition.warnings:
+        screen.print(plain(f"Warning: {warning}", "yellow"), soft_wrap=True)
+
+
+def _print_recalls(condition: ConditionOverview) -> None:
+    split = condition.telling_split
+    rows = [row for row in condition.classes if row["split"] == split and row["recall"] is not None]
+    answer = "consensus" if any(row["answer"] == "consensus" for row in rows) else "model"
+    rows = sorted((row for row in rows if row["answer"] == answer), key=lambda row: row["recall"])
+    if rows:
+        shown = [f"{row['label']}: {row['recall']:.2f}" for row in rows]
+        whose = score_tables.answer_name({**rows[0], "trial": None}, condition)
+        say(f"Recall by class, lowest first ({whose}): {_first_few(shown)}")
+
+
+def _print_trust(condition: ConditionOverview) -> None:
+    rows = [row for row in condition.clusters if row["stability"] is not None]
+    if not rows:
+        return
+    say(f"The members agree with the consensus on {condition.agreement:.1%} of the samples.")
+    rows.sort(key=lambda row: row["stability"])
+    shown = [f"{row['cluster']}: {row['stability']:.2f} ({row['samples']:,})" for row in rows]
+    say(f"Stability by cluster, lowest first, with its size: {_first_few(shown)}")
+
+
+def _first_few(items: list[str]) -> str:
+    return ", ".join([*items[:MAX_CLASSES_SHOWN], *(["…"] if items[MAX_CLASSES_SHOWN:] else [])])

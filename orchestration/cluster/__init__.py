@@ -1,0 +1,1 @@
+"""The Ray session, its nodes, and what each trial gets of them."""

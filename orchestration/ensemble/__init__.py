@@ -1,0 +1,1 @@
+"""From finished trials to an ensemble, a model and the final tables."""

@@ -1,0 +1,103 @@
+"""Brings a condition's finished trials back from the store."""
+
+import json
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+
+from orchestration.inputs.loader import ConditionInput
+from orchestration.search.spec import TrialSpec
+from orchestration.search.trial_log import TrialLog
+from results.storage import layout
+from results.tables.overview import is_like_noise
+from results.tables.parquet import Row
+from results.tables.ranking import candidates
+from search_spaces.sweep import Condition
+from training.data.dataset import Dataset
+from training.evaluation.evaluator import Evaluator
+from training.evaluation.observation import Observer
+from training.loop.device_data import DeviceData
+from training.loop.distributed import WorkerGroup
+from training.methods.base import BaseMethod
+from training.networks.precision import Precision
+
+
+@dataclass(frozen=True)
+class FinishedTrials:
+    """One condition's TrialPool: it reads the trials' assignments, and runs their networks."""
+
+    condition: Condition
+    data: ConditionInput
+    trial_log: TrialLog
+    max_members: int
+    device: torch.device = torch.device("cpu")  # noqa: RUF009 (immutable)
+
+    @cached_property
+    def ranked(self) -> list[Row]:
+        return candidates(self.trial_log.rows_of(self.condition.number))
+
+    @property
+    def dataset(self) -> Dataset:
+        return self.data.train.dataset
+
+    @property
+    def clusters(self) -> int:
+        return self.data.clusters
+
+    @property
+    def looks_like_noise(self) -> bool:
+        evidence = (item for item in self.data.evidence if item.clusters == self.clusters)
+        return any(is_like_noise(item.leak, item.noise_leak) for item in evidence)
+
+    def repeats_of(self, winner: Row) -> list[Row]:
+        repeats = (row for row in self.trial_log.rows if row["repeat_of"] == winner["trial"])
+        return [row for row in repeats if row["state"] == "complete"]
+
+    def assignments(self, row: Row) -> np.ndarray:
+        return self.trial_log.tables.read_trial("assignments", row["trial"])["cluster"].to_numpy()
+
+    def has_weights(self, row: Row) -> bool:
+        return self.trial_log.store.exists(layout.weights_file(row["trial"]))
+
+    def method(self, row: Row) -> BaseMethod:
+        space, objective = self.condition.spaces[row["method"]], self.data.objective.name
+        method = TrialSpec.of_row(row, space, self.clusters, objective).recipe.build(self.dataset)
+        stored = self.trial_log.store.read(layout.weights_file(row["trial"]))
+        method.load_state_dict(safetensors.torch.load(stored))
+        return method.to(self.device)
+
+    def rescale(self, row: Row) -> Any:
+        name = json.loads(row["settings"])["preprocessing"]
+        return deepcopy(self.dataset.rescalings.get(name))
+
+    def probabilities(self, row: Row, dataset: Dataset) -> np.ndarray:
+        method, group = self.method(row), WorkerGroup(device=self.device)
+        precision = Precision(method.settings.precision, self.device, dataset.kind)
+        found = np.empty((len(dataset), self.data.clusters), np.float32)
+        for rows, outputs in Observer(method, precision, group).blocks(self._seen_by(row, dataset)):
+            found[rows] = outputs["probabilities"].numpy()
+        return found
+
+    def test_scores(self, row: Row, test: Dataset) -> Row:
+        training, group = (
+            self._seen_by(row, self.dataset),
+            WorkerGroup(device=self.device),
+        )
+        evaluator = Evaluator(
+            self.method(row), training, group, self.data.objective.name, row["seed"]
+        )
+        return evaluator.scores(evaluator.observe(self._seen_by(row, test)))
+
+    def transfer_scores(self, row: Row, fitted: Dataset, scored: Dataset) -> Row:
+        """Fit probes to the frozen encoder's features of another data set."""
+        training, group = self._seen_by(row, fitted), WorkerGroup(device=self.device)
+        evaluator = Evaluator(self.method(row), training, group, "knn_acc", row["seed"])
+        return evaluator.probe(evaluator.observe(self._seen_by(row, scored)))
+
+    def _seen_by(self, row: Row, dataset: Dataset) -> DeviceData:
+        return DeviceData(dataset, self.device).rescaled(self.rescale(row))

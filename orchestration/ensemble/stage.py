@@ -1,0 +1,232 @@
+"""The ensemble stage: from a condition's trials to its consensus, its model and their scores."""
+
+import contextlib
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+import pyarrow as pa
+import torch
+from scipy.special import softmax
+from torch import nn
+
+from orchestration.ensemble.finished_trials import FinishedTrials
+from results.storage import layout
+from results.tables.parquet import Row
+from results.tables.schemas import SCORES
+from training.clustering.consensus import Consensus, most_probable
+from training.clustering.ensembles import cluster_stability
+from training.clustering.kmeans import fit_kmeans
+from training.data.dataset import Dataset
+from training.data.prepare.disk_array import Samples
+from training.data.prepare.preparation import Split
+from training.data.tables.vectors import VectorLayout
+from training.evaluation.cluster_profiles.features import distinctive_features
+from training.evaluation.cluster_profiles.samples import profile_samples
+from training.evaluation.objectives import Outcome
+from training.model.head import HeadFitter
+from training.model.parts import Parts
+from training.networks.inference import forward_in_batches, outputs_for
+from training.seeds import derive_seed
+
+
+def answer_on(device: torch.device, dataset: Dataset, rest: FinishedTrials) -> dict[str, pa.Table]:
+    """Trials may have fitted on the card in half precision, where this stage does not."""
+    trials = replace(rest, data=rest.data.holding(dataset))
+    if device.type != "cpu":
+        with contextlib.suppress(torch.OutOfMemoryError):
+            return EnsembleStage(replace(trials, device=device)).answer()
+    return EnsembleStage(trials).answer()
+
+
+class EnsembleStage:
+    """Combines one condition's trials, fits its model, and scores both on every split."""
+
+    def __init__(self, trials: FinishedTrials) -> None:
+        self._trials = trials
+        self._data = data = trials.data
+        self._task = trials.condition.task
+        self._ensemble = self._task.combine(trials, data.objective)
+        self._winner = self._ensemble.members[0]
+        self._repeats = trials.repeats_of(self._winner)
+        encoder, rescale = trials.method(self._winner).encoder, trials.rescale(self._winner)
+        layers, consensus = rescale or nn.Identity(), self._ensemble.consensus
+        self._embedder = nn.Sequential(layers, encoder)
+        fitter = HeadFitter(layers, data.train.dataset.x, consensus, data.clusters, trials.device)
+        encoder, head = fitter.encoder_and_head(encoder)
+        self._network = nn.Sequential(layers, encoder, head)
+        classes = self._task.output_names(data.train.classes)
+        self._model = Parts(replace(data.preprocessing, rescale=rescale), encoder, head, classes)
+
+    def answer(self) -> dict[str, pa.Table]:
+        """Save the model, and return the condition's rows of the final tables."""
+        trial_log, number = self._trials.trial_log, self._trials.condition.number
+        trial_log.store.write(layout.model_file(number), self._model.to_bytes())
+        tables, shared, ensemble = (
+            trial_log.tables,
+            trial_log.shared_columns(number),
+            self._ensemble,
+        )
+        predictions = [tables.from_columns("predictions", p, shared) for p in self._predictions()]
+        members = {
+            "trial": [row["trial"] for row in ensemble.members],
+            "weight": ensemble.weights,
+            "objective": [row["objective"] for row in ensemble.members],
+            "agreement": ensemble.consensus.agreement,
+        }
+        summary = self._summary()
+        classes = [row for answer in summary for row in self._class_rows(answer)]
+        return {
+            "predictions": pa.concat_tables(predictions).sort_by("row"),
+            "ensemble": tables.from_columns("ensemble", members, shared),
+            "summary": tables.from_rows("summary", [row | shared for row in summary]),
+            "classes": tables.from_rows("classes", [row | shared for row in classes]),
+            "clusters": tables.from_rows("clusters", [row | shared for row in self._clusters()]),
+            "samples": tables.from_columns("samples", self._samples(), shared),
+            "features": tables.from_rows("features", [row | shared for row in self._features()]),
+        }
+
+    def _samples(self) -> Row:
+        train, device = self._data.train, self._trials.device
+        embed = partial(outputs_for, self._embedder.to(device), train.dataset.x, device=device)
+        rows, columns = profile_samples(self._ensemble.consensus, embed)
+        return {"row": train.rows[rows], **columns}
+
+    def _features(self) -> Iterable[Row]:
+        preprocessing, x = self._data.preprocessing, self._data.train.dataset.x
+        if not isinstance(preprocessing.layout, VectorLayout) or not preprocessing.scaling:
+            return []
+        assignments = self._ensemble.consensus.assignments
+        return distinctive_features(x, assignments, preprocessing.layout, preprocessing.scaling)
+
+    def _clusters(self) -> list[Row]:
+        if self._task.trains_on_labels:
+            return []
+        consensus = self._ensemble.consensus
+        sizes = np.bincount(consensus.assignments, minlength=self._data.clusters)
+        stable = cluster_stability(self._trials, consensus)
+        return [
+            {"cluster": n, "samples": size, "stability": None if stable is None else stable[n]}
+            for n, size in enumerate(sizes)
+        ]
+
+    def _predictions(self) -> list[Row]:
+        """Rows that were held out of the input get an answer too, from what can be run on them."""
+        answers = [("train", self._data.train, self._ensemble.consensus)]
+        if self._data.is_carved:
+            held = self._data.held_out["validation"]
+            answer = self._task.apply(self._trials, self._ensemble, held.dataset)
+            answers.append(("validation", held, answer or self._by_model(held.dataset)))
+        classes = self._model.classes
+        return [
+            {
+                "row": split.rows,
+                "id": split.ids,
+                "cluster": answer.assignments,
+                "label": classes and pa.array(classes).take(answer.assignments),
+                "confidence": answer.confidence,
+                "truth": split.truth,
+                "split": [name] * len(split.rows),
+            }
+            for name, split, answer in answers
+        ]
+
+    def _summary(self) -> list[Row]:
+        held_out = self._data.held_out
+        rows = {"train": self._training_summary()}
+        if validation := held_out.get("validation"):
+            rows["validation"] = self._held_out_summary(validation, lambda row: row)
+        if test := held_out.get("test"):
+            rows["test"] = self._held_out_summary(
+                test, lambda row: self._trials.test_scores(row, test.dataset)
+            )
+        if transfer := held_out.get("transfer"):
+            datasets = (held_out["transfer_train"].dataset, transfer.dataset)
+            rows["transfer"] = self._of_trials(
+                lambda row: self._trials.transfer_scores(row, *datasets)
+            )
+        return [row | {"split": split} for split, each in rows.items() for row in each]
+
+    def _training_summary(self) -> list[Row]:
+        dataset, consensus = self._data.train.dataset, self._ensemble.consensus
+        by_model = self._by_model(dataset).assignments
+
+        def scores_of(row: Row) -> Row:
+            if dataset.validation is None:  # Else the trial's row holds its validation scores.
+                return row
+            return self._scored("winner", self._trials.assignments(row), dataset)
+
+        winner, *repeats = self._of_trials(scores_of)
+        return [
+            winner | {"agreement": consensus.agreement[0]},
+            self._scored("consensus", consensus.assignments, dataset)
+            | {"agreement": consensus.agreement.mean()},
+            self._scored("model", by_model, dataset)
+            | {"agreement": (by_model == consensus.assignments).mean()},
+            *repeats,
+            *self._baseline(dataset),
+        ]
+
+    def _held_out_summary(self, split: Split, scores_of: Callable[[Row], Row]) -> list[Row]:
+        dataset = split.dataset
+        rows = self._of_trials(scores_of)
+        if consensus := self._task.apply(self._trials, self._ensemble, dataset):
+            rows.append(self._scored("consensus", consensus.assignments, dataset))
+        by_model = self._scored("model", self._by_model(dataset).assignments, dataset)
+        return [*rows, by_model, *self._baseline(dataset)]
+
+    def _of_trials(self, scores_of: Callable[[Row], Row]) -> list[Row]:
+        winner = {**scores_of(self._winner), "answer": "winner", "trial": self._winner["trial"]}
+        return [winner, *_spread([scores_of(row) for row in self._repeats])]
+
+    def _by_model(self, dataset: Dataset) -> Consensus:
+        device = self._trials.device
+        network = self._network.to(device)
+        parts = (softmax(part, axis=1) for part in forward_in_batches(network, dataset.x, device))
+        return most_probable(parts)
+
+    def _baseline(self, dataset: Dataset) -> list[Row]:
+        if self._task.trains_on_labels:
+            return []
+        return [self._scored("kmeans", self._kmeans(dataset.x), dataset)]
+
+    @cached_property
+    def _kmeans(self) -> Callable[[Samples], np.ndarray]:
+        seed = derive_seed(self._trials.condition.seed, "kmeans")
+        return fit_kmeans(self._data.train.dataset.x, self._data.clusters, seed)
+
+    def _scored(self, answer: str, assignments: np.ndarray, dataset: Dataset) -> Row:
+        outcome = Outcome(assignments, dataset, self._data.clusters, {})
+        return {"answer": answer, **self._task.scores(outcome, self._data.objective)}
+
+    def _class_rows(self, answer: Row) -> list[Row]:
+        split = self._data.held_out.get(answer["split"], self._data.train)
+        if not answer.get("class_recall") or split.dataset.class_sizes is None:
+            return []
+        classes = zip(split.classes, split.dataset.class_sizes, answer["class_recall"], strict=True)
+        return [
+            {
+                "answer": answer["answer"],
+                "split": answer["split"],
+                "position": position,
+                "label": label,
+                "training_samples": size,
+                "recall": recall,
+            }
+            for position, (label, size, recall) in enumerate(classes)
+        ]
+
+
+def _spread(repeats: list[Row]) -> list[Row]:
+    """One row with the mean and the standard deviation of each score, if there are repeats."""
+    if not repeats:
+        return []
+    row: Row = {"answer": "repeats"}
+    for score in SCORES:
+        if values := [repeat[score] for repeat in repeats if repeat.get(score) is not None]:
+            row[score] = np.mean(values)
+            row[f"{score}_std"] = np.std(values, ddof=1) if len(values) > 1 else None
+    by_class = zip(*(repeat.get("class_recall") or [] for repeat in repeats), strict=True)
+    row["class_recall"] = [None if None in each else np.mean(each) for each in by_class] or None
+    return [row]

@@ -1,0 +1,1 @@
+"""Runs trials: on Ray Tune and Ray Train, or in the calling process."""

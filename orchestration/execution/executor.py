@@ -1,0 +1,50 @@
+"""The interface between the driver and whatever runs its trials."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import ExitStack
+
+import pyarrow as pa
+import torch
+
+from orchestration.ensemble.finished_trials import FinishedTrials
+from orchestration.ensemble.stage import answer_on
+from orchestration.inputs.loader import ConditionInput
+from orchestration.progress import ProgressCallback
+from orchestration.search.scheduler import Scheduler
+from results.storage.store import Store
+from search_spaces.sweep import Sweep
+from training.data.prepare.feature_executor import FeatureExecutor
+from training.devices import best_device
+
+
+class Executor(ExitStack, ABC):
+    """Runs the scheduler's trial specs and gives it their updates. It is a context manager.
+
+    By default, the heavy work before and after the trials is done in this process.
+    """
+
+    def __init__(self, sweep: Sweep, callback: ProgressCallback) -> None:
+        super().__init__()
+        self._sweep = sweep
+        self._callback = callback
+        self._device = torch.device("cpu") if sweep.file.resources.gpus == 0 else best_device()
+        self.features = FeatureExecutor(self._device)
+
+    def check_store(self, store: Store) -> None:
+        """Raise OutputError if the trials could not use it."""
+
+    @abstractmethod
+    def run_trials(
+        self,
+        scheduler: Scheduler,
+        inputs: list[ConditionInput],
+        store: Store,
+        check_lease: Callable[[], None],
+    ) -> None:
+        """Start the scheduler, and return when it has no trial left. Call `check_lease` often."""
+
+    def run_ensemble(
+        self, trials: FinishedTrials, inputs: list[ConditionInput]
+    ) -> dict[str, pa.Table]:
+        return answer_on(self._device, trials.dataset, trials)

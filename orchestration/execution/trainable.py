@@ -1,0 +1,69 @@
+"""The actor that Tune reuses from trial to trial."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from ray import tune
+
+from orchestration.cluster.allocation import Allocation
+from orchestration.cluster.ray_internals import HEAD
+from orchestration.execution.coordinator import connect
+from orchestration.execution.ray_worker import RayWorker, gpu_failure
+from orchestration.search.spec import TrialSpec
+
+if TYPE_CHECKING:
+    from orchestration.execution.train_group import TrainGroup
+
+SPEC = "job"
+ALLOCATION = "allocation"
+COORDINATOR = "coordinator"
+UPDATE = "report"
+
+# Even a sliver of a CPU could starve the group's workers, and the head is never preempted.
+_GROUP_LEADER_BUNDLE = {HEAD: 0.001}
+
+
+class TrialActor(tune.Trainable):
+    """Trains a one-worker trial in its own process, and hands a larger one to a Train group.
+
+    Tune reuses an actor only for the same resources, so each keeps to one of the two.
+    """
+
+    _group: "TrainGroup | None" = None
+
+    @classmethod
+    def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
+        allocation = Allocation(**config[ALLOCATION])
+        bundle = allocation.per_worker if allocation.workers == 1 else _GROUP_LEADER_BUNDLE
+        return tune.PlacementGroupFactory([bundle])
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        return True
+
+    def step(self) -> dict[str, Any]:
+        spec = TrialSpec.model_validate_json(self.config[SPEC])
+        if self._allocation.workers == 1:
+            return {UPDATE: gpu_failure(self._allocation) or self._worker.advance(spec)}
+        from orchestration.execution.train_group import (
+            TrainGroup,  # Single workers need no Ray Train.
+        )
+
+        self._group = self._group or TrainGroup(
+            *connect(self.config[COORDINATOR]), self._allocation
+        )
+        update = self._group.advance(spec)
+        if not update.left_workers_in_step:
+            self._group = None
+        return {UPDATE: update}
+
+    def cleanup(self) -> None:
+        if self._group:
+            self._group.close()
+
+    @cached_property
+    def _allocation(self) -> Allocation:
+        return Allocation(**self.config[ALLOCATION])
+
+    @cached_property
+    def _worker(self) -> RayWorker:
+        return RayWorker(*connect(self.config[COORDINATOR]), self._allocation)

@@ -1,0 +1,174 @@
+"""Adapts the Scheduler to Tune's searcher, trial scheduler and callback."""
+
+import contextlib
+import math
+import tempfile
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from typing import Any
+
+import ray
+from ray import tune
+from ray.tune.experiment import Trial
+from ray.tune.schedulers import FIFOScheduler
+from ray.tune.search import Searcher
+
+from orchestration.cluster.nodes import Cluster
+from orchestration.environment import variables
+from orchestration.execution.coordinator import open_coordinator
+from orchestration.execution.ray_worker import TrialContext
+from orchestration.execution.trainable import ALLOCATION, COORDINATOR, SPEC, UPDATE, TrialActor
+from orchestration.search.scheduler import Scheduler
+from orchestration.search.spec import TrialSpec, describe_error
+from training.errors import SweepFailed
+
+TICK_SECONDS = 0.25
+
+_TUNE_SETTINGS = {
+    "RAY_AIR_NEW_OUTPUT": "0",  # The new output prints a banner even when told to be silent.
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",  # Or a worker would lose the job's folder, and relative paths.
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_FORCE_TRIAL_CLEANUP_S": "5",
+    # The tables are the record, so Tune's own snapshots are never read.
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000",
+}
+
+
+def run_on_tune(
+    scheduler: Scheduler, context: TrialContext, cluster: Cluster, tick: Callable[[], None]
+) -> None:
+    """`tick` is called a few times a second. If it raises, the trials are stopped."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(variables(**_TUNE_SETTINGS))
+        stack.enter_context(warnings.catch_warnings(action="ignore"))
+        stack.enter_context(_own_errors())
+        deadline = time.time() + scheduler.seconds_allowed
+        coordinator = stack.enter_context(open_coordinator(context, deadline))
+        adapter = _UpdateScheduler(scheduler)
+        tune.run(
+            TrialActor,
+            config={COORDINATOR: coordinator},
+            name="consweep",
+            search_alg=_SpecSearcher(scheduler),
+            scheduler=adapter,
+            callbacks=[_Ticker(scheduler, adapter, cluster, ray.get_actor(coordinator), tick)],
+            num_samples=-1,
+            # This many may be pending too, so the autoscaler sees the demand of them all.
+            max_concurrent_trials=scheduler.allocation.concurrent,
+            reuse_actors=True,
+            max_failures=-1,  # The scheduler decides, because the loss of a node does not count.
+            raise_on_failed_trial=False,
+            storage_path=stack.enter_context(tempfile.TemporaryDirectory(prefix="consweep-")),
+            trial_dirname_creator=lambda trial: trial.trial_id,
+            verbose=0,
+        )
+
+
+@contextlib.contextmanager
+def _own_errors() -> Iterator[None]:
+    """Tune wraps what a scheduler raises, such as the error from a full disk."""
+    try:
+        yield
+    except tune.TuneError as error:
+        if isinstance(error.__context__, OSError | SweepFailed):
+            raise error.__context__ from None
+        raise
+
+
+def _spec_of(trial: Trial) -> TrialSpec:
+    return TrialSpec.model_validate_json(trial.config[SPEC])
+
+
+class _SpecSearcher(Searcher):
+    def __init__(self, scheduler: Scheduler) -> None:
+        super().__init__()
+        self._scheduler = scheduler
+
+    def suggest(self, trial_id: str) -> Any:
+        if spec := self._scheduler.next_spec():
+            return {
+                SPEC: spec.model_dump_json(),
+                ALLOCATION: asdict(self._scheduler.allocation_of(spec)),
+            }
+        return None if self._scheduler.has_trials_to_start else Searcher.FINISHED
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        """_UpdateScheduler has passed on the trial's last update already."""
+
+
+class _UpdateScheduler(FIFOScheduler):
+    def __init__(self, scheduler: Scheduler) -> None:
+        super().__init__()
+        self._scheduler = scheduler
+        self._controller: Any = None
+        self.dying: set[int] = set()
+        """Tune would hand a stopped trial's actor to the next, so it must see the death first."""
+
+    def on_trial_add(self, tune_controller: Any, trial: Trial) -> None:
+        self._controller = tune_controller
+
+    def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
+        return (
+            self.CONTINUE if self._scheduler.receive(_spec_of(trial), result[UPDATE]) else self.STOP
+        )
+
+    def stop_closed_trials(self) -> None:
+        """Those that the scheduler has ended without a last update."""
+        for trial in list(self._controller.get_live_trials() if self._controller else ()):
+            spec = _spec_of(trial)
+            if not (
+                trial.is_finished() or self._scheduler.is_open(spec) or spec.trial in self.dying
+            ):
+                self._controller.stop_trial(trial)
+
+
+class _Ticker(tune.Callback):
+    def __init__(
+        self,
+        scheduler: Scheduler,
+        adapter: _UpdateScheduler,
+        cluster: Cluster,
+        coordinator: Any,
+        tick: Callable[[], None],
+    ) -> None:
+        self._scheduler = scheduler
+        self._adapter = adapter
+        self._cluster = cluster
+        self._coordinator = coordinator
+        self._tick = tick
+        self._ticked = 0.0
+
+    def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
+        if time.monotonic() - self._ticked >= TICK_SECONDS:
+            self._ticked = time.monotonic()
+            self._take_heartbeats()
+            for trial in self._scheduler.end_late_trials():
+                self._adapter.dying.add(trial)
+                self._coordinator.kill_worker_of.remote(trial)
+            self._cluster.look()
+            # Under a GPU budget it moves with the number of trials at work.
+            if math.isfinite(seconds := self._scheduler.seconds_allowed):
+                self._coordinator.set_deadline.remote(time.time() + seconds)
+            self._tick()
+        self._adapter.stop_closed_trials()
+
+    def _take_heartbeats(self) -> None:
+        self._scheduler.note_heartbeats(ray.get(self._coordinator.take_heartbeats.remote()))
+
+    def on_trial_result(
+        self, iteration: int, trials: list[Trial], trial: Trial, result: dict[str, Any], **info: Any
+    ) -> None:
+        del result[UPDATE]  # Tune would hold every trial's assignments until the end.
+
+    def on_trial_recover(
+        self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
+    ) -> None:
+        error = trial.get_pickled_error() or trial.get_error()
+        cause = describe_error(getattr(error, "cause", None) or error or RuntimeError())
+        self._cluster.look()
+        self._take_heartbeats()  # Taken later, its last one would pass for a restart.
+        self._adapter.dying.discard(_spec_of(trial).trial)
+        self._scheduler.note_death(_spec_of(trial), cause, self._cluster.losses)

@@ -1,0 +1,1 @@
+"""Loads each condition's data, fingerprints it, and shares it with the trials."""

@@ -1,0 +1,81 @@
+"""What a condition's trials need in the way of pretrained encoders."""
+
+from dataclasses import dataclass
+
+from orchestration.progress import ProgressCallback
+from training.data.images.layout import ImageLayout
+from training.errors import InputError, listing
+from training.methods.settings import DEFAULT_PRETRAINED, MethodSettings
+from training.networks.pretrained import Backbone
+
+FROM_SCRATCH = (
+    "To train from scratch, which needs far more time and data, use "
+    "`consweep run concurl --set encoder=resnet18` with the same data and one number of clusters."
+)
+
+
+@dataclass(frozen=True)
+class WantedEncoders:
+    """The frozen encoder that all trials share, or the ones that they fine-tune."""
+
+    frozen: str | None
+    finetuned: tuple[str, ...]
+    may_be_chosen: bool
+
+    @classmethod
+    def of(cls, variants: list[MethodSettings]) -> "WantedEncoders":
+        frozen = {None if settings.finetune else settings.pretrained for settings in variants}
+        if len(frozen) > 1:
+            raise InputError(
+                f"encoder: trials that compete must get the same input, but some would get the "
+                f"frozen features of {listing(sorted(filter(None, frozen)))} and some would not. "
+                "Compare them under `grid`, and not under `search`."
+            )
+        finetuned = {s.pretrained for s in variants if s.finetune and s.pretrained}
+        are_open = not any(settings.needs_raw_images for settings in variants)
+        return cls(frozen.pop(), tuple(sorted(finetuned)), are_open)
+
+    @property
+    def _names(self) -> list[str]:
+        return [self.frozen] if self.frozen else list(self.finetuned)
+
+    def check_take_vectors(self, source: str) -> None:
+        if self._names:
+            raise InputError(
+                f"encoder: '{self._names[0]}' needs images, but {source} holds vectors."
+            )
+
+    def load(
+        self, layout: ImageLayout, callback: ProgressCallback, may_pick: bool, needs_one: bool
+    ) -> tuple[Backbone | None, list[Backbone]]:
+        """Return the frozen encoder, if there is one, and all pretrained ones."""
+        is_grey_or_colour = layout.channels in (1, 3)
+        if self._names and not is_grey_or_colour:
+            raise InputError(
+                f"encoder: '{self._names[0]}' takes grey or colour images, not {layout.channels} "
+                "channels. Use resnet18 or small_cnn."
+            )
+        if self._names:
+            backbones = [_loaded(name, callback) for name in self._names]
+            return backbones[0] if self.frozen else None, backbones
+        suits_one = is_grey_or_colour and layout.data_kind.traits.needs_learned_features
+        if self.may_be_chosen and suits_one and may_pick:
+            try:
+                backbone = _loaded(DEFAULT_PRETRAINED, callback)
+            except InputError as error:
+                if needs_one:
+                    raise InputError(
+                        f"This sweep needs a pretrained encoder for photos. {error}\n{FROM_SCRATCH}"
+                    ) from None
+                callback.note(
+                    f"Training ResNet-18 from scratch, which needs far more time and data than a "
+                    f"pretrained encoder. {error}"
+                )
+            else:
+                return backbone, [backbone]
+        return None, []
+
+
+def _loaded(name: str, callback: ProgressCallback) -> Backbone:
+    callback.working(f"Loading {name}")
+    return Backbone.load(name)

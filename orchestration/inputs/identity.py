@@ -1,0 +1,93 @@
+"""What may not change when a sweep is resumed."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from orchestration.inputs.loader import PRETRAINED, ConditionInput
+from results.storage.store import OutputError
+from search_spaces.documents import flattened
+from search_spaces.schema import PATH_KEYS
+from search_spaces.sweep import Sweep
+from training.data.options import FILE_FORMAT_KEYS
+
+_MAY_CHANGE = {"budget", "resources", "ensemble"}
+# The data is known by its values, wherever it lies and however it is saved.
+_WHEREABOUTS = {*PATH_KEYS, *FILE_FORMAT_KEYS}
+
+Identity = dict[str, Any]
+
+
+def _settings_identity(sweep: Sweep) -> Identity:
+    """Whatever differs from the defaults that the sweep began with."""
+    document = sweep.file.model_dump(mode="json", exclude=_MAY_CHANGE)
+    document["data"], grid = _without_whereabouts(document["data"]), document.pop("grid")
+    for name, space in sweep.spaces.items():
+        entry = sweep.file.methods[name].model_dump(mode="json", exclude_defaults=True)
+        fixed = {key: value for key, value in space.fixed.items() if value != space.defaults[key]}
+        document["methods"][name] = {**entry, "settings": fixed, "trials": {}}
+    if "data" in grid:
+        grid["data"] = [_without_whereabouts(cell) for cell in grid["data"]]
+    defaults = {k: v for k, v in sweep.defaults.keys.items() if not k.startswith("pruning")}
+    return {
+        "methods": sorted(sweep.spaces),
+        **{
+            key: value for key, value in flattened(document) if (key, value) not in defaults.items()
+        },
+        # The order of the keys decides which cell has which number.
+        **({"grid": list(grid), **dict(flattened(grid, "grid."))} if grid else {}),
+    }
+
+
+def has_settings_of(stored: Identity, sweep: Sweep) -> bool:
+    return _settings_identity(sweep) == {
+        k: v for k, v in stored.items() if not k.startswith("the ")
+    }
+
+
+def identity_of(sweep: Sweep, inputs: Sequence[ConditionInput]) -> Identity:
+    fingerprints: dict[str, list[Any]] = {
+        "the data": [item.train.fingerprint for item in inputs],
+        "the labels": [item.train.labels_fingerprint for item in inputs],
+        PRETRAINED: [backbone.fingerprint for item in inputs for backbone in item.pretrained],
+        "the plug-in code": [sweep.plugins.fingerprint],
+    }
+    for name in ("validation", "test", "transfer_train", "transfer"):
+        splits, shown = [item.held_out.get(name) for item in inputs], name.replace("_", " ")
+        fingerprints[f"the {shown} data"] = [split and split.fingerprint for split in splits]
+        fingerprints[f"the {shown} labels"] = [s and s.labels_fingerprint for s in splits]
+    return _settings_identity(sweep) | {
+        name: each for name, each in fingerprints.items() if any(each)
+    }
+
+
+def short_hash(identity: Identity) -> str:
+    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:8]
+
+
+def check_unchanged(location: str, stored: Identity, current: Identity) -> None:
+    changes = [
+        _change(key, stored.get(key), current.get(key))
+        for key in {**stored, **current}
+        if stored.get(key) != current.get(key)
+    ]
+    if changes:
+        raise OutputError(
+            f"{location} holds a different sweep: {'; '.join(changes)}. Only the budget, the "
+            "resources, the ensemble's size and the data's location may change. Undo the change, "
+            "or choose another --out."
+        )
+
+
+def _change(key: str, stored: Any, current: Any) -> str:
+    if key.startswith("the "):
+        how = "added" if stored is None else "taken away" if current is None else "changed"
+        return f"{key} {'were' if key.endswith('labels') else 'was'} {how}"
+    was, now = ("not set" if value is None else json.dumps(value) for value in (stored, current))
+    return f"{key} was {was} and is now {now}"
+
+
+def _without_whereabouts(data: Any) -> dict[str, Any]:
+    keys = data if isinstance(data, dict) else {}
+    return {key: value for key, value in keys.items() if key not in _WHEREABOUTS}

@@ -1,0 +1,308 @@
+"""Prepares each condition's data, and refuses what cannot be trained, before any trial."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from itertools import product
+
+import torch
+
+from orchestration.inputs.encoders import FROM_SCRATCH, WantedEncoders
+from orchestration.inputs.held_out import HeldOutReader, InMemory, inputs_of
+from orchestration.progress import ProgressCallback
+from results.storage.manifest import Manifest
+from search_spaces.space import Space
+from search_spaces.sweep import ASK_FOR_CLUSTERS, Condition, Sweep
+from training.clustering.structure import Evidence, best_supported, weigh_evidence
+from training.data.dataset import Dataset, Problem
+from training.data.description import Description
+from training.data.images.layout import ImageLayout, Survey
+from training.data.prepare.feature_executor import FeatureExecutor
+from training.data.prepare.preparation import Preparer, Split, check_enough_samples
+from training.data.prepare.preprocessing import Preprocessing
+from training.data.prepare.rescaling import fit_rescalings
+from training.data.selection import Selection
+from training.data.source import Request, Source
+from training.devices import best_device
+from training.errors import InputError, SweepFailed, listing
+from training.evaluation.objectives import OBJECTIVES, Objective
+from training.graph.approximate import MAX_EXACT_ROWS
+from training.methods.settings import MethodSettings
+from training.networks.encoders import Architecture
+from training.networks.pretrained import Backbone
+from training.plugins import is_reference
+from training.seeds import derive_seed
+
+DEFAULT_VALIDATION = 0.2
+PRETRAINED = "the pretrained encoder"
+"""Its key in a sweep's identity."""
+
+_DECIDING_SETTINGS = ("encoder", "finetune", "augmentation", "batch_size")
+
+
+@dataclass(frozen=True)
+class ConditionInput:
+    """One condition's prepared splits, with the objective, K and methods that suit them."""
+
+    preprocessing: Preprocessing
+    description: Description
+    train: Split
+    held_out: dict[str, Split] = field(default_factory=dict)
+    """Any of `validation`, `test`, `transfer_train` and `transfer`."""
+
+    is_carved: bool = False
+    """Whether the validation rows come from the same input as the training rows."""
+
+    pretrained: list[Backbone] = field(default_factory=list)
+    objective: Objective = OBJECTIVES["modularity"]
+    clusters: int = 2
+    evidence: list[Evidence] = field(default_factory=list)
+    pool: list[Space] = field(default_factory=list)
+    """The entries under `methods` that are for this data."""
+
+    image_source: Source | None = None
+    """Where a frozen encoder has left only features of the training images."""
+
+    @property
+    def has_approximate_graph(self) -> bool:
+        dataset = self.train.dataset
+        return dataset.neighbours is not None and len(dataset) > MAX_EXACT_ROWS
+
+    def problem_for(self, space: Space) -> Problem:
+        labelled_only = space.method_class.get_task().trains_on_labels
+        return self.train.dataset.problem(self.clusters, labelled_only=labelled_only)
+
+    def takes(self, space: Space) -> bool:
+        return space.is_for(self.problem_for(space))
+
+    def holding(self, dataset: Dataset) -> "ConditionInput":
+        return replace(self, train=replace(self.train, dataset=dataset))
+
+    def with_graphs(self) -> "ConditionInput":
+        dataset = self.train.dataset
+        sound = [dataset.rescalings[name] for name in dataset.sound_rescalings]
+        layers = sound if self.objective.fuses_graph else None
+        test = {n: split.with_graph(layers) for n, split in self.held_out.items() if n == "test"}
+        return replace(self, train=self.train.with_graph(layers), held_out=self.held_out | test)
+
+
+def load_inputs(
+    sweep: Sweep,
+    given: InMemory,
+    stored: Manifest | None = None,
+    features: FeatureExecutor | None = None,
+    callback: ProgressCallback | None = None,
+) -> list[ConditionInput]:
+    """Return each condition's input. `stored` describes the sweep, if it is being resumed."""
+    callback, features = callback or ProgressCallback(), features or FeatureExecutor(best_device())
+    preparer = Preparer(features, callback.working, sweep.file.resources.stream)
+    # One that began from scratch goes on so, even if a pretrained encoder is now at hand.
+    may_pick_pretrained = stored is None or PRETRAINED in stored.identity
+    loader = _InputLoader(sweep, given, callback, preparer, may_pick_pretrained)
+    try:
+        return [loader.load(condition) for condition in sweep.conditions]
+    except torch.OutOfMemoryError as error:
+        raise SweepFailed(
+            f"The GPU has too little free memory for the pretrained encoder: {error} Free it, "
+            "choose a smaller encoder, or run with --gpus 0."
+        ) from error
+
+
+@dataclass
+class _InputLoader:
+    """Conditions that need the same data share one copy of it."""
+
+    _sweep: Sweep
+    _given: InMemory
+    _callback: ProgressCallback
+    _preparer: Preparer
+    _may_pick_pretrained: bool
+    _loaded: dict[object, ConditionInput] = field(default_factory=dict)
+
+    def load(self, condition: Condition) -> ConditionInput:
+        variants = _variants(condition)
+        encoders = WantedEncoders.of([settings for _, settings in variants])
+        purpose = (condition.labelled_objective is None, _needs_labels(condition))
+        key = (condition.data.model_dump_json(exclude={"clusters"}), encoders, purpose)
+        if key not in self._loaded:
+            self._loaded[key] = self._read(condition, encoders)
+            self._callback.read(self._loaded[key].description)
+        loaded = self._loaded[key]
+        objective, counts = self._objective(condition, loaded), _cluster_counts(condition, loaded)
+        check_enough_samples("the data", loaded.train.dataset.x, counts[-1])
+        loaded = replace(loaded, objective=objective, clusters=counts[0], evidence=[])
+        is_weighed = objective.fuses_graph or len(counts) > 1
+        if is_weighed or _any_sets(condition.spaces.values(), "preprocessing", "standard"):
+            self._loaded[key] = loaded = _with_rescalings(loaded)
+        if is_weighed:
+            loaded = self._with_evidence(loaded, counts, condition.seed)
+        loaded = replace(loaded, pool=_pool(condition, loaded))
+        if "test" in loaded.held_out and "validation" not in loaded.held_out:
+            test = loaded.held_out["test"].dataset
+            check_enough_samples("the test data", test.x, loaded.clusters)
+        variants = [(space, each) for space, each in variants if loaded.takes(space)]
+        for space, _ in variants:
+            self._check_trains(space, loaded.problem_for(space))
+        needs_graph = [each.needs_graph(loaded.problem_for(space)) for space, each in variants]
+        needs_graph += [objective.needs_graph(loaded.train.dataset.kind), _refines(loaded.pool)]
+        if any(needs_graph):
+            self._callback.working("Finding each sample's neighbours")
+            self._loaded[key] = loaded = loaded.with_graphs()
+        return loaded
+
+    def _with_evidence(self, loaded: ConditionInput, counts: range, seed: int) -> ConditionInput:
+        if loaded.train.dataset.kind.traits.needs_learned_features:
+            raise InputError(
+                "The objective `separation` and a range of clusters rest on distances between "
+                "samples, which say little about raw photos. They need a frozen pretrained "
+                f"encoder, for grey or colour images.\n{FROM_SCRATCH}"
+            )
+        self._callback.working("Comparing the data with noise")
+        evidence = weigh_evidence(loaded.train.dataset, counts, derive_seed(seed, "evidence"))
+        clusters = best_supported(evidence)
+        if len(counts) > 1:
+            self._callback.note(
+                f"Of {counts[0]} to {counts[-1]}, the data best supports {clusters}"
+            )
+        return replace(loaded, evidence=evidence, clusters=clusters)
+
+    def _objective(self, condition: Condition, loaded: ConditionInput) -> Objective:
+        if condition.labelled_objective and "validation" in loaded.held_out:
+            return condition.labelled_objective
+        default = self._sweep.defaults.objectives[loaded.train.dataset.kind]
+        return condition.objective or OBJECTIVES[default]
+
+    def _read(self, condition: Condition, encoders: WantedEncoders) -> ConditionInput:
+        data = condition.data
+        self._callback.working("Reading the data")
+        inputs = inputs_of(data.path, self._given.data)
+        request = Request(data.read_options, split=data.training_split)
+        selection = Selection.open(inputs, data, request, self._given.labels)
+        is_validated = _is_validated(selection, condition)
+        if is_validated and not data.validation_paths:
+            share = data.validation if isinstance(data.validation, float) else DEFAULT_VALIDATION
+            selection = selection.holding_out(share)
+        loaded = self._prepared(selection, condition, encoders)
+        reader = HeldOutReader(self._preparer, loaded.preprocessing, loaded.description)
+        held_out = reader.read(
+            data, selection, loaded.train, self._given, is_validated=is_validated
+        )
+        train = loaded.train.validated_on(held_out["validation"]) if is_validated else loaded.train
+        is_carved = selection.validation is not None
+        return replace(loaded, train=train, held_out=held_out, is_carved=is_carved)
+
+    def _prepared(
+        self, selection: Selection, condition: Condition, encoders: WantedEncoders
+    ) -> ConditionInput:
+        source, data, options = selection.training, condition.data, condition.data.read_options
+        if not source.images:
+            encoders.check_take_vectors(source.name)
+            preprocessing, train, description = self._preparer.vectors(selection, options)
+            return ConditionInput(preprocessing, description, train)
+        survey = Survey.of(source)
+        frozen, pretrained = encoders.load(
+            ImageLayout.fit(survey, data.image_size),
+            self._callback,
+            self._may_pick_pretrained,
+            needs_one=bool(condition.objective and condition.objective.fuses_graph),
+        )
+        max_side = max((backbone.spec.side for backbone in pretrained), default=None)
+        layout = ImageLayout.fit(survey, data.image_size, max_side)
+        preprocessing, train, description = self._preparer.images(
+            source, options, survey, layout, frozen
+        )
+        if frozen:
+            how = f"{frozen.spec.name}, frozen; trials train on its features"
+            description.treatments.append(("Encoder", how))
+        prepared = ConditionInput(preprocessing, description, train, pretrained=pretrained)
+        return replace(prepared, image_source=source) if frozen else prepared
+
+    def _check_trains(self, space: Space, problem: Problem) -> None:
+        """Some settings of the space must suit the data. The search passes over the others."""
+        settings = _first_that_suits(space, problem)
+        if space.method_class.get_task().trains_on_labels and _refines([space]):
+            raise InputError(
+                f"methods.{space.method}: overcluster and smoothing are for clusterings, and this "
+                "method classifies."
+            )
+        if is_reference(settings.encoder):
+            Architecture(settings.encoder).build(problem.sample_shape)
+        settings.check_workers(problem, self._sweep.file.resources.workers)
+
+
+def _variants(condition: Condition) -> list[tuple[Space, MethodSettings]]:
+    """Each valid combination of the settings that bear on the data, with an example of it."""
+    variants = []
+    for whole in condition.spaces.values():
+        for values in product(*map(whole.values_of, _DECIDING_SETTINGS)):
+            space = whole.fixing(dict(zip(_DECIDING_SETTINGS, values, strict=True)))
+            if settings := next(space.valid_corners(), None):
+                variants.append((space, settings))
+    return variants
+
+
+def _any_sets(spaces: Iterable[Space], setting: str, other_than: object) -> bool:
+    return any(value != other_than for space in spaces for value in space.values_of(setting))
+
+
+def _refines(spaces: list[Space]) -> bool:
+    return _any_sets(spaces, "overcluster", 1) or _any_sets(spaces, "smoothing", 0)
+
+
+def _with_rescalings(loaded: ConditionInput) -> ConditionInput:
+    if loaded.train.dataset.rescalings:
+        return loaded
+    return loaded.holding(fit_rescalings(loaded.train.dataset, loaded.preprocessing.scaling))
+
+
+def _pool(condition: Condition, loaded: ConditionInput) -> list[Space]:
+    spaces = condition.spaces.values()
+    if pool := [space for space in spaces if loaded.takes(space)]:
+        return pool
+    wanted = listing(f"{space.method} is only for {space.only_for}" for space in spaces)
+    raise InputError(f"methods: none is for this data; {wanted}.")
+
+
+def _first_that_suits(space: Space, problem: Problem) -> MethodSettings:
+    errors = []
+    for settings in space.valid_corners():
+        try:
+            settings.check_suits(problem)
+        except InputError as error:
+            errors.append(error)
+        else:
+            return settings
+    raise errors[0]
+
+
+def _needs_labels(condition: Condition) -> bool:
+    asked = condition.objective
+    return condition.task.trains_on_labels or bool(asked and asked.needs_labels)
+
+
+def _is_validated(selection: Selection, condition: Condition) -> bool:
+    source, data, objective = selection.training, condition.data, condition.labelled_objective
+    if objective and _needs_labels(condition) and not source.has_labels:
+        trains = condition.task.trains_on_labels
+        user = "The method trains on" if trains else f"{objective.name} needs"
+        raise InputError(f"{user} labels, but {source.name} has none. Give --labels.")
+    if objective and source.has_labels:
+        return True
+    if data.clusters is None:
+        raise InputError(ASK_FOR_CLUSTERS)
+    if source.has_labels:
+        source.labels_from = f"{source.labels_from}; they do not choose the winner"
+    if data.validation:
+        source.notes.append("data.validation is not used: a label-free run trains on every row.")
+    return False
+
+
+def _cluster_counts(condition: Condition, loaded: ConditionInput) -> range:
+    asked, classes = condition.data.clusters, len(loaded.train.classes)
+    if "validation" in loaded.held_out and classes < 2:
+        raise InputError("labels: the training data has only one class, so they can judge nothing.")
+    if condition.task.trains_on_labels and asked not in (None, classes):
+        raise InputError(
+            f"clusters: a classifier has one output for each of the {classes} classes, not "
+            f"{asked}. Leave `clusters` out."
+        )
+    return condition.data.cluster_counts or range(classes, classes + 1)

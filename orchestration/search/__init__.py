@@ -1,0 +1,1 @@
+"""Decides which trials run, and records them. Nothing here imports Ray."""

@@ -1,0 +1,159 @@
+"""Decides which trial to start next and which to stop."""
+
+from collections import Counter
+
+from orchestration.inputs.loader import ConditionInput
+from orchestration.search.pruner import Pruner
+from orchestration.search.sampler import Sampler
+from orchestration.search.spec import TrialSpec, TrialUpdate
+from orchestration.search.trial_log import TrialLog
+from results.tables.parquet import Row
+from search_spaces.sweep import Condition, Sweep, max_trials
+from training.seeds import derive_seed
+
+FAILURES_TO_GIVE_UP = 4
+
+
+class Planner:
+    """Proposes searched trials and repeats, and prunes. Its state is rebuilt from the tables."""
+
+    def __init__(self, sweep: Sweep, inputs: list[ConditionInput], trial_log: TrialLog) -> None:
+        self._sweep = sweep
+        self._inputs = inputs
+        self._trial_log = trial_log
+        self._samplers = [Sampler(*pair) for pair in zip(sweep.conditions, inputs, strict=True)]
+        self._pruner = Pruner(sweep.file.pruning) if sweep.file.pruning else None
+        self._interrupted = sorted(trial_log.unfinished.values(), key=lambda spec: spec.trial)
+        self._failures_now: Counter[int] = Counter()
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        """Rebuild the samplers and the pruning state from the tables."""
+        histories = self._trial_log.histories()
+        for row in self._trial_log.rows:
+            if row["role"] == "search":
+                self._learn(row)
+                if self._pruner:
+                    history = histories[row["trial"]]
+                    self._pruner.admits(row["trial"], row["condition"], row["method"], history)
+        for spec in self._interrupted:
+            self._samplers[spec.condition].note_tried(spec.method, spec.parameters)
+            if self._pruner and spec.role == "search":
+                # Its last update may have been written down but not yet judged.
+                passed = histories[spec.trial][:-1]
+                self._pruner.admits(spec.trial, spec.condition, spec.method, passed)
+
+    def trials_to_start(self, *, has_time: bool) -> int:
+        """Counts repeats too, which may have to wait for the search to end."""
+        new = (
+            self._searches_left(condition, has_time) + self._repeats_left(condition, has_time)
+            for condition in self._sweep.conditions
+        )
+        return len(self._interrupted) + sum(new)
+
+    def next_spec(self, *, has_time: bool) -> TrialSpec | None:
+        """Conditions take turns, so that a sweep that is cut short has looked at them all."""
+        if self._interrupted:
+            return self._interrupted.pop(0)
+        for condition in sorted(self._sweep.conditions, key=self._searches_begun):
+            is_searching = any(
+                j.role == "search" for j in self._trial_log.specs_of(condition.number)
+            )
+            if self._searches_left(condition, has_time):
+                spec = self._search_spec(condition)
+            elif self._repeats_left(condition, has_time) and not is_searching:
+                spec = self._repeat_spec(condition)
+            else:
+                continue
+            self._trial_log.open(spec)
+            return spec
+        return None
+
+    def put_back(self, spec: TrialSpec) -> None:
+        """It was started, but is to be started again."""
+        self._interrupted.append(spec)
+
+    def may_go_on(self, spec: TrialSpec, update: TrialUpdate) -> bool:
+        is_admitted = True
+        if self._pruner and spec.role == "search":
+            is_admitted = self._pruner.admits(
+                spec.trial, spec.condition, spec.method, update.history
+            )
+        return is_admitted and not update.is_last
+
+    def note_finished(self, row: Row) -> None:
+        self._failures_now[row["condition"]] += row["state"] == "failed"
+        if row["role"] == "search":
+            self._learn(row)
+
+    def _learn(self, row: Row) -> None:
+        self._samplers[row["condition"]].learn(row, self._spec_of(row).parameters)
+
+    def _spec_of(self, row: Row) -> TrialSpec:
+        space = self._sweep.conditions[row["condition"]].spaces[row["method"]]
+        data = self._inputs[row["condition"]]
+        return TrialSpec.of_row(row, space, data.clusters, data.objective.name)
+
+    def _searches_begun(self, condition: Condition) -> int:
+        return self._trial_log.searches_of(condition.number).total()
+
+    def _method_due(self, condition: Condition) -> str | None:
+        begun = self._trial_log.searches_of(condition.number)
+        pool = self._inputs[condition.number].pool
+        return next((s.method for s in pool if begun[s.method] < (s.quota or 0)), None)
+
+    def _searches_left(self, condition: Condition, has_time: bool) -> int:
+        rows = self._trial_log.rows_of(condition.number)
+        all_failed = all(row["state"] == "failed" for row in rows)
+        if all_failed and self._failures_now[condition.number] >= FAILURES_TO_GIVE_UP:
+            return 0
+        # However short the time, each condition gets one trial, and so an answer.
+        pool = self._inputs[condition.number].pool
+        budget = max_trials(condition.trials, pool) if has_time else 1
+        return max(0, budget - self._searches_begun(condition))
+
+    def _repeats_left(self, condition: Condition, has_time: bool) -> int:
+        if not has_time or not self._sweep.file.repeats:
+            return 0
+        number = condition.number
+        is_searching = any(spec.role == "search" for spec in self._trial_log.specs_of(number))
+        if is_searching or self._searches_left(condition, has_time):
+            return self._sweep.file.repeats
+        winner = self._trial_log.winner(number)
+        return len(self._unused_repeat_seeds(winner)) if winner else 0
+
+    def _unused_repeat_seeds(self, winner: Row) -> list[int]:
+        """A repeat that the time budget cut short is run again once there is time."""
+        begun = [(r["repeat_of"], r["seed"]) for r in self._trial_log.rows if not r["out_of_time"]]
+        begun += [(spec.repeat_of, spec.seed) for spec in self._trial_log.unfinished.values()]
+        seeds = (derive_seed(winner["seed"], "repeat", n) for n in range(self._sweep.file.repeats))
+        return [seed for seed in seeds if (winner["trial"], seed) not in begun]
+
+    def _search_spec(self, condition: Condition) -> TrialSpec:
+        trial, position = self._trial_log.next_trial, self._searches_begun(condition)
+        due = self._method_due(condition)
+        proposal = self._samplers[condition.number].propose(trial, position, due)
+        pruning = self._sweep.file.pruning
+        return TrialSpec(
+            trial=trial,
+            condition=condition.number,
+            role="search",
+            method=proposal.method,
+            implementation=condition.spaces[proposal.method].implementation,
+            seed=derive_seed(condition.seed, "trial", position),
+            parameters=proposal.parameters,
+            settings=proposal.parameters | proposal.settings.model_dump(),
+            clusters=self._inputs[condition.number].clusters,
+            objective=self._inputs[condition.number].objective.name,
+            milestones=pruning.rungs if pruning else (),
+        )
+
+    def _repeat_spec(self, condition: Condition) -> TrialSpec:
+        winner = self._trial_log.winner(condition.number)
+        assert winner is not None
+        changes = {
+            "trial": self._trial_log.next_trial,
+            "role": "repeat",
+            "repeat_of": winner["trial"],
+        }
+        return self._spec_of(winner | changes | {"seed": self._unused_repeat_seeds(winner)[0]})

@@ -1,0 +1,133 @@
+"""Proposes settings for one condition with Optuna. The study is rebuilt from the tables."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from heapq import nlargest
+from operator import attrgetter
+from typing import Any
+
+import optuna
+from optuna.samplers import BaseSampler, RandomSampler, TPESampler
+from optuna.trial import FixedTrial, FrozenTrial, TrialState, create_trial
+
+from orchestration.inputs.loader import ConditionInput
+from results.tables.parquet import Row
+from search_spaces.distributions import Suggester
+from search_spaces.sweep import Condition
+from training.errors import InputError
+from training.methods.settings import MethodSettings
+from training.seeds import derive_seed
+
+RANDOM_TRIALS = 8
+MAX_DRAWS = 50
+MAX_REMEMBERED = 200
+"""TPE's time grows with its trials. At so many, all but the best and the latest are forgotten."""
+
+KEPT_BEST, KEPT_LATEST = 40, 100
+_PROGRESS_STEPS = 1000
+
+
+@dataclass(frozen=True)
+class Proposal:
+    method: str
+    parameters: dict[str, Any]
+    settings: MethodSettings
+
+
+class Sampler:
+    """One condition's Optuna study, driven by ask and tell."""
+
+    def __init__(self, condition: Condition, data: ConditionInput) -> None:
+        self._condition = condition
+        self._data = data
+        self._competing = sorted(space.method for space in data.pool if space.quota is None)
+        self._study = optuna.create_study(direction="maximize")
+        self._running: dict[int, int] = {}
+        """The study's own number for each running trial."""
+        self._finished: list[FrozenTrial] = []
+        self._tried: set[tuple[str, frozenset[tuple[str, Any]]]] = set()
+
+    def propose(self, trial: int, position: int, due: str | None = None) -> Proposal:
+        """Return valid settings that are new, unless the space has no new ones left.
+
+        The draw is seeded by the trial's `position` in its condition, and not by a state that a
+        resumed sweep would lack. `due` is the method, if it is not the search's to choose.
+        """
+        repeated: Proposal | InputError | None = None
+        for attempt in range(MAX_DRAWS):
+            self._study.sampler = self._sampler(position, attempt)
+            asked = self._study.ask()
+            method, parameters = self._draw(asked, due)
+            space = self._condition.spaces[method]
+            try:
+                settings = space.settings(parameters)
+                settings.check_suits(self._data.problem_for(space))
+            except InputError as error:
+                repeated = repeated or error
+            else:
+                proposal = Proposal(method, parameters, settings)
+                if self.note_tried(method, parameters) or not asked.params:
+                    self._running[trial] = asked.number  # TPE steers away from running trials.
+                    return proposal
+                repeated = repeated if isinstance(repeated, Proposal) else proposal
+            self._study.tell(asked, state=TrialState.FAIL)
+        assert repeated is not None
+        if isinstance(repeated, InputError):
+            raise InputError(f"{MAX_DRAWS} draws in a row were invalid. One of them: {repeated}")
+        return repeated
+
+    def note_tried(self, method: str, parameters: Mapping[str, Any]) -> bool:
+        """Return whether these parameters are new."""
+        key = (method, frozenset(parameters.items()))
+        is_new = key not in self._tried
+        self._tried.add(key)
+        return is_new
+
+    def learn(self, row: Row, parameters: Mapping[str, Any]) -> None:
+        """Add a finished trial. TPE ranks pruned ones by how far they got, and failed ones last."""
+        if row["trial"] in self._running:
+            self._study.tell(self._running.pop(row["trial"]), state=TrialState.FAIL)
+        self.note_tried(row["method"], parameters)
+        space = self._condition.spaces[row["method"]]
+        named = {space.qualified(name): value for name, value in parameters.items()}
+        replay = FixedTrial({"method": row["method"], **named})
+        self._draw(replay, None if row["method"] in self._competing else row["method"])
+        is_complete = row["state"] == "complete"
+        is_scored = row["state"] == "pruned" and row["objective"] is not None
+        step = round(_PROGRESS_STEPS * row["progress"])
+        finished = create_trial(
+            state=TrialState.COMPLETE if is_complete else TrialState.PRUNED,
+            value=row["objective"] if is_complete else None,
+            intermediate_values={step: row["objective"]} if is_scored else {},
+            params=replay.params,
+            distributions=replay.distributions,
+        )
+        self._study.add_trial(finished)
+        self._finished.append(finished)
+        if len(self._finished) >= MAX_REMEMBERED:
+            self._forget()
+
+    def _forget(self) -> None:
+        older, latest = self._finished[:-KEPT_LATEST], self._finished[-KEPT_LATEST:]
+        complete = [trial for trial in older if trial.value is not None]
+        self._finished = [*nlargest(KEPT_BEST, complete, key=attrgetter("value")), *latest]
+        known = self._study.get_trials(deepcopy=False)
+        self._study = optuna.create_study(direction="maximize")
+        self._study.add_trials([*(known[n] for n in self._running.values()), *self._finished])
+        self._running = {trial: number for number, trial in enumerate(self._running)}
+
+    def _draw(self, sampler: Suggester, due: str | None) -> tuple[str, dict[str, Any]]:
+        methods = [due] if due else self._competing
+        method = sampler.suggest_categorical("method", methods) if methods[1:] else methods[0]
+        return method, self._condition.spaces[method].draw(sampler)
+
+    def _sampler(self, position: int, attempt: int) -> BaseSampler:
+        seed = derive_seed(self._condition.seed, "draw", position, attempt)
+        if attempt:  # TPE would only offer the same again.
+            return RandomSampler(seed)
+        with warnings.catch_warnings(
+            action="ignore", category=optuna.exceptions.ExperimentalWarning
+        ):
+            # `group` models settings under a `when` together with those that they depend on.
+            return TPESampler(n_startup_trials=RANDOM_TRIALS, seed=seed, group=True)

@@ -1,0 +1,213 @@
+"""One run of the search: its running trials, and how each ends."""
+
+import contextlib
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from orchestration.cluster.allocation import Allocation
+from orchestration.inputs.loader import ConditionInput
+from orchestration.progress import RunningTrial, SearchProgress
+from orchestration.search.budget import BudgetTracker
+from orchestration.search.planner import Planner
+from orchestration.search.spec import TrialSpec, TrialUpdate
+from orchestration.search.trial_log import TrialLog
+from search_spaces.sweep import Sweep
+from training.errors import SweepFailed
+
+RESTARTS = 2
+NODE_LOSS_SECONDS = 60.0
+"""A worker's death this close to the loss of a node is put down to that.
+
+The other workers of a group notice well before Ray does, so the error itself cannot tell.
+"""
+
+SILENT_SECONDS = 30.0
+"""Once the budget is spent, a trial that has made no progress for this long is ended."""
+
+SILENT_SECONDS_WITHOUT_ANSWER = 60.0
+OVERRUN_SHARE = 0.05
+"""Of the search time: how long a trial that is making progress may take to finish its epoch."""
+
+
+@dataclass
+class _OpenTrial:
+    spec: TrialSpec
+    allocation: Allocation
+    update: TrialUpdate = field(default_factory=TrialUpdate)
+    heard_at: float | None = None
+    """When it last made progress. None while it waits for a worker."""
+
+
+class Scheduler:
+    """Tracks the open trials: gives out specs, takes updates, and ends what is late or dead."""
+
+    def __init__(self, sweep: Sweep, inputs: list[ConditionInput], trial_log: TrialLog) -> None:
+        self._planner = Planner(sweep, inputs, trial_log)
+        self._trial_log = trial_log
+        self._inputs = inputs
+        self._budget = sweep.file.budget
+        self.allocation = Allocation(1, 1, 0.0, concurrent=max(1, len(trial_log.rows)))
+        """Until an executor has said, the one that leaves the most of the budget."""
+        self.tracker = BudgetTracker(self._budget, trial_log, self.allocation.concurrent)
+        self._was_cut_short = False
+        self._spent_at: float | None = None
+        self._open: dict[int, _OpenTrial] = {}
+        self._deaths: dict[int, list[float]] = defaultdict(list)
+
+    @contextlib.contextmanager
+    def running(self, allocation: Allocation) -> Iterator[None]:
+        """The budget's clock runs inside this. Trials that it leaves open are given out again."""
+        self.allocation = allocation
+        self.tracker = BudgetTracker(self._budget, self._trial_log, allocation.concurrent)
+        self.tracker.note(always=True)
+        try:
+            yield
+        finally:
+            self.tracker.note(always=True)
+            while self._open:
+                self._planner.put_back(self._open.popitem()[1].spec)
+
+    @property
+    def seconds_allowed(self) -> float:
+        """Once one trial has had no time for its next epoch, a new one would have none either."""
+        return 0.0 if self._was_cut_short else self._seconds_in_budget
+
+    @property
+    def _seconds_in_budget(self) -> float:
+        gpus = [trial.allocation.gpus_per_trial for trial in self._open.values()]
+        return self.tracker.seconds_left(sum(gpus or [self.allocation.gpus_per_trial]))
+
+    @property
+    def _has_time(self) -> bool:
+        return self.seconds_allowed > 0
+
+    @property
+    def has_trials_to_start(self) -> bool:
+        return self._planner.trials_to_start(has_time=self._has_time) > 0
+
+    @property
+    def demand(self) -> tuple[Allocation, int]:
+        """The largest allocation among the open trials, and how many have it."""
+        counts = Counter(trial.allocation for trial in self._open.values())
+        largest = max(counts, key=lambda each: each.gpus, default=self.allocation)
+        return largest, counts[largest]
+
+    def is_open(self, spec: TrialSpec) -> bool:
+        return spec.trial in self._open
+
+    def allocation_of(self, spec: TrialSpec) -> Allocation:
+        return self._open[spec.trial].allocation
+
+    def next_spec(self) -> TrialSpec | None:
+        spec = self._planner.next_spec(has_time=self._has_time)
+        if spec:
+            needs_gpu = spec.recipe.settings.needs_gpu
+            allocation = self.allocation if needs_gpu else self.allocation.without_gpus()
+            self._open[spec.trial] = _OpenTrial(spec, allocation)
+        return spec
+
+    def receive(self, spec: TrialSpec, update: TrialUpdate) -> bool:
+        """Record an update, and return whether the trial is to go on."""
+        if update.stop_cause:
+            raise SweepFailed(update.stop_cause)
+        if (trial := self._open.get(spec.trial)) is None:  # It was ended while this was on its way.
+            return False
+        self.tracker.add(spec.trial, update.stretch_seconds, trial.allocation.gpus_per_trial)
+        self._was_cut_short |= update.out_of_time
+        self._trial_log.note(spec, update)
+        trial.update, trial.heard_at = update, time.monotonic()
+        if self._planner.may_go_on(spec, update):
+            return True
+        self._close(trial, update)
+        return False
+
+    def note_heartbeats(self, trials: Iterable[int]) -> None:
+        for number in self._open.keys() & trials:
+            self._open[number].heard_at = time.monotonic()
+            self.tracker.start(number, self._open[number].allocation.gpus_per_trial)
+
+    def note_death(self, spec: TrialSpec, cause: str, node_losses: Sequence[float]) -> None:
+        """A trial whose worker died goes on from its checkpoint, unless it seems to be at fault."""
+        if (trial := self._open.get(spec.trial)) is None:
+            return
+        trial.heard_at = None
+        self.tracker.stop(spec.trial)
+        self._deaths[spec.trial].append(time.monotonic())
+        own = sum(
+            all(abs(death - loss) > NODE_LOSS_SECONDS for loss in node_losses)
+            for death in self._deaths[spec.trial]
+        )
+        if own > RESTARTS:
+            reason = f"WorkerLost: its worker died {own} times, perhaps for lack of memory. {cause}"
+            self._close(trial, replace(trial.update, error=reason))
+
+    def is_late(self, spec: TrialSpec) -> bool:
+        return self._last_update_if_late(self._open[spec.trial]) is not None
+
+    def end_late_trials(self) -> list[int]:
+        """Close those that have stalled or outlived the budget. Return whose workers to kill."""
+        at_work = []
+        for trial in list(self._open.values()):
+            if last_update := self._last_update_if_late(trial):
+                self._close(trial, last_update)
+                at_work += [] if trial.heard_at is None else [trial.spec.trial]
+        return at_work
+
+    def _last_update_if_late(self, trial: _OpenTrial) -> TrialUpdate | None:
+        now, has_answer = time.monotonic(), bool(self._trial_log.winner(trial.spec.condition))
+        if self._spent_at is None and self._seconds_in_budget <= 0:
+            self._spent_at = now
+        if trial.heard_at is None:  # It waits for a worker.
+            dropped = TrialUpdate(seconds=trial.update.seconds, out_of_time=True)
+            return dropped if has_answer and not self._has_time else None
+        silence = now - trial.heard_at
+        seconds = trial.update.seconds + self.tracker.unreported(trial.spec.trial)
+        stalled = f"Stalled: it made no progress for {silence:.0f} s"
+        if silence > 60 * self._budget.stall_minutes:
+            error = f"{stalled}. The limit is budget.stall_minutes."
+            return replace(trial.update, seconds=seconds, error=error)
+        if self._spent_at is None:
+            return None
+        if silence > (SILENT_SECONDS if has_answer else SILENT_SECONDS_WITHOUT_ANSWER):
+            error = f"{stalled}, and the budget was spent."
+            return replace(trial.update, seconds=seconds, error=error, out_of_time=True)
+        grace = max(SILENT_SECONDS, OVERRUN_SHARE * self.tracker.seconds)
+        is_overrunning = has_answer and now - self._spent_at > grace
+        return TrialUpdate(seconds=seconds, out_of_time=True) if is_overrunning else None
+
+    def _close(self, trial: _OpenTrial, update: TrialUpdate) -> None:
+        spec = trial.spec
+        self.tracker.stop(spec.trial)
+        rows = self._inputs[spec.condition].train.rows
+        self._planner.note_finished(self._trial_log.close(spec, update, trial.allocation, rows))
+        del self._open[spec.trial]
+
+    def progress(self) -> SearchProgress:
+        to_start = self._planner.trials_to_start(has_time=self._has_time)
+        running = [
+            RunningTrial(number, trial.update.progress, _latest_objective(trial.update))
+            for number, trial in self._open.items()
+        ]
+        total = len(self._trial_log.rows) + len(running) + to_start
+        lost = sum(map(len, self._deaths.values()))
+        return SearchProgress(
+            self._trial_log.rows, total, running, self._seconds_left(to_start), lost
+        )
+
+    def _seconds_left(self, to_start: int) -> float | None:
+        updates = [trial.update for trial in self._open.values()]
+        whole = [update.seconds / update.progress for update in updates if update.progress]
+        # The latest trials tell most: later ones are pruned more often than the first.
+        lengths = [row["seconds"] for row in self._trial_log.rows[-20:]] or whole
+        if not lengths:
+            return None
+        usual = sum(lengths) / len(lengths)
+        work = usual * (to_start + sum(1 - update.progress for update in updates))
+        width = max(1, min(self.allocation.concurrent, to_start + len(updates)))
+        return max(0.0, min(work / width, self.seconds_allowed))
+
+
+def _latest_objective(update: TrialUpdate) -> float | None:
+    return next((row["objective"] for row in reversed(update.history) if "objective" in row), None)

@@ -1,0 +1,94 @@
+"""What the driver and a trial's workers tell each other."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel
+
+from results.tables.parquet import Row
+from search_spaces.space import Space
+from training.devices import is_out_of_memory
+from training.loop.recipe import Recipe
+from training.methods import method_class
+
+MAX_ERROR_LENGTH = 500
+MEMORY_REMEDY = (
+    "Lower batch_size, data.image_size or the networks' widths, or run fewer trials on the device."
+)
+
+
+class TrialSpec(BaseModel):
+    """One trial to run. It is stored until the trial ends, so that a resumed sweep can go on."""
+
+    trial: int
+    condition: int
+    role: Literal["search", "repeat"]
+    repeat_of: int | None = None
+    method: str
+    """The entry's name under `methods`."""
+
+    implementation: str
+    seed: int
+    parameters: dict[str, Any]
+    """The searched settings."""
+
+    settings: dict[str, Any]
+    clusters: int
+    objective: str
+    milestones: tuple[float, ...] = ()
+
+    @classmethod
+    def of_row(cls, row: Row, space: Space, clusters: int, objective: str) -> "TrialSpec":
+        """The trial that a row of the `trials` table records."""
+        return cls(
+            **{name: row[name] for name in ("trial", "condition", "role", "repeat_of", "seed")},
+            method=space.method,
+            implementation=space.implementation,
+            parameters=space.drawn_from({name: row[f"param_{name}"] for name in space.search}),
+            settings=json.loads(row["settings"]),
+            clusters=clusters,
+            objective=objective,
+        )
+
+    @property
+    def recipe(self) -> Recipe:
+        # A record may hold loop settings that a method which only fits ignores.
+        kind = method_class(self.implementation).Settings
+        settings = kind.model_validate(self.settings, extra="ignore")
+        return Recipe(
+            self.implementation, settings, self.clusters, self.objective, self.seed, self.milestones
+        )
+
+
+@dataclass(frozen=True)
+class TrialUpdate:
+    """A trial's state after a stretch of training."""
+
+    history: list[Row] = field(default_factory=list)
+    progress: float = 0.0
+    seconds: float = 0.0
+    assignments: np.ndarray | None = None
+    """Given if the latest epoch was evaluated."""
+
+    stretch_seconds: float = 0.0
+    """Of this stretch alone. Unlike `seconds`, their sum includes work that a restart lost."""
+
+    out_of_time: bool = False
+    error: str | None = None
+    stop_cause: str | None = None
+    """A fault of the machine and not of the trial. It stops the sweep, and the trial stays open."""
+
+    left_workers_in_step: bool = True
+    """False after an error that may have struck only some of the workers."""
+
+    @property
+    def is_last(self) -> bool:
+        return self.progress == 1 or self.out_of_time or self.error is not None
+
+
+def describe_error(error: BaseException) -> str:
+    text = " ".join(str(error).split())[:MAX_ERROR_LENGTH]
+    described = f"{type(error).__name__}: {text}" if text else type(error).__name__
+    return f"{described} {MEMORY_REMEDY}" if is_out_of_memory(error) else described

@@ -1,0 +1,1 @@
+"""SQL over stored sweeps, and their export to Optuna."""

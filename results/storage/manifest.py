@@ -1,0 +1,135 @@
+"""What a stored sweep says about itself."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from results.storage import layout
+from results.storage.store import OutputError, Store
+
+FORMAT_VERSION = 2
+
+
+class TaskInfo(BaseModel):
+    """What the tables and the report need to know of a task. `Task` has the meaning of each."""
+
+    name: str = "cluster"
+    noun: str = "cluster"
+    plural: str = "clusters"
+    column: str = "cluster"
+    trains_on_labels: bool = False
+
+
+class ConditionInfo(BaseModel):
+    """What is fixed for one cell of the grid."""
+
+    grid: dict[str, Any]
+    objective: str
+    labels_choose: bool = False
+    """Whether the objective is a score against the labels of a validation split."""
+
+    ensemble_note: str = ""
+    task: TaskInfo = TaskInfo()
+    clusters: int
+    samples: int
+    approximate_graph: bool = False
+    repeats: int = 0
+    data: list[str]
+    """How the data was read, in sentences."""
+
+    cautions: list[str] = []
+    """What in the held-out data makes its scores mislead."""
+
+
+class Manifest(BaseModel):
+    """manifest.json: a sweep's format, identity and conditions."""
+
+    format_version: int = FORMAT_VERSION
+    name: str
+    versions: dict[str, str]
+    identity: dict[str, Any]
+    """What may not change when the sweep is resumed, by dotted key, with the data's fingerprint."""
+
+    defaults: dict[str, Any] | None = None
+    """The defaults and the preset as the sweep began. `identity` holds what differs from them."""
+
+    conditions: list[ConditionInfo]
+    trials_per_condition: int
+
+    @classmethod
+    def read(cls, store: Store) -> "Manifest":
+        if not store.exists(layout.MANIFEST):
+            reason = f"it has no {layout.MANIFEST}" if store.exists("") else "it does not exist"
+            reason = "it is a file" if store.is_file("") else reason
+            raise OutputError(f"{store.location} is not a sweep: {reason}.")
+        stored = store.read_json(layout.MANIFEST)
+        version = stored.get("format_version") if isinstance(stored, dict) else None
+        if not isinstance(version, int):
+            raise OutputError(f"{store.location} is not a sweep: another tool wrote its manifest.")
+        if version > FORMAT_VERSION:
+            raise OutputError(
+                f"{store.location} has format {version}, and this consweep reads formats up to "
+                f"{FORMAT_VERSION}. Upgrade consweep."
+            )
+        return cls.model_validate(_from_format_1(stored) if version == 1 else stored)
+
+    def condition_number(self, choice: int | str | None) -> int:
+        """Find a condition by its number, or by "key=value,key=value". None suits a lone one."""
+        cells = [{f"{key}={value}" for key, value in info.grid.items()} for info in self.conditions]
+        wanted = {pair.strip() for pair in str(choice).split(",")} if choice is not None else set()
+        # A ratio of 1.0 is printed as 1.
+        spelt = [cell | {pair.removesuffix(".0") for pair in cell} for cell in cells]
+        found = [n for n, cell in enumerate(spelt) if wanted <= cell or wanted == {str(n)}]
+        if len(found) == 1:
+            return found[0]
+        listed = "; ".join(f"{n} {','.join(sorted(cell))}".strip() for n, cell in enumerate(cells))
+        problem = "The sweep has a grid" if choice is None else f"'{choice}' is not one condition"
+        raise OutputError(
+            f"{problem}. Choose a condition (--condition) by number or key=value: {listed}."
+        )
+
+    def write(self, store: Store) -> None:
+        store.write_json(layout.MANIFEST, self.model_dump())
+
+
+def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
+    words = {"noun": "class", "plural": "classes", "column": "label"}
+    for condition in stored["conditions"]:
+        if condition.get("classifies"):
+            condition["task"] = {"name": "classify", "trains_on_labels": True, **words}
+        if condition["objective"] == "separation":
+            condition["ensemble_note"] = "It also refines the assignments with LDA."
+    return stored
+
+
+def stored_manifest(store: Store) -> Manifest | None:
+    """Return None for a place where a sweep may start. Other files are never written over."""
+    if store.exists(layout.MANIFEST):
+        return Manifest.read(store)
+    if store.is_file("") or set(store.names()) - {layout.LEASE, layout.STAGED}:
+        raise OutputError(
+            f"{store.location} is not empty and holds no sweep. Choose a new folder for --out."
+        )
+    return None
+
+
+class Status(BaseModel):
+    """status.json: the sweep's state, and the time that it has spent."""
+
+    state: Literal["unfinished", "finished", "failed"] = "unfinished"
+    seconds: float = 0.0
+    """Time spent searching, over all runs. `budget.minutes` limits this."""
+
+    gpu_seconds: float = 0.0
+    """With the work of trials that have not ended or were lost. `budget.gpu_hours` limits this."""
+
+    @classmethod
+    def read(cls, store: Store) -> "Status":
+        """If it is missing or damaged, the time spent is taken from the trials instead."""
+        try:
+            return cls.model_validate_json(store.read(layout.STATUS))
+        except (FileNotFoundError, ValidationError):
+            return cls()
+
+    def write(self, store: Store) -> None:
+        store.write_json(layout.STATUS, self.model_dump())

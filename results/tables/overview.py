@@ -1,0 +1,211 @@
+"""The state of a stored sweep and what a user should know about its answer."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+from results.storage import layout
+from results.storage.lease import Holder
+from results.storage.manifest import ConditionInfo, Manifest, Status
+from results.storage.store import Store
+from results.tables.parquet import Row, Tables
+from results.tables.ranking import ranked
+from results.tables.words import duration, hours
+
+LOW_AGREEMENT = 0.7
+LOW_MODEL_AGREEMENT = 0.85
+LOW_STABILITY = 0.6
+LIKE_NOISE = 0.6
+"""Clusters that leak more than this share of what those of noise do show no structure."""
+
+CLEAR_LEAD = 0.02
+UNEQUAL = 1.5
+
+
+def is_like_noise(leak: float, noise_leak: float) -> bool:
+    return leak > LIKE_NOISE * noise_leak
+
+
+def condition_name(number: int, grid: dict[str, Any]) -> str:
+    cell = ", ".join(f"{key}={value}" for key, value in grid.items())
+    return f"condition {number} ({cell})" if cell else "the sweep"
+
+
+def device_seconds(trials: list[Row], device: str) -> float:
+    return sum(row["device_seconds"] for row in trials if row["device"] == device)
+
+
+def failures_by_cause(trials: list[Row]) -> list[list[Row]]:
+    """Commonest first. Errors that differ only in their numbers have one cause."""
+    causes = defaultdict(list)
+    for row in trials:
+        if row["state"] == "failed":
+            causes[re.sub(r"0x[0-9a-f]+|\d+(\.\d+)?", "", row["error"])].append(row)
+    return sorted(causes.values(), key=len, reverse=True)
+
+
+def failure_reasons(trials: list[Row], most: int = 3) -> list[str]:
+    """Describe the commonest errors, each with its count."""
+    causes = failures_by_cause(trials)[:most]
+    return [f"{len(rows)} failed with {rows[0]['error']}" for rows in causes]
+
+
+@dataclass(frozen=True)
+class ConditionOverview:
+    """One condition's rows of the small tables, and the warnings that follow from them."""
+
+    number: int
+    info: ConditionInfo
+    trials: list[Row]
+    members: list[Row]
+    summary: list[Row]
+    classes: list[Row]
+    clusters: list[Row]
+    evidence: list[Row]
+
+    @property
+    def name(self) -> str:
+        return condition_name(self.number, self.info.grid)
+
+    @property
+    def leaderboard(self) -> list[Row]:
+        return ranked(self.trials)
+
+    @property
+    def telling_split(self) -> str:
+        """The scored split that best predicts new data: test, else validation, else train."""
+        present = {row["split"] for row in self.summary if row["acc"] is not None}
+        return next((split for split in ("test", "validation") if split in present), "train")
+
+    @property
+    def agreement(self) -> float:
+        """The members' mean share of samples on which they voted for the consensus."""
+        return sum(row["agreement"] for row in self.members) / len(self.members)
+
+    @property
+    def looks_like_noise(self) -> bool:
+        return any(r["chosen"] and is_like_noise(r["leak"], r["noise_leak"]) for r in self.evidence)
+
+    @property
+    def loses_to_kmeans(self) -> bool:
+        """Whether the k-means baseline has a clearly better objective than the consensus."""
+        found = {r["answer"]: r["objective"] for r in self.summary if r["split"] == "train"}
+        own, baseline = found.get("consensus"), found.get("kmeans")
+        is_known = own is not None and baseline is not None and not self.info.labels_choose
+        return is_known and found["kmeans"] > found["consensus"] + CLEAR_LEAD
+
+    @property
+    def shaky_clusters(self) -> list[int]:
+        scored = [row for row in self.clusters if row["samples"] and row["stability"] is not None]
+        return [row["cluster"] for row in scored if row["stability"] < LOW_STABILITY]
+
+    @property
+    def has_unequal_classes(self) -> bool:
+        sizes = [row["training_samples"] for row in self.classes if row["split"] == "train"]
+        return bool(sizes) and max(sizes) > UNEQUAL * min(sizes)
+
+    @property
+    def warnings(self) -> list[str]:
+        found = [f"Of the trials, {reason}" for reason in failure_reasons(self.trials)]
+        if collapsed := sum(bool(row["collapsed"]) for row in self.trials):
+            found.append(f"{collapsed} of the trials collapsed; they neither win nor vote.")
+        if cut := sum(row["out_of_time"] for row in self.trials):
+            found.append(f"The time budget cut {cut} of the trials short.")
+        if self.looks_like_noise:
+            found.append(
+                f"At {self.info.clusters} clusters the data shows little or no structure: they "
+                "are hardly better separated than in noise. Another number may suit it; "
+                "--clusters takes a range such as 2-10."
+            )
+        for row in self.summary:
+            if row["answer"] == "consensus" and row["split"] == "train":
+                found += self._doubts_about(row)
+            if row["answer"] == "model" and (row["agreement"] or 1) < LOW_MODEL_AGREEMENT:
+                found.append(
+                    f"The saved model follows the consensus on only {row['agreement']:.0%} of the "
+                    "samples. For these samples, use the table of predictions."
+                )
+            if row["answer"] == "winner" and row["split"] == "train":
+                found += self._missing_repeats_of(row["trial"])
+        return found
+
+    def _missing_repeats_of(self, winner: int) -> list[str]:
+        done = sum(row["repeat_of"] == winner and row["state"] == "complete" for row in self.trials)
+        missing = f"Only {done} of the winner's {self.info.repeats} repeats are complete."
+        return [missing] if done < self.info.repeats else []
+
+    def _doubts_about(self, consensus: Row) -> list[str]:
+        if self.info.task.trains_on_labels:
+            never = f"The answer never predicts {consensus['empty_clusters']} of the classes."
+            return [never] if consensus["empty_clusters"] else []
+        doubts = []
+        if empty := consensus["empty_clusters"]:
+            doubts.append(f"The consensus leaves {empty} of {self.info.clusters} clusters empty.")
+        if self.loses_to_kmeans:
+            doubts.append(f"Plain k-means has a better {self.info.objective} than this answer.")
+        if len(self.members) == 1:
+            doubts.append("Only one trial voted, so no other confirms it. Run more trials.")
+        elif consensus["agreement"] < LOW_AGREEMENT:
+            doubts.append(
+                f"The members agree with the consensus on only {consensus['agreement']:.0%} "
+                "of the samples. Do not rely on these clusters."
+            )
+        if shaky := len(self.shaky_clusters):
+            doubts.append(
+                f"Stability is below {LOW_STABILITY} for {shaky} of the clusters: other good "
+                "trials split or join those."
+            )
+        return doubts
+
+
+@dataclass(frozen=True)
+class Overview:
+    """What `show` and the report say of a whole sweep."""
+
+    location: str
+    manifest: Manifest
+    state: str
+    """`running`, `interrupted`, `finished` or `failed`."""
+
+    seconds: float
+    gpu_seconds: float
+    core_seconds: float
+    unfinished_trials: int
+    conditions: list[ConditionOverview]
+    has_report: bool
+
+    @property
+    def trial_counts(self) -> str:
+        states = Counter(row["state"] for condition in self.conditions for row in condition.trials)
+        states["unfinished"] = self.unfinished_trials
+        return ", ".join(f"{n} {state}" for state, n in sorted((+states).items())) or "none yet"
+
+    @property
+    def cost(self) -> str:
+        used = {"GPU-hours": self.gpu_seconds, "core-hours": self.core_seconds}
+        spent = (f"{hours(seconds)} {unit}" for unit, seconds in used.items() if seconds)
+        return ", ".join([duration(self.seconds), *spent])
+
+    @classmethod
+    def read(cls, store: Store) -> "Overview":
+        manifest, status, holder = Manifest.read(store), Status.read(store), Holder.read(store)
+        state: str = status.state
+        if state == "unfinished":
+            state = "running" if holder and holder.seems_alive else "interrupted"
+        tables = Tables(store)
+        names = ("trials", "ensemble", "summary", "classes", "clusters", "evidence")
+        contents = [tables.read(name).to_pylist() for name in names]
+        conditions = [
+            ConditionOverview(
+                number,
+                info,
+                *([row for row in rows if row["condition"] == number] for rows in contents),
+            )
+            for number, info in enumerate(manifest.conditions)
+        ]
+        unfinished = sum(map(layout.is_own_file, store.sizes(layout.RUNNING)))
+        gpu_seconds = max(status.gpu_seconds, device_seconds(contents[0], "gpu"))
+        costs = (status.seconds, gpu_seconds, device_seconds(contents[0], "cpu"))
+        has_report = store.exists(layout.REPORT)
+        return cls(store.location, manifest, state, *costs, unfinished, conditions, has_report)

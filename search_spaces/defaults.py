@@ -1,0 +1,90 @@
+"""The defaults and the preset that a sweep began with. It keeps them when a release changes them.
+
+A setting that a later release adds gets that release's default, which must therefore leave the
+results as they were.
+"""
+
+from collections.abc import Iterable
+from importlib.resources import files
+from typing import Any
+
+from pydantic import BaseModel
+
+from search_spaces.documents import Document, flattened, preset_names, read_document
+from search_spaces.schema import SweepFile
+from search_spaces.section import defaults_of
+from training.data.dataset import DataKind
+from training.evaluation.tasks import TASKS
+from training.methods import accepted_settings
+from training.methods.settings import TrainingSettings
+
+_INHERITED = "*"
+
+
+def sweep_name(preset: str) -> str:
+    return preset.replace("/", "-")
+
+
+class Defaults(BaseModel):
+    """Default values by their place. The manifest records them."""
+
+    keys: dict[str, Any] = {}
+    """Of the sweep file, by dotted key."""
+
+    objectives: dict[str, str] = {}
+    """What `objective: auto` stands for: by task with labels, and by kind of data without."""
+
+    settings: dict[str, dict[str, Any]] = {}
+    """By method. Format 1 has those that plug-ins inherit under `*`."""
+
+    presets: dict[str, Document] = {}
+
+    @classmethod
+    def stored(cls, recorded: dict[str, Any] | None) -> "Defaults":
+        """Format 1 recorded none, so those of its release are shipped."""
+        if recorded is not None:
+            return cls.model_validate(recorded)
+        file = files("search_spaces") / "format-1-defaults.json"
+        return cls.model_validate_json(file.read_bytes())
+
+    @classmethod
+    def today(cls, recorded: "Defaults | None" = None) -> "Defaults":
+        """This release's, wherever `recorded` has none."""
+        recorded = recorded or cls()
+        objectives = {kind.value: kind.traits.objective for kind in DataKind}
+        objectives |= {n: t.labelled_objective for n, t in TASKS.items() if t.labelled_objective}
+        keys, objectives = _keys_today() | recorded.keys, objectives | recorded.objectives
+        return recorded.model_copy(update={"keys": keys, "objectives": objectives})
+
+    def preset(self, name: str) -> Document:
+        return self.presets.get(name) or read_document(name)
+
+    def of_method(self, implementation: str) -> dict[str, Any]:
+        today, base = defaults_of(accepted_settings(implementation)), defaults_of(TrainingSettings)
+        inherited = self.settings.get(_INHERITED, {})
+        recorded = self.settings.get(implementation) or {
+            name: value for name, value in inherited.items() if today.get(name) == base.get(name)
+        }
+        return {name: recorded.get(name, value) for name, value in today.items()}
+
+    def filled_in(self, document: Document) -> Document:
+        """Write into `document` each default that has changed since, where it gives no value."""
+        for key in (key for key, value in _keys_today().items() if value != self.keys[key]):
+            section, _, name = key.rpartition(".")
+            if section and document.get(section) in (None, True):
+                document[section] = {}
+            if isinstance(holder := document[section] if section else document, dict):
+                holder.setdefault(name, self.keys[key])
+        return document
+
+    def used_by(self, name: str, implementations: Iterable[str]) -> "Defaults":
+        """What to record. A submitted preset arrives as a file, so it is known by its name."""
+        settings = {each: self.of_method(each) for each in implementations}
+        presets = {each: self.preset(each) for each in preset_names() if sweep_name(each) == name}
+        return self.model_copy(update={"settings": settings, "presets": presets})
+
+
+def _keys_today() -> dict[str, Any]:
+    least = SweepFile.model_validate({"data": {"path": "any"}, "methods": {"any": {}}})
+    required: Any = {"methods": True, "data": {"path"}}
+    return dict(flattened(least.model_dump(mode="json", exclude=required)))

@@ -1,0 +1,104 @@
+"""Run by test_cuda_path.py, with the pretend GPU and in the test's folder."""
+
+import pickle
+import shutil
+import sys
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+import torch
+
+import consweep
+from orchestration.search.scheduler import Scheduler
+from training.data.dataset import Dataset
+from training.loop.device_data import DeviceData
+from training.methods import METHODS
+
+from pretend_gpu.memory import DEVICE, card
+from pretrained_models import RESNET
+from support import ROOT, blobs, command, run_here, tiny_sweep
+from trials import UNTRAINED, noise_images, tiny_settings
+
+
+def whole_sweep():
+    shades = 100 * (np.arange(12, dtype=np.uint8) % 3)
+    np.save("photos.npy", noise_images(12, 3, 32, 32) // 8 + shades[:, None, None, None])
+    sweep = tiny_sweep("photos.npy", settings={"checkpoint_seconds": 0}, objective="separation")
+    sweep["methods"]["kmeans"] = {"trials": 1}
+    options = {"overrides": {"encoder": RESNET}, "out": "out"}
+    receive = Scheduler.receive
+
+    def interrupt_the_second_trial(scheduler, spec, update):
+        if spec.trial == 1 and len(update.history) >= 6:
+            raise KeyboardInterrupt
+        return receive(scheduler, spec, update)
+
+    with patch.object(Scheduler, "receive", interrupt_the_second_trial):
+        try:
+            run_here(sweep, **options)
+        except KeyboardInterrupt:
+            assert Path("out/checkpoints/trial-1.pt").exists()
+    assert card.operations["convolution"]
+    run_here(sweep, address=None, **options)
+
+    card.operations.clear()
+    assert command("predict", "out", "photos.npy", "--out", "p.csv").status == 0
+    assert card.operations["convolution"]
+    model = consweep.load("out")
+    model.predict("photos.npy")
+    Path("model.pickle").write_bytes(pickle.dumps(model))
+    assert command("export", "out", "--out", "model.onnx").status == 0
+
+
+def memory_and_methods():
+    _every_method_trains_on_the_card()
+    card.capacity = card.used + 2**26
+    _a_shared_card_holds_only_its_share_of_data()
+    _lack_of_memory_fails_one_trial()
+
+
+def _every_method_trains_on_the_card():
+    methods = {name: {"settings": tiny_settings(name)} for name in METHODS}
+    sweep, (x, labels) = tiny_sweep(methods=methods, grid={"method": list(METHODS)}), blobs()
+    trials = run_here(sweep, data=x, labels=labels, trials=1, out="all").trials
+    assert set(trials["state"]) == {"complete"}, trials["error"].dropna().tolist()
+    assert set(trials.query("device == 'cpu'")["method"]) == set(UNTRAINED)
+
+
+def _a_shared_card_holds_only_its_share_of_data():
+    an_eighth = Dataset(np.zeros((2**19, 4), np.float32))
+    assert DeviceData(an_eighth, DEVICE).is_resident
+    assert not DeviceData(an_eighth, DEVICE, card_share=0.25).is_resident
+
+
+def _lack_of_memory_fails_one_trial():
+    shutil.copy(ROOT / "tests/faulty_method.py", "faulty.py")
+    faults = {"copying": "none", "training": "fill_the_card", "sound": "none"}
+    methods = {
+        name: {"method": "faulty:Faulty", "trials": 1, "settings": {"fault": fault, "epochs": 2}}
+        for name, fault in faults.items()
+    }
+    held, receive = {}, Scheduler.receive
+
+    def note_memory(scheduler, spec, update):
+        card.capacity = capacity
+        held[spec.method] = card.used - before
+        return receive(scheduler, spec, update)
+
+    # Another process takes the memory between the question and the copy.
+    before, capacity, card.capacity = card.used, card.capacity, card.used
+    with (
+        patch.object(torch.cuda, "mem_get_info", lambda *_: (2**26, 2**26)),
+        patch.object(Scheduler, "receive", note_memory),
+    ):
+        trials = run_here(tiny_sweep(methods=methods), data=blobs()[0], out="memory").trials
+    assert trials["state"].tolist() == ["failed", "failed", "complete"]
+    for error in trials["error"][:2]:
+        assert error.startswith("OutOfMemoryError")
+        assert "Lower batch_size" in error
+    assert held["training"] <= 0
+
+
+if __name__ == "__main__":
+    {"whole_sweep": whole_sweep, "memory_and_methods": memory_and_methods}[sys.argv[1]]()

@@ -1,0 +1,1 @@
+"""Classical clustering, the consensus of several clusterings, and its refinement."""

@@ -1,0 +1,37 @@
+"""k-means, as a read-out and as the baseline that every answer is shown beside."""
+
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+
+from training.data.prepare.disk_array import Samples
+from training.data.sampling import sampled_rows
+
+RESTARTS = 10
+MAX_FITTED_ROWS = 20_000
+MAX_FITTED_VALUES = 20_000_000
+
+
+def fit_kmeans(
+    x: Samples, clusters: int, seed: int, restarts: int = RESTARTS
+) -> Callable[[Samples], np.ndarray]:
+    """Fit k-means, on a sample if the data is large, and return its `predict`."""
+    fitted = max(min(MAX_FITTED_ROWS, MAX_FITTED_VALUES // x[0].size), 10 * clusters)
+    sample = sampled_rows(len(x), fitted, seed)
+    model = KMeans(clusters, n_init=restarts, random_state=seed)
+    # Too few distinct points show up as empty clusters, which are reported.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model.fit(_flat(x[sample]))
+
+    def assign(rows: Samples) -> np.ndarray:
+        chunks = (rows[start : start + fitted] for start in range(0, len(rows), fitted))
+        return np.concatenate([model.predict(_flat(chunk)) for chunk in chunks])
+
+    return assign
+
+
+def _flat(x: np.ndarray) -> np.ndarray:
+    return x.reshape(len(x), -1).astype(np.float32)

@@ -1,0 +1,1 @@
+"""From a Source to the Dataset that all trials share."""

@@ -1,0 +1,192 @@
+"""Reads a sweep's data once, into the form that all of its trials share."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+import torch
+from rich import filesize
+from torch import nn
+
+from training.data.dataset import Dataset
+from training.data.description import Description, describe_images, describe_vectors
+from training.data.images.layout import ImageLayout, Survey
+from training.data.limits import check_memory
+from training.data.options import ReadOptions
+from training.data.prepare.classes import class_names, class_numbers, class_sizes
+from training.data.prepare.collecting import Layout, Pass, stacked
+from training.data.prepare.disk_array import DiskArray, Samples
+from training.data.prepare.feature_executor import FeatureExecutor
+from training.data.prepare.frozen_features import frozen_features
+from training.data.prepare.preprocessing import Preprocessing, Standardise
+from training.data.prepare.scaling import Scaling
+from training.data.selection import Selection
+from training.data.source import Source
+from training.data.tables.vectors import VectorLayout
+from training.errors import InputError
+from training.graph.fusion import fused_graph, neighbour_graph
+from training.networks.inference import forward_in_batches
+from training.networks.pretrained import Backbone
+
+OnProgress = Callable[[str, int, int], None]
+"""Takes what is being done, how many samples are done, and how many there are."""
+
+
+@dataclass(frozen=True)
+class Split:
+    """One split's prepared samples, with their ids, labels and positions in the input."""
+
+    dataset: Dataset
+    rows: np.ndarray
+    """Each sample's position in the input."""
+
+    ids: pa.ChunkedArray
+    truth: pa.ChunkedArray | None
+    skipped: dict[str, list]
+    """The columns `row`, `id` and `reason` of the samples that could not be used."""
+
+    fingerprint: str
+    classes: tuple[str, ...]
+    """What the class numbers stand for: the training classes, then any only this split has."""
+
+    @property
+    def labels_fingerprint(self) -> str | None:
+        labels = self.dataset.labels
+        return None if labels is None else hashlib.sha256(labels.data).hexdigest()[:16]
+
+    def validated_on(self, validation: "Split") -> "Split":
+        return replace(self, dataset=replace(self.dataset, validation=validation.dataset))
+
+    def with_graph(self, rescalings: Sequence[nn.Module] | None = None) -> "Split":
+        """With `rescalings` it is the fused graph, and otherwise that of the prepared input."""
+        if self.dataset.neighbours is not None:
+            return self
+        if rescalings is None:
+            graph = neighbour_graph(self.dataset.x)
+        else:
+            graph = fused_graph(self.dataset, rescalings)
+        return replace(self, dataset=replace(self.dataset, neighbours=graph))
+
+
+@dataclass(frozen=True)
+class Preparer:
+    """Reads a Source into a Split, and fits or applies the preprocessing."""
+
+    feature_executor: FeatureExecutor
+    on_progress: OnProgress
+    stream: bool | None = None
+
+    def vectors(
+        self, selection: Selection, options: ReadOptions
+    ) -> tuple[Preprocessing, Split, Description]:
+        # All rows say what kind each column is. Only the training rows set its scale.
+        layout, source = VectorLayout.fit(selection.whole, options), selection.training
+        reading = Pass(layout, source)
+        x = reading.to_array()
+        scaling = Scaling.fit(x, layout)
+        description = describe_vectors(source, layout, scaling, x, reading.skipped)
+        preprocessing = Preprocessing(options, layout, None, scaling, tuple(source.id_columns))
+        return preprocessing, _split(reading, x, preprocessing, None), description
+
+    def images(
+        self,
+        source: Source,
+        options: ReadOptions,
+        survey: Survey,
+        layout: ImageLayout,
+        frozen: Backbone | None,
+    ) -> tuple[Preprocessing, Split, Description]:
+        reading, x = self._read(source, layout, frozen)
+        scaling = Scaling.fit(x[:]) if frozen else None
+        description = describe_images(source, survey, layout, reading.skipped)
+        if isinstance(x, DiskArray):
+            how = f"from {filesize.decimal(x.nbytes)} of decoded images in the cache folder"
+            description.treatments.append(("Streamed", how))
+        preprocessing = Preprocessing(options, layout, frozen, scaling, tuple(source.id_columns))
+        return preprocessing, _split(reading, x, preprocessing, None), description
+
+    def further(self, source: Source, preprocessing: Preprocessing, like: Split | None) -> Split:
+        """Prepare data as the training data was, and number its classes `like` another split's."""
+        reading, x = self._read(source, preprocessing.layout, preprocessing.frozen)
+        return _split(reading, x, preprocessing, like)
+
+    def _read(
+        self, source: Source, layout: Layout, frozen: Backbone | None
+    ) -> tuple[Pass, Samples]:
+        task = f"Computing {frozen.spec.name} features" if frozen else f"Reading {source.name}"
+        done = 0
+
+        def advance(samples: int) -> None:
+            nonlocal done
+            done += samples
+            self.on_progress(task, done, source.count)
+
+        advance(0)
+        converting = self.feature_executor.converting(source.count) if source.images else None
+        reading = Pass(layout, source, converting)
+        if frozen is None:
+            return reading, reading.to_samples(self.stream, advance)
+        size = 4 * source.count * frozen.width
+        check_memory(f"The features of {source.name}", size, "Use fewer samples.")
+        room = np.empty((source.count, frozen.width), np.float32)
+        return reading, stacked(
+            frozen_features(frozen, reading, self.feature_executor, advance), room
+        )
+
+
+def check_enough_samples(name: str, x: Samples, clusters: int) -> None:
+    different = set()
+    for sample in x:
+        different.add(_digest(sample))
+        if len(different) == clusters:
+            return
+    count = f"{len(x):,} sample(s)"
+    if len(different) < len(x):
+        count = f"{len(different):,} different sample(s) among its {len(x):,}"
+    raise InputError(
+        f"clusters: {clusters:,} clusters cannot be found in {name}, which has only {count}."
+    )
+
+
+def count_shared_samples(training: Samples, held_out: Samples) -> int:
+    """How many of the held-out samples are also training samples."""
+    waiting = Counter(map(_digest, held_out))
+    return sum(waiting.pop(_digest(sample), 0) for sample in training)
+
+
+def _digest(sample: np.ndarray) -> bytes:
+    return hashlib.sha256(sample.tobytes()).digest()
+
+
+def _split(reading: Pass, x: Samples, preprocessing: Preprocessing, like: Split | None) -> Split:
+    source, rows = reading.source, reading.rows
+    if scaling := preprocessing.scaling:
+        x = _standardised_in_place(x[:], scaling)
+    skipped_rows = np.array(list(reading.skipped), int)
+    skipped = {
+        "row": source.input_rows(skipped_rows).tolist(),
+        "id": source.ids_at(skipped_rows).to_pylist(),
+        "reason": list(reading.skipped.values()),
+    }
+    truth = None if source.labels is None else source.labels.take(rows)
+    classes = class_names(truth, like.classes if like else ())
+    dataset = Dataset(x, view_widths=preprocessing.view_widths, kind=preprocessing.data_kind)
+    if truth is not None:
+        labels = class_numbers(truth, classes)
+        trained_on = like.dataset.labels if like and like.classes else labels
+        assert trained_on is not None
+        dataset = replace(dataset, labels=labels, class_sizes=class_sizes(trained_on, len(classes)))
+    ids = source.ids_at(rows)
+    return Split(
+        dataset, source.input_rows(rows), ids, truth, skipped, reading.fingerprint, classes
+    )
+
+
+def _standardised_in_place(x: np.ndarray, scaling: Scaling) -> np.ndarray:
+    """Scaled rows are no wider, so they overwrite only rows that have been read."""
+    width = len(scaling.kept)
+    room = x.reshape(-1)[: len(x) * width].reshape(len(x), width)
+    return stacked(forward_in_batches(Standardise(scaling), x, torch.device("cpu")), room)

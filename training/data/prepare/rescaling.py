@@ -1,0 +1,155 @@
+"""The values of the `preprocessing` setting: other ways to weigh the features of prepared data."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize
+
+from training.data.dataset import Dataset
+from training.data.prepare.scaling import Scaling
+from training.data.sampling import sampled_rows
+from training.graph.neighbours import nearest_neighbours
+from training.loop.device_data import as_float
+
+MAX_FITTED_ROWS = 5000
+MAX_FITTED_VALUES = 10_000_000
+ROUNDING = 1e-5
+"""Undoing the standard scaling misses a zero by less than this share of a feature's mean."""
+
+MIN_COSINE_WIDTH = 16
+MIN_VIEW_WEIGHT = 0.05
+
+
+class Rescale(nn.Module):
+    """Maps prepared samples to samples of the same shape. Saved models are rebuilt from this."""
+
+    gain: Tensor
+    offset: Tensor
+    weight: Tensor
+    centre: Tensor
+    factor: Tensor
+
+    def __init__(
+        self, name: str, sample_shape: tuple[int, ...], view_widths: tuple[int, ...]
+    ) -> None:
+        super().__init__()
+        self.name = name
+        self.widths = list(view_widths) or [math.prod(sample_shape)]
+        for buffer in ("gain", "weight", "factor"):
+            self.register_buffer(buffer, torch.ones(sum(self.widths)))
+        for buffer in ("offset", "centre"):
+            self.register_buffer(buffer, torch.zeros(sum(self.widths)))
+
+    def forward(self, samples: Tensor) -> Tensor:
+        x = _shifted(samples.flatten(1), self.gain, self.offset)
+        if self.name == "root":
+            x = x.clamp_min(0).sqrt()
+        elif self.name == "tfidf":
+            x = x.clamp_min(0).log1p() * self.weight
+        if self.name != "weighted":
+            x = torch.cat([normalize(view, dim=1) for view in x.split(self.widths, dim=1)], dim=1)
+        return ((x - self.centre) * self.factor).reshape(samples.shape)
+
+
+def _shifted(x: Tensor, gain: Tensor, offset: Tensor) -> Tensor:
+    shifted = x * gain + offset
+    return shifted * (shifted.abs() > ROUNDING * offset.abs())
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """Some of the training rows, as prepared and in the data's own units."""
+
+    dataset: Dataset
+    x: Tensor
+    gain: Tensor
+    offset: Tensor
+
+    @classmethod
+    def of(cls, dataset: Dataset, scaling: Scaling | None) -> "_Sample":
+        count = min(MAX_FITTED_ROWS, max(MAX_FITTED_VALUES // dataset.x[0].size, 200))
+        x = as_float(torch.tensor(dataset.x[sampled_rows(len(dataset), count)])).flatten(1)
+        if scaling is None:
+            return cls(dataset, x, torch.ones(x.shape[1]), torch.zeros(x.shape[1]))
+        return cls(dataset, x, 1 / torch.tensor(scaling.factor), torch.tensor(scaling.centre))
+
+    @property
+    def raw(self) -> Tensor:
+        return _shifted(self.x, self.gain, self.offset)
+
+    def views(self, x: Tensor) -> tuple[Tensor, ...]:
+        return x.split(list(self.dataset.view_widths) or [x.shape[1]], dim=1)
+
+
+def fit_rescalings(dataset: Dataset, scaling: Scaling | None) -> Dataset:
+    """Add those that this data can take, and say which of them are sound ways to measure it."""
+    if dataset.kind.traits.needs_learned_features:
+        return dataset
+    sample = _Sample.of(dataset, scaling)
+    is_sound = dict(_possible(sample))
+    return replace(
+        dataset,
+        rescalings={name: _fitted(name, sample) for name in is_sound},
+        sound_rescalings=tuple(name for name in is_sound if is_sound[name]),
+    )
+
+
+def _possible(sample: _Sample) -> Iterator[tuple[str, bool]]:
+    """Yield each name, and whether distances under it can be expected to mean something."""
+    raw = sample.raw
+    views = sample.views(raw)
+    # Giving rows one length takes away a dimension, and with few of them that is much.
+    is_wide = raw.shape[1] >= MIN_COSINE_WIDTH * len(views)
+    keeps_units = is_wide and all(map(_has_one_unit, views))
+    if all(view.shape[1] > 1 for view in views):
+        yield "cosine", is_wide
+        yield "unit", keeps_units
+        if raw.min() >= 0:
+            yield "root", keeps_units
+        if raw.min() >= 0 and all(map(_is_mostly_zero, views)):
+            yield "tfidf", keeps_units
+    if len(views) > 1:
+        yield "weighted", True
+
+
+def _is_mostly_zero(view: Tensor) -> bool:
+    return bool((view == 0).float().mean() > 0.5)
+
+
+def _has_one_unit(view: Tensor) -> bool:
+    """As pixels, counts and embeddings have. In a table of measurements, a unit would decide."""
+    spreads = view.std(dim=0)
+    is_even = spreads.quantile(0.9) < 10 * spreads.quantile(0.1)
+    is_sparse = (view == 0).float().mean() > 0.3
+    is_dominated = spreads.square().max() > 0.25 * spreads.square().sum()
+    return bool((is_even or is_sparse) and not is_dominated)
+
+
+def _fitted(name: str, sample: _Sample) -> Rescale:
+    layer = Rescale(name, sample.dataset.sample_shape, sample.dataset.view_widths)
+    if name in ("cosine", "weighted"):
+        layer.offset = -sample.x.mean(dim=0)
+    else:
+        layer.gain, layer.offset = sample.gain, sample.offset
+    if name == "tfidf":
+        layer.weight = 1 + ((1 + len(sample.x)) / (1 + (sample.raw > 0).sum(dim=0))).log()
+    x = layer(sample.x)
+    variances = torch.stack([view.var(dim=0).sum() for view in sample.views(x)])
+    shares = _smoothness(sample) ** 2 if name == "weighted" else torch.ones(len(variances))
+    factors = (x.shape[1] * shares / shares.sum() / variances.clamp_min(1e-8)).sqrt()
+    layer.centre = x.mean(dim=0)
+    layer.factor = factors.repeat_interleave(torch.tensor(layer.widths))
+    return layer
+
+
+def _smoothness(sample: _Sample) -> Tensor:
+    """For each view, one less the ratio of its neighbours' distances to all distances."""
+    graph = torch.from_numpy(nearest_neighbours(sample.x.numpy())).long()
+    # The last of the usual ten: the nearest is near by chance too, even in a view of noise.
+    gaps = sample.x - sample.x[graph[:, :10][:, -1]]
+    near = torch.stack([view.square().mean(dim=0).sum() for view in sample.views(gaps)])
+    usual = torch.stack([2 * view.var(dim=0).sum() for view in sample.views(sample.x)])
+    return (1 - near / usual.clamp_min(1e-8)).clamp_min(MIN_VIEW_WEIGHT)

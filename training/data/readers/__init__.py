@@ -1,0 +1,1 @@
+"""Opens files, folders, URIs and Python objects as a Source."""

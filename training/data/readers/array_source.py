@@ -1,0 +1,165 @@
+"""Sorts named arrays into id, labels, images and views."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from training.data.limits import check_features
+from training.data.options import ReadOptions
+from training.data.readers.array_files import Arrays
+from training.data.readers.axes import has_channels_first, with_samples_first
+from training.data.readers.names import is_label_array, is_named_like_id, of_other_splits
+from training.data.source import ArrayView, ImageItem, Request, Source
+from training.data.tables.cells import as_text
+from training.errors import InputError, listing
+
+IMAGE_CHUNK = 256
+
+
+def array_source(name: str, arrays: Arrays, request: Request, *, matlab: bool = False) -> Source:
+    options = request.options
+    source = Source(name, 0, columns=list(arrays))
+    for key in (passed_over := of_other_splits(name, arrays, request.split)):
+        source.leave_out(key, f"not of the {request.split or 'train'} split")
+    source.is_one_split = bool(passed_over)
+    arrays = {key: array for key, array in arrays.items() if key not in passed_over}
+    label_key, id_key, data = _sort_arrays(source, arrays, options)
+    if options.samples == "columns" or (matlab and options.samples == "auto"):
+        label_count = arrays[label_key].size if label_key else None
+        data = with_samples_first(source, data, label_count, request)
+    source.count = max(data.values(), key=lambda array: array.ndim).shape[0]
+    for key in [key for key in data if data[key].ndim == 1 and len(data) > 1]:
+        source.leave_out(key, "one value per row or fewer, so neither a view nor named like labels")
+        del data[key]
+    if len({array.shape[0] for array in data.values()}) != 1:
+        raise InputError(
+            f"{name}: its arrays differ in their number of samples: {_shapes(data)}. "
+            "Leave some out with --set data.ignore=[NAME,NAME]."
+        )
+    if id_key and _is_per_sample(arrays[id_key], source.count):
+        source.ids, source.id_columns = text_column(arrays[id_key]), [id_key]
+    if label_key:
+        _add_labels(source, label_key, arrays[label_key], asked=label_key == options.labels)
+    _add_samples(source, data, options)
+    return source
+
+
+def text_column(values: Any) -> pa.ChunkedArray:
+    flat = np.asarray(values).ravel()
+    if flat.dtype.kind in "SO":
+        flat = np.array([_text_or_none(value) for value in flat], dtype=object)
+    elif flat.dtype.kind == "f":
+        flat = flat.astype(np.float64)
+    return as_text(pa.chunked_array([pa.array(flat.astype(flat.dtype.newbyteorder("=")))]))
+
+
+def _text_or_none(value: object) -> str | None:
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return None if value is None or str(value) in ("nan", "<NA>") else str(value)
+
+
+def _sort_arrays(
+    source: Source, arrays: Arrays, options: ReadOptions
+) -> tuple[str | None, str | None, Arrays]:
+    """Return the names of the labels and of the ids, and the arrays that hold samples."""
+    label_key = options.labels if options.labels in arrays else None
+    id_key = options.id if options.id in arrays else None
+    data = {}
+    for key, array in arrays.items():
+        variable = re.sub(r".*\.|\{\d+\}", "", key)
+        is_numeric = array.dtype.kind in "biuf" and array.ndim > 0
+        if key in (label_key, id_key):
+            continue
+        if key in options.ignore or variable in options.ignore:
+            source.leave_out(key, "listed under data.ignore")
+        elif len(arrays) > 1 and is_label_array(variable) and label_key is None:
+            label_key = key
+        elif len(arrays) > 1 and is_label_array(variable):
+            source.leave_out(key, "named like labels")
+        elif len(arrays) > 1 and id_key is None and _could_be_ids(variable, array):
+            id_key = key
+        elif is_numeric:
+            data[key] = array
+        else:
+            source.leave_out(key, "not an array of real numbers")
+    if not data:
+        raise InputError(f"{source.name} holds no array of real numbers: {_shapes(arrays)}.")
+    for key, array in data.items():
+        if 0 in array.shape:
+            raise InputError(f"{source.name}: '{key}' is empty; its shape is {array.shape}.")
+    return label_key, id_key, data
+
+
+def _could_be_ids(name: str, array: Any) -> bool:
+    is_named = is_named_like_id(name.removesuffix("s"), loosely=True)
+    return is_named and array.ndim > 0 and _is_per_sample(array, max(array.shape))
+
+
+def _is_per_sample(array: Any, count: int) -> bool:
+    return isinstance(array, np.ndarray) and array.size == count and count in array.shape
+
+
+def _add_labels(source: Source, key: str, array: Any, *, asked: bool) -> None:
+    fits = _is_per_sample(array, source.count)
+    if asked and not fits:
+        raise InputError(
+            f"{source.name}: the labels '{key}' have shape {array.shape}, but there are "
+            f"{source.count:,} samples. Give one label per sample."
+        )
+    is_measurement = fits and array.dtype.kind == "f" and np.nansum(array % 1) > 0
+    if fits and (asked or not is_measurement):
+        source.labels, source.labels_from = text_column(array), f"the array '{key}'"
+    else:
+        source.leave_out(key, "named like labels, but not one class per sample")
+
+
+def _add_samples(source: Source, data: Arrays, options: ReadOptions) -> None:
+    first = next(iter(data.values()))
+    if options.kind != "vectors" and any(array.ndim > 2 for array in data.values()):
+        if len(data) > 1 or first.ndim > 4:
+            raise InputError(
+                f"{source.name}: images must be one array of 3 or 4 dimensions, but it holds "
+                f"{_shapes(data)}. Leave some out with data.ignore, or flatten them all with "
+                "--set data.kind=vectors."
+            )
+        channels_first = has_channels_first(source.name, first.shape, options)
+        source.images = lambda: _images(first, channels_first)
+    elif options.kind == "images":
+        raise InputError(f"data.kind: {source.name} holds {_shapes(data)}, which are not images.")
+    else:
+        source.views = [
+            _view(key if len(data) > 1 else source.name, array) for key, array in data.items()
+        ]
+
+
+def _images(array: np.ndarray, channels_first: bool) -> Iterator[ImageItem]:
+    for chunk in _chunks(array, IMAGE_CHUNK):
+        if chunk.ndim == 3:
+            chunk = chunk[..., None]
+        yield from np.moveaxis(chunk, 1, -1) if channels_first else chunk
+
+
+def _view(name: str, array: Any) -> ArrayView:
+    width = int(np.prod(array.shape[1:]))
+    check_features(name, width)
+    array = array.tocsr() if hasattr(array, "tocsr") else array
+    return ArrayView(
+        name,
+        array.shape[0],
+        width,
+        lambda rows: (chunk.reshape(len(chunk), width) for chunk in _chunks(array, rows)),
+    )
+
+
+def _chunks(array: Any, rows: int) -> Iterator[np.ndarray]:
+    for start in range(0, array.shape[0], rows):
+        chunk = array[start : start + rows]
+        yield chunk.toarray() if hasattr(chunk, "toarray") else np.asarray(chunk)
+
+
+def _shapes(arrays: Arrays) -> str:
+    return listing(f"{key} {array.shape}" for key, array in arrays.items()) or "nothing"

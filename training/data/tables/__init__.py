@@ -1,0 +1,1 @@
+"""Parses tables, and turns their columns into features."""

@@ -1,0 +1,1 @@
+"""Objectives, tasks, metrics and probes, and the evaluator that applies them."""

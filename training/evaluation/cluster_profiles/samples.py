@@ -1,0 +1,66 @@
+"""A capped sample of the embeddings, laid out on a map, with each cluster's examples marked."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.manifold import TSNE
+
+from training.clustering.consensus import Consensus
+from training.clustering.embeddings import fit_components
+
+MAPPED_ROWS = 1200
+COMPONENTS = 32
+EXAMPLES_OF_A_KIND = 8
+MAX_EXAMPLES_OF_A_KIND = 800
+"""Over all clusters."""
+
+MIN_ROWS_FOR_TSNE = 10
+
+
+def profile_samples(
+    consensus: Consensus, embed: Callable[[np.ndarray], np.ndarray]
+) -> tuple[np.ndarray, dict[str, Any]]:
+    """Return the positions of some samples, and their columns. `embed` takes such positions."""
+    groups = [np.flatnonzero(consensus.assignments == n) for n in np.unique(consensus.assignments)]
+    each = int(np.clip(MAX_EXAMPLES_OF_A_KIND // len(groups), 1, EXAMPLES_OF_A_KIND))
+    rows = _sampled(consensus, groups, each)
+    embeddings, _ = fit_components(embed(rows), COMPONENTS, seed=0, max_rows=len(rows))
+    kinds: np.ndarray = np.full(len(rows), None)
+    ranks: np.ndarray = np.full(len(rows), None)
+    for group in groups:
+        own = np.flatnonzero(np.isin(rows, group))
+        surest_first = own[_by_certainty(embeddings[own], consensus.confidence[rows[own]])]
+        typical = surest_first[: min(each, (len(own) + 1) // 2)]
+        doubtful = surest_first[len(typical) :][::-1][:each]
+        for kind, chosen in (("typical", typical), ("doubtful", doubtful)):
+            kinds[chosen], ranks[chosen] = kind, range(len(chosen))
+    x, y = _laid_out(embeddings).T
+    columns = {"x": x, "y": y, "example": kinds, "example_rank": ranks}
+    return rows, {**columns, "embedding": list(embeddings)}
+
+
+def _sampled(consensus: Consensus, groups: list[np.ndarray], each: int) -> np.ndarray:
+    """A random sample, topped up so that even the smallest cluster has its examples."""
+    random = np.random.default_rng(0)
+    parts = [random.permutation(len(consensus.assignments))[:MAPPED_ROWS]]
+    for group in map(random.permutation, groups):
+        by_confidence = group[np.argsort(consensus.confidence[group], kind="stable")]
+        parts += [by_confidence[:each], by_confidence[-each:]]
+    return np.unique(np.concatenate(parts))
+
+
+def _by_certainty(embeddings: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+    """Many samples tie in confidence. Of those, the ones near the cluster's middle come first."""
+    distances = np.linalg.norm(embeddings - np.median(embeddings, axis=0), axis=1)
+    return np.lexsort((distances, -confidence.round(2)))
+
+
+def _laid_out(embeddings: np.ndarray) -> np.ndarray:
+    planar = np.pad(embeddings, ((0, 0), (0, max(0, 2 - embeddings.shape[1]))))
+    if len(planar) < MIN_ROWS_FOR_TSNE:
+        return planar[:, :2]
+    # t-SNE cannot start from points that all lie on one line.
+    jitter = np.random.default_rng(0).normal(size=planar.shape) * 1e-4 * (planar.std() or 1)
+    model = TSNE(perplexity=min(30, len(planar) / 4), max_iter=400, angle=0.7, random_state=0)
+    return model.fit_transform(planar + jitter)

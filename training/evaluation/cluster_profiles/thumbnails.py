@@ -1,0 +1,36 @@
+"""Small image files of some samples."""
+
+import io
+
+import numpy as np
+from PIL import Image
+
+from training.data.images.layout import ImageLayout
+from training.data.source import Source
+from training.data.subsets import subset
+
+MAX_SIDE = 72
+LOSSLESS_UP_TO = 32
+
+
+def thumbnail(sample: np.ndarray) -> bytes:
+    """`sample` is prepared. Channels that are not colours are averaged."""
+    pixels = sample if sample.dtype == np.uint8 else sample * 255
+    pixels = pixels.transpose(1, 2, 0) if len(pixels) == 3 else pixels.mean(axis=0)
+    image = Image.fromarray(pixels.round().astype(np.uint8))
+    image.thumbnail((MAX_SIDE, MAX_SIDE))
+    file = io.BytesIO()
+    image.save(file, "WEBP", lossless=max(image.size) <= LOSSLESS_UP_TO)
+    return file.getvalue()
+
+
+def thumbnails_from(source: Source, layout: ImageLayout, rows: list[int]) -> dict[int, bytes]:
+    """Read the images at these positions in the input once more."""
+    chosen = subset(
+        source, np.flatnonzero(np.isin(source.input_rows(np.arange(source.count)), rows))
+    )
+    return {
+        int(row): thumbnail(sample)
+        for chunk in layout.chunks(chosen)
+        for row, sample in zip(chosen.input_rows(chunk.rows), chunk.x, strict=True)
+    }

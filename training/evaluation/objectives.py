@@ -1,0 +1,144 @@
+"""The scores by which trials are ranked. Higher is better.
+
+To add one, subclass `Objective` and list it in `OBJECTIVES`; see docs/architecture.md.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from training.clustering.ensembles import Ensemble, TrialPool, refined_vote, weighted_vote
+from training.data.dataset import DataKind, Dataset
+from training.evaluation.metrics import Scores
+from training.graph.partitions import Graph
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One clustering or classification of one split: what an objective scores."""
+
+    assignments: np.ndarray
+    """Each sample's cluster, from 0. Some clusters may be empty."""
+
+    dataset: Dataset
+    clusters: int
+    scores: Scores
+    """The columns that need labels, such as `acc`. Empty unless the objective `needs_labels`."""
+
+    views: tuple[np.ndarray, np.ndarray] | None = None
+    """The clusters of two augmented views of the same samples, if the objective `needs_views`."""
+
+    @property
+    def graph(self) -> Graph:
+        return Graph.of(self.dataset, self.clusters)
+
+
+class Objective(ABC):
+    """A score, what must be prepared for it, and how the trials that it ranks are combined."""
+
+    name: str
+    needs_labels = False
+    """If so, it is scored on a validation split. If not, it is given no labels."""
+
+    needs_views = False
+    probe: Literal["knn", "linear"] | None = None
+    """The probe that must be fitted at every evaluation."""
+
+    fuses_graph = False
+    """Whether the graph is fused over several preprocessings, and the data tested against noise."""
+
+    max_cluster_share = 0.99
+    """A trial with this share of the samples in one cluster has collapsed."""
+
+    ensemble_note = ""
+    """For the report: what `combine` does beyond a vote."""
+
+    def needs_graph(self, kind: DataKind) -> bool:
+        return False
+
+    @abstractmethod
+    def score(self, outcome: Outcome) -> float | None:
+        """None if it needs a network, which a vote of several trials does not have."""
+
+    def combine(self, pool: TrialPool) -> Ensemble:
+        return weighted_vote(pool)
+
+
+class Modularity(Objective):
+    """Newman's modularity on the k-NN graph. It favours clusters of equal size."""
+
+    name = "modularity"
+
+    def needs_graph(self, kind: DataKind) -> bool:
+        return True
+
+    def score(self, outcome: Outcome) -> float:
+        return outcome.graph.modularity(outcome.assignments)
+
+
+class Separation(Objective):
+    """One less the clusters' mean normalised cut on the fused mutual k-NN graph."""
+
+    name = "separation"
+    fuses_graph = True
+    max_cluster_share = 1.0  # The score itself tells a small cluster from a few outliers.
+    ensemble_note = "It also refines the assignments with LDA, which costs some separation."
+
+    def needs_graph(self, kind: DataKind) -> bool:
+        return True
+
+    def score(self, outcome: Outcome) -> float:
+        return outcome.graph.separation(outcome.assignments, outcome.clusters)
+
+    def combine(self, pool: TrialPool) -> Ensemble:
+        return refined_vote(pool)
+
+
+class Agreement(Objective):
+    """How much more often than by chance two views of a sample share a cluster; at best 1.
+
+    Cohen's kappa would divide by one minus the chance rate, and so give full marks to a trial
+    that only splits off a few outliers. Dividing by a constant does not.
+    """
+
+    name = "agreement"
+    needs_views = True
+
+    def needs_graph(self, kind: DataKind) -> bool:
+        return kind.traits.augmentation == "neighbours"
+
+    def score(self, outcome: Outcome) -> float | None:
+        if outcome.views is None:
+            return None
+        first, second = outcome.views
+        shares = [np.bincount(v, minlength=outcome.clusters) / len(v) for v in outcome.views]
+        above_chance = (first == second).mean() - shares[0] @ shares[1]
+        return float(above_chance / (1 - 1 / outcome.clusters))
+
+
+class ValidationScore(Objective):
+    """A column of the tables, on the validation split."""
+
+    needs_labels = True
+
+    def __init__(self, name: str, probe: Literal["knn", "linear"] | None = None) -> None:
+        self.name = name
+        self.probe = probe
+
+    def score(self, outcome: Outcome) -> float | None:
+        return outcome.scores.get(self.name)
+
+
+OBJECTIVES: dict[str, Objective] = {
+    objective.name: objective
+    for objective in (
+        Modularity(),
+        Separation(),
+        Agreement(),
+        ValidationScore("balanced_acc"),
+        ValidationScore("knn_acc", probe="knn"),
+        ValidationScore("linear_acc", probe="linear"),
+    )
+}

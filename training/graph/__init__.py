@@ -1,0 +1,1 @@
+"""k-nearest-neighbour graphs, their fusion, and clusterings measured on them."""

@@ -1,0 +1,1 @@
+"""Encoders, and running them without training."""

@@ -1,1 +1,0 @@
-"""What is kept of the data, so that a report can show the clusters without it."""
