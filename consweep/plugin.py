@@ -8,8 +8,8 @@ from training.data.dataset import Problem
 from training.loop.batches import Batch
 from training.loop.optimisation import Optimisation
 from training.methods.base import Method, Moment, Stage
-from training.methods.settings import TrainingSettings
 from training.networks.encoders import build_encoder
+from training.settings import TrainingSettings
 
 __all__ = [
     "Batch",

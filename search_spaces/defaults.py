@@ -16,7 +16,7 @@ from search_spaces.section import defaults_of
 from training.data.dataset import DataKind
 from training.evaluation.tasks import TASKS
 from training.methods import accepted_settings
-from training.methods.settings import TrainingSettings
+from training.settings import TrainingSettings
 
 _INHERITED = "*"
 

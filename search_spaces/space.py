@@ -22,7 +22,7 @@ from training.data.dataset import Problem
 from training.errors import InputError
 from training.methods import accepted_settings, method_class
 from training.methods.base import BaseMethod
-from training.methods.settings import MethodSettings
+from training.settings import MethodSettings
 
 MAX_CORNERS = 4096
 IMBALANCE_KEYS: dict[str, type] = {"imbalance_ratio": float, "imbalance_shape": str}

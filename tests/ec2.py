@@ -53,6 +53,10 @@ class Ec2:
     def __exit__(self, *_):
         self._patch.stop()
 
+    def terminate_workers(self, client):
+        if workers := [instance.id for instance in self.running if instance.lifecycle == "spot"]:
+            client.terminate_instances(InstanceIds=workers)
+
     def _boot(self, instance, public_key):
         has_gpu = instance.instance_type.startswith("g")
         card = {"PYTHONPATH": pretend_gpu.environment()["PYTHONPATH"]} if has_gpu else {}

@@ -39,6 +39,8 @@ class InProcessExecutor(Executor):
             raise InputError("--address none runs trials in one process, so --workers must be 1.")
         machine = Capacity([{"CPU": joblib.cpu_count(), "GPU": int(has_gpu)}])
         self._allocation = Allocation.of(wanted, machine, trials=1)
+        # The caller may be a notebook, whose random state must come back.
+        self.enter_context(torch.random.fork_rng([0] if has_gpu else []))
 
     def run_trials(
         self,
@@ -50,9 +52,7 @@ class InProcessExecutor(Executor):
         self._callback.note(f"Trials run {self._allocation}, in this process")
         runner = Runner(store, lambda condition: inputs[condition].train.dataset)
         with contextlib.ExitStack() as stack:
-            # The caller may be a notebook, whose threads and random state must come back.
             stack.enter_context(using_threads(self._allocation.cpus))
-            stack.enter_context(torch.random.fork_rng([0] if self._allocation.gpus else []))
             stack.callback(gc.unfreeze)
             stack.enter_context(scheduler.running(self._allocation))
             self._callback.searching(scheduler.progress())

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from orchestration.progress import ProgressCallback
 from training.data.images.layout import ImageLayout
 from training.errors import InputError, listing
-from training.methods.settings import DEFAULT_PRETRAINED, MethodSettings
 from training.networks.pretrained import Backbone
+from training.settings import DEFAULT_PRETRAINED, MethodSettings
 
 FROM_SCRATCH = (
     "To train from scratch, which needs far more time and data, use "

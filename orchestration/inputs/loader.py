@@ -26,11 +26,11 @@ from training.devices import best_device
 from training.errors import InputError, SweepFailed, listing
 from training.evaluation.objectives import OBJECTIVES, Objective
 from training.graph.approximate import MAX_EXACT_ROWS
-from training.methods.settings import MethodSettings
 from training.networks.encoders import Architecture
 from training.networks.pretrained import Backbone
 from training.plugins import is_reference
 from training.seeds import derive_seed
+from training.settings import MethodSettings
 
 DEFAULT_VALIDATION = 0.2
 PRETRAINED = "the pretrained encoder"

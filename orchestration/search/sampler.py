@@ -16,8 +16,8 @@ from results.tables.parquet import Row
 from search_spaces.distributions import Suggester
 from search_spaces.sweep import Condition
 from training.errors import InputError
-from training.methods.settings import MethodSettings
 from training.seeds import derive_seed
+from training.settings import MethodSettings
 
 RANDOM_TRIALS = 8
 MAX_DRAWS = 50

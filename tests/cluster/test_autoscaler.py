@@ -1,5 +1,6 @@
 """Sweeps that are submitted to a head with no workers."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -72,15 +73,23 @@ def test_a_lost_node_costs_no_row_and_is_no_failure(workers, title, losses, epoc
     check_is_whole(out, trials=1, epochs=epochs)
 
 
-def test_a_plain_submit_asks_for_gpus_and_can_be_stopped():
+def test_a_plain_submit_asks_for_a_gpu_and_stops_early_where_torch_cannot_use_it():
     out = "s3://sweeps/plain"
     write_sweep(resources={})
     with submit(out) as driver:
-        driver.until(lambda: "Waiting for nodes" in driver.output, "it asked for a node")
-        driver.until(lambda: any("GPU,1" in str(n.info) for n in worker_nodes()), "one came")
-        assert "Stopped." in command("stop", out, "--address", DASHBOARD).out
         assert driver.status() == 1
     assert "Trials run 1 at a time, on 1 GPU" in driver.output
+    assert re.search("Ray counts a GPU on .* that cannot be used; torch", driver.output)
+    assert consweep.Result(out).trials.empty
+
+
+def test_a_submitted_sweep_can_be_stopped():
+    out = "s3://sweeps/stopped"
+    write_sweep(resources={"gpus": 0, "concurrent": 1})
+    with submit(out) as driver:
+        driver.until(lambda: "Waiting for nodes" in driver.output, "it asked for a node")
+        assert "Stopped." in command("stop", out, "--address", DASHBOARD).out
+        assert driver.status() == 1
     assert "Interrupted" in driver.output
     assert "sweep: interrupted" in command("show", out).out
 

@@ -78,7 +78,7 @@ def test_with_no_spot_capacity_the_sweep_says_so_and_stops_after_its_wait(ec2, m
     assert len(ec2.launched) == 1
 
 
-def test_nodes_whose_set_up_fails_stop_the_sweep_with_their_error_and_are_charged(ec2, monkeypatch):
+def test_nodes_whose_set_up_fails_stop_the_sweep_with_their_error_and_are_charged(ec2, storage, monkeypatch):
     monkeypatch.setattr(ec2, "workers_have_a_broken_image", True)
     write_sweep(resources={})
     with submit(ec2, "broken") as driver:
@@ -87,7 +87,7 @@ def test_nodes_whose_set_up_fails_stop_the_sweep_with_their_error_and_are_charge
     assert "network was disabled" in driver.output
     assert Store(f"s3://{BUCKET}/broken").read_json("status.json")["gpu_seconds"] > 3 * 60
     assert consweep.Result(f"s3://{BUCKET}/broken").trials.empty
-    wait_for(lambda: len(ec2.running) == 1, "the last workers to go")
+    ec2.terminate_workers(storage.client("ec2"))  # Their set-up would take a minute more to fail.
 
 
 def test_a_spot_gpu_worker_comes_trains_and_goes_and_ray_down_leaves_nothing(ec2, storage):

@@ -1,6 +1,7 @@
 """Real drivers and real workers, killed at bad moments."""
 
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -13,9 +14,10 @@ from results.tables.schemas import KEYS
 from search_spaces.documents import to_yaml
 
 from processes import Driver, wait_for
-from support import TIMINGS, blobs, command, tiny_sweep
+from support import ROOT, TIMINGS, blobs, command, tiny_sweep
 
 EPOCHS = 100
+WITHOUT_RAY = ("--address", "none")
 SLOW = {"epochs": EPOCHS, "eval_every": 10, "checkpoint_seconds": 0}
 TWO_SLOW_TRIALS_ON_TWO_WORKERS = ("--workers", 2, "--trials", 2, "--set", "batch_size=80")
 """A step of two workers takes several times as long, so their epochs have fewer."""
@@ -61,7 +63,7 @@ def unbroken_run(folder, *arguments):
 
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
-    return unbroken_run(tmp_path_factory.mktemp("unbroken"))
+    return unbroken_run(tmp_path_factory.mktemp("unbroken"), *WITHOUT_RAY)
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +99,7 @@ def test_a_killed_driver_resumes_at_once_and_a_larger_budget_adds_trials(unbroke
     with start("--trials", 2) as driver:
         driver.succeed()
     assert_frame_equal(read("trials")[:1], before)
-    with start() as driver:
+    with start(*WITHOUT_RAY) as driver:
         driver.succeed()
     assert read("trials")["param_w_consensus"].nunique() == 3
     check_same_tables(unbroken)
@@ -137,13 +139,13 @@ def test_a_trial_whose_worker_keeps_dying_fails_alone():
     assert "worker died 3 times" in trials["error"][0]
 
 
-@pytest.mark.parametrize("workers", [1, 2])
-def test_nan_and_lack_of_memory_fail_that_trial_alone(workers):
+@pytest.mark.parametrize("where", [WITHOUT_RAY, ("--workers", 2)])
+def test_nan_and_lack_of_memory_fail_that_trial_alone(where):
     search = {
         "hidden_dim": {"choice": [16, 10**13]},
         "temperature": {"choice": [0.1, 1e-45], "when": {"hidden_dim": 16}},
     }
-    with start("--workers", workers, search=search, settings={}) as driver:
+    with start(*where, search=search, settings={}) as driver:
         driver.succeed()
     trials = read("trials").sort_values(["param_hidden_dim", "param_temperature"])
     assert trials["state"].tolist() == ["failed", "complete", "failed"]
@@ -173,7 +175,7 @@ def test_a_storage_error_in_the_driver_ends_the_run_with_its_cause():
 
 
 def test_a_sweep_whose_first_trials_all_fail_stops_and_says_why():
-    with start("--trials", 50, "--set", "temperature=1e-45") as driver:
+    with start(*WITHOUT_RAY, "--trials", 50, "--set", "temperature=1e-45") as driver:
         assert driver.status() == 1
     assert read("trials")["state"].tolist() == ["failed"] * 4
     assert "4 failed with Diverged: The loss became NaN" in driver.output
@@ -194,7 +196,7 @@ def test_ctrl_c_leaves_a_resumable_sweep_and_no_process(unbroken):
             check_nothing_is_left(driver)
         assert "Interrupted" in driver.output
         assert "Traceback" not in driver.output
-    with start() as driver:
+    with start(*WITHOUT_RAY) as driver:
         driver.succeed()
     check_same_tables(unbroken)
 
@@ -219,9 +221,15 @@ def test_resources_that_can_never_be_met_are_an_error():
     assert "a trial needs 100 worker(s)" in driver.output
 
 
-def test_the_users_own_modules_do_not_break_workers():
-    for name in ("training", "results", "orchestration", "search_spaces"):
-        Path(f"{name}.py").write_text("raise RuntimeError('not ours')")
-    with start("--trials", 1, settings={}) as driver:
+def test_the_budget_ends_a_group_that_hangs_and_the_other_trial_answers():
+    shutil.copy(ROOT / "tests/faulty_method.py", "faulty.py")
+    methods = {
+        fault: {"method": "faulty:Faulty", "trials": 1, "settings": {"fault": fault, "epochs": 2}}
+        for fault in ("none", "hang")
+    }
+    with start("--workers", 2, methods=methods, budget={"minutes": 1.25}) as driver:
         driver.succeed()
-    assert read("trials")["state"].tolist() == ["complete"]
+        check_nothing_is_left(driver)
+    assert read("trials")["state"].tolist() == ["complete", "failed"]
+    assert "the budget was spent" in read("trials")["error"][1]
+    assert len(read("predictions")) == 240

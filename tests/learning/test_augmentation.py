@@ -10,7 +10,7 @@ from training.augmentation.geometry import crop_and_flip
 from training.augmentation.photo import colour_jitter, gaussian_blur, rotate_hue, saturate
 from training.loop.batches import ResidentBatches
 from training.loop.distributed import WorkerGroup
-from training.methods.settings import TrainingSettings
+from training.settings import TrainingSettings
 
 from support import blobs
 from trials import ALONE, noise_images, on_cpu

@@ -16,7 +16,7 @@ from training.evaluation.objectives import OBJECTIVES, Objective, Outcome
 from training.evaluation.tasks import TASKS, Task
 from training.methods import METHODS
 from training.methods.classical import FitMethod
-from training.methods.settings import TrainingSettings
+from training.settings import TrainingSettings
 
 from support import blobs, command, run_here, tiny_sweep
 from trials import loaded, new_trial, noise_images, on_cpu, tiny_settings

@@ -89,7 +89,7 @@ def test_another_machine_fetches_only_the_shards_that_it_needs(tmp_path):
 
 def test_what_a_killed_run_left_is_removed_and_what_is_held_is_not():
     held = ScratchDir()
-    program = "import os, training.data.shelf as s; kept = s.Shelf(); os._exit(0)"
+    program = f"import os, {ScratchDir.__module__} as s; kept = s.ScratchDir(); os._exit(0)"
     subprocess.run([sys.executable, "-c", program], check=True)
     assert len(list(held.folder.parent.iterdir())) == 2
     new = ScratchDir()

@@ -95,7 +95,7 @@ def test_validation_rows_are_carved_from_each_class_and_set_no_scale():
 )
 def test_rows_are_held_out_only_where_labels_choose(method, labels, objective, rows):
     (cell,) = prepared(method, (X, labels), validation=0.2)
-    assert (cell.objective, len(cell.train.dataset)) == (objective, rows)
+    assert (cell.objective.name, len(cell.train.dataset)) == (objective, rows)
 
 
 def test_splits_number_their_classes_alike_however_they_write_them():

@@ -120,9 +120,11 @@ def test_without_ray_the_callers_threads_and_random_state_are_kept():
     assert torch.equal(torch.get_rng_state(), state)
 
 
-def test_without_ray_several_workers_are_refused():
-    with pytest.raises(consweep.InputError, match="--workers must be 1"):
-        run("out", "none", workers=2)
+@pytest.mark.parametrize(("address", "message"), [("none", "must be 1"), (ON_RAY, "batch of 3")])
+def test_workers_that_cannot_train_are_refused_before_anything_is_written(address, message):
+    with pytest.raises(consweep.InputError, match=message):
+        run("out", address, workers=2, overrides={"batch_size": 3})
+    assert not Path("out").exists()
 
 
 @pytest.mark.parametrize(("job", "uses_all"), [({}, True), ({"OMP_NUM_THREADS": "1"}, False)])

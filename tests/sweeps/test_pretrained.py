@@ -86,7 +86,7 @@ def test_photos_train_from_scratch_with_a_note_if_the_default_cannot_be_had(monk
     monkeypatch.setattr("orchestration.inputs.encoders.DEFAULT_PRETRAINED", "nobody/nothing")
     callback = Notes()
     found = prepared(crops(6), callback)
-    assert (found.train.dataset.sample_shape, found.objective) == ((3, 48, 48), "agreement")
+    assert (found.train.dataset.sample_shape, found.objective.name) == ((3, 48, 48), "agreement")
     assert "from scratch" in callback.notes[0]
     with pytest.raises(consweep.InputError, match="nobody/nothing"):
         prepared(crops(6), encoder="nobody/nothing")

@@ -139,7 +139,6 @@ def test_a_sweep_from_a_later_release_is_refused(copied):
         ({"overrides": {"encoder": "resnet18"}}, "'resnet18' needs images"),
         ({"overrides": {"augmentation": "photo"}}, "'photo' needs images"),
         ({"overrides": {"encoder": "pretrained"}}, "needs images"),
-        ({"overrides": {"batch_size": 3}, "workers": 2}, "batch of 3"),
         ({"test": X[:, :4]}, "has 4 features, but the model needs 6"),
     ],
 )

@@ -25,12 +25,14 @@ INPUTS = {
 
 
 @pytest.fixture(autouse=True, params=range(1, FORMAT_VERSION + 1))
-def _stored_format(request, _work_in_a_scratch_folder):
+def version(request, _work_in_a_scratch_folder):
     shutil.copytree(ROOT / f"tests/stored/format-{request.param}", ".", dirs_exist_ok=True)
+    return request.param
 
 
 @pytest.mark.parametrize("name", CLUSTERINGS)
-def test_its_tables_open(name):
+def test_its_tables_open(name, version):
+    has_profiles = version > 1  # These sweeps of format 1 are older than the two tables.
     result = consweep.Result(name)
     rows = {table: len(getattr(result, table)) for table in KEYS}
     assert rows.pop("ensemble") >= 1
@@ -42,8 +44,8 @@ def test_its_tables_open(name):
         "summary": 4,
         "classes": 8 if name == "table" else 0,
         "clusters": 2,
-        "samples": 0,
-        "features": 0,
+        "samples": 24 if has_profiles else 0,
+        "features": 10 if has_profiles and name == "table" else 0,
         "evidence": 0,
         "skipped": 0,
     }

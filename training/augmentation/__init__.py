@@ -10,7 +10,7 @@ from training.augmentation.geometry import affine_jitter
 from training.augmentation.photo import PhotoRecipe
 from training.data.dataset import Problem
 from training.loop.device_data import DeviceData
-from training.methods.settings import TrainingSettings
+from training.settings import TrainingSettings
 
 Augmentation = Callable[[DeviceData, Tensor, int, Draws], Tensor]
 """Takes the data, the rows of a batch, the number of the view and the draws; returns the view."""

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from training.augmentation.draws import Draws
 from training.augmentation.geometry import crop_and_flip
-from training.methods.settings import TrainingSettings
+from training.settings import TrainingSettings
 
 SMALL_UP_TO = 64
 PAPER_SIDE = 224

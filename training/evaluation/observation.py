@@ -17,10 +17,10 @@ from training.loop.device_data import DeviceData
 from training.loop.distributed import WorkerGroup
 from training.loop.heartbeat import beat
 from training.methods.base import BaseMethod, Outputs
-from training.methods.settings import TrainingSettings
 from training.networks.inference import chunk_rows
 from training.networks.precision import Precision
 from training.seeds import derive_seed
+from training.settings import TrainingSettings
 
 AGREEMENT_SAMPLES = 4096
 MAX_OBSERVED_ROWS = 50_000

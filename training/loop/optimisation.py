@@ -7,7 +7,7 @@ from typing import Any, Literal
 import torch
 from torch import nn
 
-from training.methods.settings import TrainingSettings
+from training.settings import TrainingSettings
 
 SGD_MOMENTUM = 0.9
 

@@ -8,7 +8,7 @@ from training.data.dataset import Dataset
 from training.graph.partitions import MAX_PARTS
 from training.methods import method_class
 from training.methods.base import BaseMethod
-from training.methods.settings import MethodSettings
+from training.settings import MethodSettings
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from training.methods.classical import KMeans, Mixture, Spectral
 from training.methods.concurl import ConCURL
 from training.methods.protocol import PROTOCOL
 from training.methods.score import SCoRe
-from training.methods.settings import MethodSettings, TrainingSettings
 from training.plugins import is_reference, load_plugin
+from training.settings import MethodSettings, TrainingSettings
 
 METHODS: dict[str, type[BaseMethod]] = {
     "concurl": ConCURL,

@@ -13,8 +13,8 @@ from training.data.dataset import Problem
 from training.evaluation.tasks import TASKS, Task
 from training.loop.batches import Batch
 from training.loop.optimisation import Optimisation
-from training.methods.settings import MethodSettings, TrainingSettings
 from training.networks.encoders import Encoder
+from training.settings import MethodSettings, TrainingSettings
 
 Outputs = dict[str, Tensor]
 """Named results of a method's networks, with one row per sample."""

@@ -23,8 +23,8 @@ from training.errors import InputError
 from training.graph.neighbours import nearest_neighbours
 from training.graph.partitions import Graph
 from training.methods.base import BaseMethod, Outputs, Reader
-from training.methods.settings import MethodSettings
 from training.networks.encoders import Architecture, build_encoder
+from training.settings import MethodSettings
 
 
 class FitSettings(MethodSettings):

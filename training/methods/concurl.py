@@ -18,8 +18,8 @@ from training.losses.byol import byol_loss, follow, target_momentum
 from training.losses.clustering import prototype_scores, sinkhorn, swapped_prediction_loss
 from training.losses.transforms import RandomTransforms
 from training.methods.base import Method, Moment, Outputs, Reader, Stage
-from training.methods.settings import TrainingSettings
 from training.networks.encoders import build_encoder, projection_head
+from training.settings import TrainingSettings
 
 AGREEMENT_SAMPLES = 2048
 

@@ -12,8 +12,8 @@ from training.data.dataset import Problem
 from training.loop.batches import Batch
 from training.loop.optimisation import Optimisation
 from training.methods.base import Method, Outputs, Stage
-from training.methods.settings import TrainingSettings
 from training.networks.encoders import build_encoder, projection_head
+from training.settings import TrainingSettings
 
 WARMUP_STEPS = 500
 LONGEST_WARMUP = 0.1

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from training.data.dataset import Problem
 from training.losses.transport import Cost
-from training.methods.settings import TrainingSettings
+from training.settings import TrainingSettings
 
 PAPER_LAYERS = (500, 500, 2000)
 

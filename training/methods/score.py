@@ -18,8 +18,8 @@ from training.losses.masking import mean_where
 from training.losses.metric_learning import focal_loss
 from training.losses.score import LOSSES, score_loss
 from training.methods.base import Method, Moment, Outputs, Stage
-from training.methods.settings import TrainingSettings
 from training.networks.encoders import build_encoder, plain_mlp
+from training.settings import TrainingSettings
 
 ONE_STAGE_LOSSES = ("cross_entropy", "focal")
 WARMUP = 0.01

@@ -11,10 +11,10 @@ from torch import Tensor, nn
 
 from training.data.dataset import Problem
 from training.errors import InputError
-from training.methods.settings import MethodSettings
 from training.networks.hog import GradientHistograms
 from training.networks.pretrained import Backbone
 from training.plugins import is_reference, load_plugin
+from training.settings import MethodSettings
 
 SMALL_STEM_UP_TO = 64
 MAX_COMPILED_VARIANTS = 128
