@@ -13,13 +13,14 @@ demo: install
 # Without the models, the tests that need real pretrained weights are skipped.
 test: .venv/.installed-dev
 	-@$(MAKE) --no-print-directory test-models
-	$(BIN)/pytest --ignore=tests/gpu --ignore=tests/faults --ignore=tests/cluster --ignore=tests/install
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile \
+	  --ignore=tests/gpu --ignore=tests/faults --ignore=tests/cluster --ignore=tests/install
 
 test-gpu: .venv/.installed-dev
 	$(BIN)/pytest tests/gpu
 
 test-faults: .venv/.installed-dev
-	$(BIN)/pytest tests/faults
+	$(BIN)/pytest --numprocesses 2 tests/faults
 
 # Needs Linux and root. The script names any program that is missing.
 test-cluster: .venv/.installed-dev

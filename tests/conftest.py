@@ -10,6 +10,8 @@ _users_cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
 os.environ.setdefault("HF_HOME", str(_users_cache / "huggingface"))
 os.environ.update(HF_HUB_OFFLINE="1", XDG_CACHE_HOME=_cache.name)
 os.environ.pop("RAY_ADDRESS", None)
+# Tests run side by side. Threads that spin as they wait would starve the others' Ray workers.
+os.environ.update(OMP_WAIT_POLICY="PASSIVE", RAY_worker_niceness="0")
 
 pytest.register_assert_rewrite("support")
 

@@ -78,7 +78,7 @@ def test_with_no_spot_capacity_the_sweep_says_so_and_stops_after_its_wait(ec2, m
     assert len(ec2.launched) == 1
 
 
-def test_nodes_whose_set_up_fails_stop_the_sweep_with_their_error_and_are_charged(ec2, storage, monkeypatch):
+def test_failed_set_ups_stop_the_sweep_with_their_error_and_are_charged(ec2, storage, monkeypatch):
     monkeypatch.setattr(ec2, "workers_have_a_broken_image", True)
     write_sweep(resources={})
     with submit(ec2, "broken") as driver:

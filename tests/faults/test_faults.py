@@ -227,7 +227,7 @@ def test_the_budget_ends_a_group_that_hangs_and_the_other_trial_answers():
         fault: {"method": "faulty:Faulty", "trials": 1, "settings": {"fault": fault, "epochs": 2}}
         for fault in ("none", "hang")
     }
-    with start("--workers", 2, methods=methods, budget={"minutes": 1.25}) as driver:
+    with start("--workers", 2, methods=methods, budget={"minutes": 2}) as driver:
         driver.succeed()
         check_nothing_is_left(driver)
     assert read("trials")["state"].tolist() == ["complete", "failed"]

@@ -13,11 +13,13 @@ import torch
 
 import consweep
 from search_spaces.documents import to_yaml
+from training.methods import METHODS
 
 import pretend_gpu
 from pretrained_models import RESNET, is_here
 from processes import Driver
-from support import blobs, tiny_sweep
+from support import ROOT, blobs, tiny_sweep
+from trials import UNTRAINED
 
 needs_cuda_build = pytest.mark.skipif(
     not torch.backends.cuda.is_built() or sys.platform != "linux" or torch.cuda.is_available(),
@@ -74,3 +76,14 @@ def test_on_one_machine_a_gpu_that_torch_cannot_use_is_passed_over():
     assert status == 0, output
     assert "Ray counts a GPU here that cannot be used; torch" in output
     assert consweep.Result("out").trials["device"].tolist() == ["cpu"]
+
+
+def test_the_cuda_check_runs_on_any_machine_and_without_ray():
+    script = [ROOT / "benchmarks/cuda_check.py", "--encoder", "small_cnn"]
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *script], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr[-2000:]
+    assert done.stdout.count(": ok;") == len(METHODS)
+    assert done.stdout.count("images a second") == len(METHODS) - len(UNTRAINED)
+    assert "ray" not in {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}

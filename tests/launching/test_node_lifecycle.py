@@ -130,9 +130,14 @@ def through_a_workers_life(config, gpus):
     store, ssh = ControlStore(), Ssh()
     store.join(*provider.non_terminated_nodes({}), "head", {"node:__internal_head__": 1})
     _, on_head = _set_up_config_for_head_node(config, provider, False, False)
-    with patch.object(
-        autoscaler, "RayInstaller", partial(autoscaler.RayInstaller, process_runner=ssh)
-    ):
+    installed = []
+
+    class Installer(autoscaler.RayInstaller):
+        def install_ray(self, instance, head_node_ip):
+            super().install_ray(instance, head_node_ip)
+            installed.append(instance)
+
+    with patch.object(autoscaler, "RayInstaller", partial(Installer, process_runner=ssh)):
         scaler = autoscaler.Autoscaler("test", FileConfigReader(on_head.name), store)
 
     def scale_until(condition):
@@ -142,12 +147,12 @@ def through_a_workers_life(config, gpus):
             assert scaler.update_autoscaling_state() is not None
             time.sleep(0.1)
 
-    def workers(**tags):
-        return provider.non_terminated_nodes({"ray-node-type": "worker", **tags})
+    def workers():
+        return provider.non_terminated_nodes({"ray-node-type": "worker"})
 
     demand = store.state.pending_resource_requests.add(count=1)
     demand.request.resources_bundle.update({"CPU": 4, "GPU": gpus})
-    scale_until(lambda: workers(**{"ray-node-status": "up-to-date"}))
+    scale_until(lambda: installed)
     (worker,) = workers()
     node_type = provider.node_tags(worker)["ray-user-node-type"]
     demand.count = 0

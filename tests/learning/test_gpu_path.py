@@ -1,17 +1,13 @@
 """What keeps a GPU busy, as far as a CPU can show it. benchmarks/cuda_check.py does the rest."""
 
-import subprocess
-import sys
-
 import pytest
 import torch
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from training.losses.score import LOSSES
-from training.methods import METHODS
 
-from support import ROOT, blobs
+from support import blobs
 from trials import (
     FORMS,
     UNTRAINED,
@@ -132,14 +128,3 @@ def test_a_warm_worker_compiles_an_architecture_once():
         finished(new_trial(compile=True, num_transforms=5, learning_rate=0.02))
     assert len(graphs) == first > 0
     assert_close(compiled.method.state_dict(), finished(new_trial()).method.state_dict())
-
-
-def test_the_cuda_check_runs_on_any_machine_and_without_ray():
-    script = [ROOT / "benchmarks/cuda_check.py", "--encoder", "small_cnn"]
-    done = subprocess.run(
-        [sys.executable, "-X", "importtime", *script], capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr[-2000:]
-    assert done.stdout.count(": ok;") == len(METHODS)
-    assert done.stdout.count("images a second") == len(METHODS) - len(UNTRAINED)
-    assert "ray" not in {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}

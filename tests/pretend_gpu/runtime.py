@@ -55,6 +55,8 @@ def install():
     for name, answer in answers.items():
         setattr(torch.cuda, name, _always(answer))
     torch.cuda._initialized = True
+    torch._C._cuda_getDevice = _always(0)  # For modules that have imported `current_device`.
+    torch.cuda.default_generators = (_Generator(DEVICE),)
     torch.cuda.mem_get_info = lambda *_: (card.capacity - card.used, card.capacity)
     torch.accelerator.current_stream = _always(SimpleNamespace(is_capturing=_always(False)))
     torch.Generator = _Generator

@@ -86,7 +86,7 @@ def test_a_trial_that_hangs_or_raises_fails_alone(address):
         fault: {"method": "faulty:Faulty", "trials": 1, "settings": {"fault": fault, "epochs": 2}}
         for fault in ("hang", "raise", "none")
     }
-    # A new worker's imports count as a stall too, so the limit must cover them on a busy machine.
+    # A new worker's first step has imports to make, and the limit must cover them.
     budget = {"stall_minutes": 0.25 if address is ON_RAY else 0.05}
     result = run("out", address, tiny_sweep(methods=methods, budget=budget))
     assert result.trials["state"].tolist() == ["failed", "failed", "complete"]
