@@ -2,8 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 NODE := examples/cluster/node
 
-.PHONY: install demo test test-gpu test-faults test-cluster test-node-setup test-install \
-	lint test-models bench-setup bench lock
+.PHONY: install demo test test-gpu test-faults test-cluster test-scaling test-hosts \
+	test-node-setup test-install lint test-models bench-setup bench lock
 
 install: .venv/.installed
 
@@ -24,7 +24,13 @@ test-faults: .venv/.installed-dev
 
 # Needs Linux and root. The script names any program that is missing.
 test-cluster: .venv/.installed-dev
-	tests/cluster/in-namespaces $(BIN)/pytest tests/cluster
+	@$(MAKE) --no-print-directory --jobs=2 --output-sync --keep-going test-scaling test-hosts
+
+test-scaling: .venv/.installed-dev
+	tests/cluster/in-namespaces $(BIN)/pytest tests/cluster/test_autoscaler.py
+
+test-hosts: .venv/.installed-dev
+	tests/cluster/in-namespaces $(BIN)/pytest tests/cluster --ignore=tests/cluster/test_autoscaler.py
 
 # The hosts reach no index, so this first fetches what a node would: uv, and 3 GB of packages.
 test-node-setup: PACKAGES := $(CURDIR)/.venv/node-packages

@@ -11,7 +11,7 @@ from moto.server import ThreadedMotoServer
 import consweep
 from search_spaces.documents import to_yaml
 
-from support import blobs, tiny_sweep
+from support import SLOW_EPOCHS, blobs, slow_sweep, tiny_sweep
 
 PORT = 9123
 CREDENTIALS = {
@@ -20,11 +20,7 @@ CREDENTIALS = {
     "AWS_DEFAULT_REGION": "us-east-1",
     "AWS_EC2_METADATA_DISABLED": "true",
 }
-EPOCHS = 100
-SLOW = {"epochs": EPOCHS, "eval_every": 10, "checkpoint_seconds": 0}
 SAMPLES = 240
-SLOW_FOR_WORKERS = {1: SLOW, 2: SLOW | {"batch_size": SAMPLES // 2}}
-"""A step of two workers takes several times as long, so their epochs have fewer."""
 
 
 class Storage:
@@ -56,10 +52,10 @@ class Storage:
         return [item["Key"] for item in found.get("Contents", []) if item["Size"]]
 
 
-def write_sweep(folder=".", data="x.npy", **keys):
+def write_sweep(folder=".", data="x.npy", is_slow=False, **keys):
     Path(folder).mkdir(exist_ok=True)
     np.save(Path(folder, "x.npy"), blobs(SAMPLES)[0])
-    sweep = tiny_sweep(data, **{"settings": SLOW, "pruning": False, **keys})
+    sweep = slow_sweep(data, folder, **keys) if is_slow else tiny_sweep(data, pruning=False, **keys)
     Path(folder, "sweep.yaml").write_text(to_yaml(sweep))
 
 
@@ -71,7 +67,7 @@ def epochs_done(out, trial):
         return 0
 
 
-def check_is_whole(out, trials, epochs=EPOCHS):
+def check_is_whole(out, trials, epochs=SLOW_EPOCHS):
     result = consweep.Result(out)
     assert result.trials[["trial", "state"]].to_numpy().tolist() == [
         [trial, "complete"] for trial in range(trials)

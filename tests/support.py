@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,7 +27,9 @@ SHARED = ROOT.parent / "shared"
 COMMAND = str(Path(sys.executable).with_name("consweep"))
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the ../shared folder")
 
-TINY = {"hidden_dim": 16, "embedding_dim": 8, "encoder_width": 16, "num_transforms": 3}
+# With narrower heads, ConCURL mixes up the blobs on about half of all seeds.
+TINY = {"hidden_dim": 64, "embedding_dim": 16, "encoder_width": 16, "num_transforms": 3}
+SLOW_EPOCHS = 100
 TIMINGS = ["seconds", "device_seconds"]
 
 
@@ -55,6 +58,15 @@ def tiny_sweep(path="unused", *, search=None, settings=None, **keys):
         "resources": {"concurrent": 1},
         **keys,
     }
+
+
+def slow_sweep(path, folder, *, settings=None, **keys):
+    """Its trials take seconds, and have checkpoints. `folder` gets the plug-in that it names."""
+    slow = {"epochs": SLOW_EPOCHS, "batch_size": 240, "eval_every": 10, "checkpoint_seconds": 0}
+    sweep = tiny_sweep(path, settings=slow | (settings or {}), **{"pruning": False, **keys})
+    sweep["methods"]["concurl"]["method"] = "paced:Paced"
+    shutil.copy(ROOT / "tests/paced_method.py", Path(folder, "paced.py"))
+    return sweep
 
 
 def run_here(sweep, **options):

@@ -8,11 +8,11 @@ import pytest
 
 import consweep
 
-from buckets import EPOCHS, SLOW_FOR_WORKERS, check_is_whole, epochs_done, write_sweep
+from buckets import check_is_whole, epochs_done, write_sweep
 from clusters import DASHBOARD, autoscaling_cluster, nodes_running, preempt, worker_nodes
 from pretrained_models import RESNET, is_here
 from processes import Driver, wait_for
-from support import ROOT, command
+from support import ROOT, SLOW_EPOCHS, command
 from trials import noise_images
 
 
@@ -35,7 +35,7 @@ def submit(out, *arguments, source="sweep.yaml"):
 def test_nodes_come_for_all_trials_at_once_and_go_as_the_work_runs_out(workers, title):
     out, counts = f"s3://sweeps/scaling-{workers}", []
     resources = {"concurrent": 2, "workers": workers, "gpus": 0}
-    write_sweep(settings=SLOW_FOR_WORKERS[workers], resources=resources)
+    write_sweep(is_slow=True, resources=resources)
     with submit(out) as driver:
         driver.succeed(meanwhile=lambda: counts.append(len(nodes_running(title))))
     assert f"Waiting for nodes: {2 * workers} more worker(s) with 1 CPU(s) each" in driver.output
@@ -46,14 +46,15 @@ def test_nodes_come_for_all_trials_at_once_and_go_as_the_work_runs_out(workers, 
 
 @pytest.mark.parametrize(
     ("workers", "title", "losses", "epochs"),
-    [(1, "TrialActor", 3, 2 * EPOCHS), (2, "RayTrainWorker", 1, EPOCHS)],
+    [(1, "TrialActor", 3, 2 * SLOW_EPOCHS), (2, "RayTrainWorker", 1, SLOW_EPOCHS)],
 )
 def test_a_lost_node_costs_no_row_and_is_no_failure(workers, title, losses, epochs):
     """Three deaths of its own would fail a trial."""
     out = f"s3://sweeps/preempted-{workers}"
     resources = {"workers": workers, "gpus": 0}
-    settings = SLOW_FOR_WORKERS[workers] | {"epochs": epochs}
-    write_sweep(settings=settings, resources=resources, budget={"trials": 1})
+    write_sweep(
+        is_slow=True, settings={"epochs": epochs}, resources=resources, budget={"trials": 1}
+    )
     counts = [0]
 
     def note_epochs():
@@ -85,7 +86,7 @@ def test_a_plain_submit_asks_for_a_gpu_and_stops_early_where_torch_cannot_use_it
 
 def test_a_submitted_sweep_can_be_stopped():
     out = "s3://sweeps/stopped"
-    write_sweep(resources={"gpus": 0, "concurrent": 1})
+    write_sweep(is_slow=True, resources={"gpus": 0, "concurrent": 1})
     with submit(out) as driver:
         driver.until(lambda: "Waiting for nodes" in driver.output, "it asked for a node")
         assert "Stopped." in command("stop", out, "--address", DASHBOARD).out

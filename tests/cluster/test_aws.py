@@ -92,7 +92,7 @@ def test_failed_set_ups_stop_the_sweep_with_their_error_and_are_charged(ec2, sto
 
 def test_a_spot_gpu_worker_comes_trains_and_goes_and_ray_down_leaves_nothing(ec2, storage):
     before, out = len(ec2.launched), f"s3://{BUCKET}/run"
-    write_sweep(settings={}, resources={"concurrent": 1}, budget={"trials": 2})
+    write_sweep(resources={"concurrent": 1}, budget={"trials": 2})
     with submit(ec2, "run") as driver:
         driver.succeed()
     assert "Trials run 1 at a time, on 1 GPU" in driver.output

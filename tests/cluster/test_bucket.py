@@ -20,9 +20,9 @@ from orchestration.progress import ProgressCallback
 from results.storage.store import Store
 from search_spaces.loading import load_sweep
 
-from buckets import EPOCHS, SAMPLES, check_is_whole, epochs_done, write_sweep
+from buckets import SAMPLES, check_is_whole, epochs_done, write_sweep
 from processes import Driver
-from support import command, read, tiny_sweep
+from support import SLOW_EPOCHS, command, read, tiny_sweep
 from trials import loaded, noise_images
 
 pytestmark = pytest.mark.usefixtures("storage")
@@ -36,7 +36,7 @@ def download(storage, key):
 
 def test_a_sweep_survives_an_outage_and_its_drivers_death_and_then_predicts(storage):
     for folder in ("first", "second"):
-        write_sweep(folder, DATA, budget={"trials": 2})
+        write_sweep(folder, DATA, is_slow=True, budget={"trials": 2})
     storage.client().upload_file("first/x.npy", "sweeps", "data/x.npy")
 
     with Driver("run", "sweep.yaml", "--out", OUT, folder="first") as driver:
@@ -44,7 +44,7 @@ def test_a_sweep_survives_an_outage_and_its_drivers_death_and_then_predicts(stor
         storage.stop()
         time.sleep(10)
         storage.start()
-        assert epochs_done(OUT, 0) < EPOCHS
+        assert epochs_done(OUT, 0) < SLOW_EPOCHS
         driver.until(lambda: epochs_done(OUT, 1) >= 30, "the second trial was under way")
         driver.process.kill()
     before, counts = consweep.Result(OUT).trials, []

@@ -11,7 +11,7 @@ import consweep
 from results.storage.lease import SILENT_SECONDS
 from results.storage.store import Store
 
-from buckets import SLOW_FOR_WORKERS, check_is_whole, epochs_done, write_sweep
+from buckets import check_is_whole, epochs_done, write_sweep
 from hosts import HEAD, WORKER, Hosts, ray, with_marked_lines
 from processes import Driver, wait_for
 from support import command
@@ -35,7 +35,7 @@ def submit(*arguments):
 
 
 def test_a_sweep_outlives_the_laptop_and_then_the_head(storage, monkeypatch):
-    write_sweep(settings=SLOW_FOR_WORKERS[2], budget={"trials": 2})
+    write_sweep(is_slow=True, budget={"trials": 2})
     with cluster_up(storage, monkeypatch) as hosts:
         local = command("submit", "cluster.yaml", "digits", "--out", hosts.own_disk / "out")
         assert local.status == 2

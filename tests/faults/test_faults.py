@@ -14,18 +14,15 @@ from results.tables.schemas import KEYS
 from search_spaces.documents import to_yaml
 
 from processes import Driver, wait_for
-from support import ROOT, TIMINGS, blobs, command, tiny_sweep
+from support import ROOT, SLOW_EPOCHS, TIMINGS, blobs, command, slow_sweep, tiny_sweep
 
-EPOCHS = 100
 WITHOUT_RAY = ("--address", "none")
-SLOW = {"epochs": EPOCHS, "eval_every": 10, "checkpoint_seconds": 0}
-TWO_SLOW_TRIALS_ON_TWO_WORKERS = ("--workers", 2, "--trials", 2, "--set", "batch_size=80")
-"""A step of two workers takes several times as long, so their epochs have fewer."""
+TWO_TRIALS_ON_TWO_WORKERS = ("--workers", 2, "--trials", 2)
 
 
-def start(*arguments, folder=".", **keys):
+def start(*arguments, folder=".", is_slow=True, **keys):
     np.save(Path(folder, "x.npy"), blobs(240)[0])
-    sweep = tiny_sweep("x.npy", **{"settings": SLOW, "pruning": False, **keys})
+    sweep = slow_sweep("x.npy", folder, **keys) if is_slow else tiny_sweep("x.npy", **keys)
     Path(folder, "sweep.yaml").write_text(to_yaml(sweep))
     return Driver("run", "sweep.yaml", "--out", "out", *arguments, folder=folder)
 
@@ -40,7 +37,7 @@ def epochs_done(trial):
     try:
         return int((read("epochs")["trial"] == trial).sum())
     except FileNotFoundError:  # The files are being merged.
-        return EPOCHS
+        return SLOW_EPOCHS
 
 
 def check_same_tables(expected):
@@ -68,19 +65,19 @@ def unbroken(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def unbroken_with_two_workers(tmp_path_factory):
-    return unbroken_run(tmp_path_factory.mktemp("unbroken"), *TWO_SLOW_TRIALS_ON_TWO_WORKERS)
+    return unbroken_run(tmp_path_factory.mktemp("unbroken"), *TWO_TRIALS_ON_TWO_WORKERS)
 
 
 def kill_halfway(driver, trial, title):
     """Kill a process, and check that the trial goes on from its checkpoint, not from the start."""
     driver.until(lambda: epochs_done(trial) >= 40, f"trial {trial} was under way")
     driver.titled(title)[-1].kill()
-    assert epochs_done(trial) < EPOCHS
+    assert epochs_done(trial) < SLOW_EPOCHS
     counts = []
 
     def is_done():
         counts.append(epochs_done(trial))
-        return counts[-1] == EPOCHS
+        return counts[-1] == SLOW_EPOCHS
 
     driver.until(is_done, f"trial {trial} was done")
     assert counts == sorted(counts)
@@ -115,7 +112,7 @@ def test_a_killed_worker_goes_on_from_its_checkpoint_and_later_trials_stay_warm(
 
 
 def test_a_group_survives_the_death_of_a_worker_and_of_its_leader(unbroken_with_two_workers):
-    with start(*TWO_SLOW_TRIALS_ON_TWO_WORKERS) as driver:
+    with start(*TWO_TRIALS_ON_TWO_WORKERS) as driver:
         kill_halfway(driver, 0, "RayTrainWorker")
         kill_halfway(driver, 1, "TrialActor")
         driver.succeed()
@@ -145,7 +142,7 @@ def test_nan_and_lack_of_memory_fail_that_trial_alone(where):
         "hidden_dim": {"choice": [16, 10**13]},
         "temperature": {"choice": [0.1, 1e-45], "when": {"hidden_dim": 16}},
     }
-    with start(*where, search=search, settings={}) as driver:
+    with start(*where, is_slow=False, search=search, pruning=False) as driver:
         driver.succeed()
     trials = read("trials").sort_values(["param_hidden_dim", "param_temperature"])
     assert trials["state"].tolist() == ["failed", "complete", "failed"]
@@ -215,7 +212,7 @@ def test_a_second_driver_is_refused_and_sigterm_frees_the_sweep():
 
 
 def test_resources_that_can_never_be_met_are_an_error():
-    with start("--workers", 100, "--set", "batch_size=240") as driver:
+    with start("--workers", 100) as driver:
         assert driver.status() == 2
         check_nothing_is_left(driver)
     assert "a trial needs 100 worker(s)" in driver.output
@@ -227,7 +224,7 @@ def test_the_budget_ends_a_group_that_hangs_and_the_other_trial_answers():
         fault: {"method": "faulty:Faulty", "trials": 1, "settings": {"fault": fault, "epochs": 2}}
         for fault in ("none", "hang")
     }
-    with start("--workers", 2, methods=methods, budget={"minutes": 2}) as driver:
+    with start("--workers", 2, is_slow=False, methods=methods, budget={"minutes": 2}) as driver:
         driver.succeed()
         check_nothing_is_left(driver)
     assert read("trials")["state"].tolist() == ["complete", "failed"]

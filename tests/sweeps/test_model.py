@@ -35,7 +35,7 @@ NEW, NEW_LABELS = table(60, seed=1)
 def table_sweep(tmp_path_factory):
     folder = tmp_path_factory.mktemp("table")
     table(120, seed=0)[0].to_csv(folder / "t.csv", sep=";", decimal=",", index=False)
-    run_here(tiny_sweep(folder / "t.csv"), out=folder / "first")
+    run_here(tiny_sweep(folder / "t.csv", settings={"epochs": 16}), out=folder / "first")
     (folder / "t.csv").unlink()
     return shutil.move(folder / "first", folder / "moved")
 
