@@ -1,3 +1,4 @@
+import contextlib
 import os
 import tempfile
 from pathlib import Path
@@ -19,6 +20,15 @@ pytest.register_assert_rewrite("support")
 @pytest.fixture(autouse=True)
 def _work_in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _one_thread_beside_other_workers():
+    """The tests' tensors are tiny, so a second thread would only wait for a core."""
+    from orchestration.threads import using_threads
+
+    with using_threads(1) if "PYTEST_XDIST_WORKER" in os.environ else contextlib.nullcontext():
+        yield
 
 
 def pytest_unconfigure():

@@ -14,6 +14,7 @@ import pytest
 
 import consweep
 from consweep.__main__ import main
+from orchestration.environment import variables
 from training.data.description import inspect_selection
 from training.data.images.layout import ImageLayout, Survey
 from training.data.prepare.collecting import Pass
@@ -29,6 +30,7 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the ../shar
 
 # With narrower heads, ConCURL mixes up the blobs on about half of all seeds.
 TINY = {"hidden_dim": 64, "embedding_dim": 16, "encoder_width": 16, "num_transforms": 3}
+WEAK = {"hidden_dim": 16, "embedding_dim": 8}
 SLOW_EPOCHS = 100
 TIMINGS = ["seconds", "device_seconds"]
 
@@ -71,7 +73,9 @@ def slow_sweep(path, folder, *, settings=None, **keys):
 
 def run_here(sweep, **options):
     """Run a sweep in this process. test_executors.py shows that Ray gives the same tables."""
-    return consweep.run(sweep, **{"address": "none", "progress": False, **options})
+    cores = {} if "address" in options else {"LOKY_MAX_CPU_COUNT": "1"}  # The others run tests too.
+    with variables(**cores):
+        return consweep.run(sweep, **{"address": "none", "progress": False, **options})
 
 
 @dataclass

@@ -77,8 +77,9 @@ head_start_ray_commands:
     RAY_AUTOSCALER_PENDING_NODE_IDLE_TIMEOUT_S=60 ray start --head --port=6379
     --dashboard-host=127.0.0.1 --autoscaling-config=~/ray_bootstrap_config.yaml
     --disable-usage-stats
+# Ray's GCP provider reads a stale label after the set-up, and so runs this again, up to twice.
+# A `ray stop` here would end the worker that has just joined.
 worker_start_ray_commands:
-  - ray stop
   - >-
-    ulimit -n $(ulimit -Hn); RAY_DEFAULT_OBJECT_STORE_MEMORY_PROPORTION=0.45
+    ulimit -n $(ulimit -Hn); pgrep -x raylet || RAY_DEFAULT_OBJECT_STORE_MEMORY_PROPORTION=0.45
     ray start --address=$RAY_HEAD_IP:6379

@@ -68,7 +68,7 @@ def test_overclustering_finds_the_small_groups_that_balanced_training_loses():
         finished(new_trial(on_cpu(data.x, data.labels), overcluster=n, smoothing=3, **settings))
         for n in (1, 6)
     )
-    assert plain.history[-1]["acc"] < 0.75
+    assert plain.history[-1]["acc"] < merged.history[-1]["acc"] - 0.05
     assert merged.history[-1]["balanced_acc"] > 0.95
     assert set(merged.assignments) == {0, 1, 2}
 

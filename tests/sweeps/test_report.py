@@ -22,7 +22,7 @@ from results.storage.store import Store
 from search_spaces.documents import to_yaml
 
 from browser import LAPTOP, PHONE, draw_every_chart, fits_the_screen, opened
-from support import COMMAND, blobs, command, run_here, tiny_sweep
+from support import COMMAND, WEAK, blobs, command, run_here, tiny_sweep
 from trials import tiny_settings
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -70,7 +70,7 @@ def survey():
 def table(tmp_path_factory):
     # All of these rates are too low.
     search = {"learning_rate": {"log": [1e-5, 2e-3]}, "num_transforms": {"int": [2, 9]}}
-    sweep = tiny_sweep(search=search, pruning={"grace": 0.5, "keep": 0.7})
+    sweep = tiny_sweep(search=search, settings=WEAK, pruning={"grace": 0.5, "keep": 0.7})
     out = tmp_path_factory.mktemp("table") / "it's out"
     return run_here(sweep, data=survey(), labels="kind", trials=12, out=out)
 
