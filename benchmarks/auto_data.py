@@ -25,9 +25,40 @@ FILES = {
     "Hdigit, long tail": "longtail/hdigit.mat",
     "mfeat, long tail": "longtail/mfeat.mat",
 }
-NAMES = ("digits", *FILES, "Fashion-MNIST")
-FURTHER = ("wine", "breast cancer", "digits, long tail", "USPS images", "CIFAR-10 features, step")
-"""Not in the table. They only help to choose between rules."""
+DEVELOPMENT = ("digits", *FILES, "Fashion-MNIST")
+GROUPS = ("tables", "long_tail", "sentences", "shapes", "views")
+
+HELD_OUT_SOURCES = {
+    *("coil20", "rice", "stackoverflow", "wireless", "tweets", "movies"),
+    *("boston", "date_fruit", "heart", "mammographic_mass", "ph_recognition"),
+    *("sentiment", "website_phishing", "chainlink", "flame", "lsun", "spiral", "z1"),
+}
+"""Every second source of each group. Nothing may be fitted to these, or chosen by them."""
+
+
+def suite() -> list[str]:
+    files = (file for group in GROUPS for file in sorted((SHARED / "suite" / group).glob("*.npz")))
+    return [f"{file.parent.name}/{file.stem}" for file in files]
+
+
+def source_of(name: str) -> str:
+    """Sets that share samples have one source."""
+    source = name.rpartition("/")[2].partition(",")[0]
+    return {"digits": "optdigits", "Fashion-MNIST": "fashion_mnist"}.get(source, source)
+
+
+def is_held_out(name: str) -> bool:
+    return source_of(name) in HELD_OUT_SOURCES
+
+
+def part_of(name: str) -> str:
+    if name in DEVELOPMENT:
+        return "tuned on"
+    return "held out" if is_held_out(name) else "tuning part"
+
+
+def group_of(name: str) -> str:
+    return name.rpartition("/")[0] or "development"
 
 
 @dataclass(frozen=True)
@@ -54,36 +85,13 @@ def _read(name: str) -> tuple[list[np.ndarray], np.ndarray]:
     if name == "Fashion-MNIST":
         images, labels = fashion_mnist("t10k")
         return [images], labels
-    if name in FURTHER:
-        return _further(name)
+    path = SHARED / FILES.get(name, f"suite/{name}.npz")
     options = SelectionOptions()
-    source = Selection.open([str(SHARED / FILES[name])], options, Request(options)).training
+    source = Selection.open([str(path)], options, Request(options)).training
     layout = VectorLayout.fit(source, options)
     ends = np.cumsum([view.width for view in layout.views])
     assert source.labels is not None
     return np.split(Pass(layout, source).to_array(), ends[:-1], axis=1), source.labels.to_numpy()
-
-
-def _further(name: str) -> tuple[list[np.ndarray], np.ndarray]:
-    if name in ("wine", "breast cancer"):
-        x, labels = getattr(datasets, f"load_{name.replace(' ', '_')}")(return_X_y=True)
-        return [x], labels
-    if name == "USPS images":
-        (_, usps), labels = _read("Hdigit")
-        return _thinned([usps.reshape(-1, 16, 16)], labels, np.full(10, 0.3))
-    if name == "digits, long tail":
-        return _thinned(*_read("digits"), np.geomspace(1, 0.2, 10))
-    return _thinned(*_read("CIFAR-10 features"), np.repeat([1, 0.2], 5))
-
-
-def _thinned(
-    views: list[np.ndarray], labels: np.ndarray, shares: np.ndarray
-) -> tuple[list[np.ndarray], np.ndarray]:
-    """Keep about one of the `shares` of each class."""
-    random = np.random.default_rng(1)
-    of_each_row = random.permutation(shares)[np.unique(labels, return_inverse=True)[1]]
-    is_kept = random.random(len(labels)) < of_each_row
-    return [view[is_kept] for view in views], labels[is_kept]
 
 
 def fashion_mnist(split: str) -> tuple[np.ndarray, np.ndarray]:

@@ -4,13 +4,19 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from sklearn.cluster import KMeans, SpectralClustering
+from sklearn.cluster import HDBSCAN, KMeans, SpectralClustering
+from sklearn.decomposition import PCA
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.preprocessing import normalize, scale
+from sklearn.mixture import GaussianMixture
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import minmax_scale, normalize, quantile_transform, scale
 
+from training.clustering.structure import MAX_USUAL_CLUSTERS
 from training.networks.hog import GradientHistograms
 
 from auto_data import Data
+
+COMPONENTS = 40
 
 
 def preprocessings(data: Data) -> dict[str, np.ndarray]:
@@ -18,6 +24,9 @@ def preprocessings(data: Data) -> dict[str, np.ndarray]:
     joined = np.hstack(views)
     units = np.hstack([normalize(view) for view in views])
     found = {"standardised": scale(joined), "unit rows": units}
+    if joined.shape[1] <= 100:  # A table: the scalings of columns that `auto` has.
+        ranks = quantile_transform(joined, n_quantiles=min(len(joined), 1000))
+        found |= {"raw": joined, "min-max": minmax_scale(joined), "ranks": ranks}
     if len(views) > 1:  # Or one view's unit would outweigh the features of the others.
         found["unit rows, standardised"] = scale(units)
     if joined.min() >= 0 and (joined == 0).mean() > 0.9:
@@ -51,9 +60,34 @@ def idec(x: np.ndarray, clusters: int, seed: int) -> np.ndarray:
     return IDEC(n_clusters=clusters, random_state=seed).fit(x).labels_
 
 
-PEERS: dict[str, Callable[[np.ndarray, int, int], np.ndarray]] = {
+def hdbscan(x: np.ndarray, _clusters: int, seed: int) -> np.ndarray:
+    """Its noise joins the nearest cluster, as each of `auto`'s rows is in one."""
+    x = _reduced(x, seed)
+    found = HDBSCAN(min_cluster_size=max(5, len(x) // 100)).fit_predict(x)
+    if found.max() < 0:
+        return np.zeros_like(found)
+    return KNeighborsClassifier(1).fit(x[found >= 0], found[found >= 0]).predict(x)
+
+
+def mixture_by_bic(x: np.ndarray, _clusters: int, seed: int) -> np.ndarray:
+    """Over the numbers that `auto` weighs."""
+    x = _reduced(x, seed)
+    counts = range(2, min(MAX_USUAL_CLUSTERS, len(x) // 10) + 1)
+    models = (GaussianMixture(n, reg_covar=1e-4, random_state=seed).fit(x) for n in counts)
+    return min(models, key=lambda model: model.bic(x)).predict(x)
+
+
+def _reduced(x: np.ndarray, seed: int) -> np.ndarray:
+    """The principal components on which `auto` measures."""
+    x = PCA(min(COMPONENTS, *x.shape), random_state=seed).fit_transform(x).astype(float)
+    return x / x.std()
+
+
+Peer = Callable[[np.ndarray, int, int], np.ndarray]
+PEERS: dict[str, Peer] = {
     "k-means": kmeans,
     "spectral": spectral,
     "UMAP": umap_kmeans,
     "IDEC": idec,
 }
+PEERS_WITHOUT_CLUSTERS: dict[str, Peer] = {"HDBSCAN": hdbscan, "BIC": mixture_by_bic}

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from consweep._errors import one_input_error
@@ -82,6 +83,7 @@ def predict_to_file(
                 source.ids_at(part.rows),
                 pa.array(parts.classes).take(numbers) if parts.classes else numbers,
                 pa.array(part.probabilities.max(axis=1), mask=is_skipped),
+                pa.array(part.outliers == 1, mask=np.isnan(part.outliers)),
             ]
             yield pa.table(columns, schema=schema)
 

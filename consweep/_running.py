@@ -21,6 +21,7 @@ def run(
     *,
     data: Any = None,
     labels: Any = None,
+    hints: str | os.PathLike[str] | None = None,
     test: Any = None,
     test_labels: Any = None,
     clusters: int | str | None = None,
@@ -40,9 +41,11 @@ def run(
         data: A path, an array, a tensor or a DataFrame; a list of them is several views.
         labels: A column's name, a file, "folders", or one label per sample. SCoRe trains on them,
             and they rank ACT's trials. For the clustering methods they only add scores.
+        hints: A column or a file with the labels of a few rows. They guide the vote.
         test: Held-out data, scored once the winner is chosen.
         test_labels: Like `labels`, for `test`.
         clusters: How many clusters to find, or a range such as "5-15" to choose from.
+            `auto` can do without.
         trials: How many trials to search in each condition.
         seed: Decides the draws of the search and the trials' own seeds.
         workers: Processes per trial.
@@ -57,7 +60,7 @@ def run(
         InputError: The sweep, the data or `out` cannot be used.
         SweepFailed: In some condition, every trial failed or collapsed.
     """
-    changes = named_overrides(clusters, trials, seed, workers, gpus)
+    changes = named_overrides(clusters, trials, seed, workers, gpus, hints)
     locations, objects = sorted_inputs(data, labels, test, test_labels)
     load = partial(load_sweep, sweep, {**locations, **changes, **(overrides or {})})
     with one_input_error(), progress_display(progress) as callback:
@@ -70,9 +73,11 @@ def named_overrides(
     seed: int | None,
     workers: int | None,
     gpus: float | None,
+    hints: str | os.PathLike[str] | None,
 ) -> dict[str, Any]:
     named = {
         "data.clusters": clusters,
+        "data.hints": None if hints is None else os.fspath(hints),
         "budget.trials": trials,
         "seed": seed,
         "resources.workers": workers,

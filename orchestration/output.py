@@ -127,6 +127,8 @@ def _manifest_of(sweep: Sweep, inputs: Sequence[ConditionInput]) -> Manifest:
                 grid=condition.grid,
                 objective=item.objective.name,
                 labels_choose=item.objective.needs_labels,
+                hints=len(item.hints.rows) if item.hints else 0,
+                is_calibrated=item.objective.is_calibrated,
                 ensemble_note=item.objective.ensemble_note,
                 task=TaskInfo.model_validate(condition.task, from_attributes=True),
                 clusters=item.clusters,

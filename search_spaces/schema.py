@@ -7,10 +7,14 @@ from pydantic import BeforeValidator, Field, field_serializer, model_validator
 
 from search_spaces.distributions import Distribution
 from search_spaces.section import Section
+from training.data.dataset import Sizes
 from training.data.options import Name, Names
 from training.data.selection import SelectionOptions
 
-PATH_KEYS = {"path", "labels", "validation", "validation_labels", "test", "test_labels", "transfer"}
+PATH_KEYS = {
+    *("path", "labels", "hints", "transfer"),
+    *("validation", "validation_labels", "test", "test_labels"),
+}
 """The keys of `data` that can say where something lies."""
 
 MAX_COUNTS = 50
@@ -67,6 +71,10 @@ class DataSection(SelectionOptions):
     clusters: Annotated[int | str | None, BeforeValidator(_count_or_range)] = None
     """Or a range to choose from. Where labels choose the winner, by default their classes."""
 
+    sizes: Sizes = "unknown"
+    hints: Name | None = None
+    """A column or a file with the labels of a few rows."""
+
     validation: Annotated[float | list[str] | None, BeforeValidator(_share_or_paths)] = None
     test: Names = Field(default_factory=list)
     test_labels: str | None = None
@@ -103,14 +111,27 @@ def _empty_if_bare(value: Any) -> Any:
 _MayBeBare = BeforeValidator(_empty_if_bare)
 
 
+def _count_or_all(value: Any) -> Any:
+    if value not in (None, "all") and (type(value) is not int or value < 1):
+        raise ValueError(f"{value!r} is not allowed; it should be at least 1, or `all`.")
+    return value
+
+
 class MethodSection(Section):
     """One entry under `methods`, as it is written."""
 
     method: str | None = None
     """Lets an entry have a name of its own, so that one method can be listed twice."""
 
-    trials: int | None = Field(default=None, ge=1)
-    """How many trials it gets. Among methods that compete, those that say so run first."""
+    trials: Annotated[int | Literal["all"] | None, BeforeValidator(_count_or_all)] = None
+    """How many trials it gets. Among methods that compete, those that say so run first.
+
+    `all` is one for each combination of its choices that suits the data. A range counts as its
+    two ends.
+    """
+
+    min_samples: int | None = Field(default=None, ge=1)
+    """With fewer, this entry does not run."""
 
     only_for: Literal["vectors", "views", "images"] | None = None
     """What the trials must get for this entry to run. Several views are vectors too."""

@@ -1,7 +1,8 @@
 """One method's fixed settings and searched ones."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import islice, product
@@ -47,6 +48,10 @@ class Space:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """Of every setting, as they were when the sweep began."""
 
+    min_samples: int | None = None
+    plan: tuple[dict[str, Any], ...] | None = None
+    """Under `trials: all`, the searched settings of each trial. `quota` is their number."""
+
     @classmethod
     def checked(cls, method: str, section: MethodSection, defaults: Defaults) -> "Space":
         """Check every name and value against the method's settings."""
@@ -65,7 +70,30 @@ class Space:
             _check_distribution(settings, name, distribution, f"{where}.search")
         search = _in_dependency_order(section.search, f"{where}.search")
         own = defaults.of_method(implementation)
-        return cls(method, implementation, fixed, search, section.trials, section.only_for, own)
+        space = cls(method, implementation, fixed, search, None, section.only_for, own)
+        space = replace(space, min_samples=section.min_samples)
+        if section.trials != "all":
+            return replace(space, quota=section.trials)
+        if math.prod(len(options.extremes) for options in search.values()) > MAX_CORNERS:
+            raise InputError(f"{where}: `trials: all` takes up to {MAX_CORNERS:,} combinations.")
+        return space._planning(space._corners())
+
+    def _planning(self, combinations: Iterable[Mapping[str, Any]]) -> "Space":
+        distinct = {tuple(self.drawn_from(each).items()): 0 for each in combinations}
+        return replace(self, plan=tuple(map(dict, distinct)), quota=len(distinct))
+
+    def planned_for(self, problem: Problem) -> "Space":
+        """Keep the combinations that are valid, and whose preprocessing suits the data."""
+
+        def suits(values: Mapping[str, Any]) -> bool:
+            try:
+                self.settings(self.drawn_from(values)).check_suits(problem)
+            except InputError:
+                return False
+            scaling = self.drawn_from(values).get("preprocessing", "standard")
+            return scaling in ("standard", *problem.suited_rescalings)
+
+        return self if self.plan is None else self._planning(filter(suits, self._corners()))
 
     @property
     def method_class(self) -> type[BaseMethod]:
@@ -78,7 +106,8 @@ class Space:
     def is_for(self, problem: Problem) -> bool:
         are_images = problem.kind.traits.are_images
         holds = {"vectors": not are_images, "views": problem.view_widths, "images": are_images}
-        return self.only_for is None or bool(holds[self.only_for])
+        is_enough = problem.samples >= (self.min_samples or 0)
+        return is_enough and (self.only_for is None or bool(holds[self.only_for]))
 
     def has(self, setting: str) -> bool:
         return setting in fields_of(self.settings_class)
@@ -87,7 +116,8 @@ class Space:
         """Fix those of `values` that this method has, in place of any search over them."""
         own = {name: value for name, value in values.items() if self.has(name)}
         search = {name: options for name, options in self.search.items() if name not in own}
-        return replace(self, fixed={**self.fixed, **own}, search=search)
+        space = replace(self, fixed={**self.fixed, **own}, search=search)
+        return space if self.plan is None else space._planning(space._corners())
 
     def draw(self, sampler: Suggester) -> dict[str, Any]:
         """Pick the searched settings that apply."""

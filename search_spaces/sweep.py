@@ -94,7 +94,7 @@ class Sweep:
             defaults = {key: space.defaults[key] for key in fields_of(space.method_class.Settings)}
             varied = {*section.search, *self.file.grid}
             document["methods"][name] = {
-                **section.model_dump(include={"method", "trials", "only_for"}, exclude_none=True),
+                **section.model_dump(exclude={"settings", "search"}, exclude_none=True),
                 "settings": {k: v for k, v in defaults.items() if k not in varied}
                 | section.settings,
                 "search": section.model_dump(exclude_defaults=True).get("search", {}),
@@ -162,8 +162,10 @@ def _condition(
                 f"label-free runs, cannot rank it. Use {task.labelled_objective}."
             )
         labelled = None
-    if data.clusters is None and labelled is None:
+    if data.clusters is None and labelled is None and not (objective and objective.picks_clusters):
         raise InputError(ASK_FOR_CLUSTERS)
+    if data.sizes != "unknown" and not (objective and objective.takes_sizes):
+        raise InputError("data.sizes: only the objective `validity` uses it. Set that too.")
     seed = cell.get("seed", file.seed)
     trials = max_trials(file.budget.trials, own.values())
     return Condition(number, shown, data, seed, own, task, objective, labelled, trials)

@@ -21,7 +21,7 @@ from support import TINY, blobs
 
 ALONE = WorkerGroup()
 
-UNTRAINED = ("kmeans", "gaussian_mixture", "spectral")
+UNTRAINED = ("kmeans", "gaussian_mixture", "spectral", "hierarchy")
 _JOINT = {"encoder_width": 16, "hidden_dim": 16, "embedding_dim": 4, "probe_epochs": 5}
 TINY_SETTINGS = {
     **dict.fromkeys(METHODS, _JOINT),

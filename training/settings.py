@@ -28,7 +28,10 @@ _NEEDS = {
     "unit": "vectors or small grey images, with several features in each view",
     "root": "vectors or small grey images with no negative value",
     "tfidf": "counts, most of which are 0",
+    "depth": "counts, which are whole numbers from 0",
     "weighted": "several views",
+    "numbers": "categories or yes/no columns beside numbers",
+    **dict.fromkeys(("robust", "rank", "range", "raw"), "vectors or small grey images"),
 }
 
 
@@ -45,7 +48,10 @@ class MethodSettings(BaseModel):
     encoder_width: int | None = Field(default=None, ge=1)
     """The MLP's hidden units or the small CNN's first channels."""
 
-    preprocessing: Literal["standard", "cosine", "unit", "root", "tfidf", "weighted"] = "standard"
+    preprocessing: Literal[
+        "standard", "robust", "rank", "range", "raw", "numbers",
+        "cosine", "unit", "root", "tfidf", "depth", "weighted",
+    ] = "standard"  # fmt: skip
     overcluster: int = Field(default=1, ge=1, le=8)
     """Find this many times the clusters, and merge them on the neighbour graph."""
 
@@ -156,6 +162,9 @@ class TrainingSettings(MethodSettings):
     """Scales whichever augmentation is used, so that a search suits any kind of data."""
 
     feature_dropout: float = Field(default=0.2, ge=0, lt=1)
+    recluster: bool = False
+    """Whether the answer is the best of a few classical clusterings of the learned features."""
+
     eval_every: int | None = Field(default=None, ge=1)
     """Epochs between evaluations. By default each stage is evaluated four times."""
 

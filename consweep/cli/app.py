@@ -17,6 +17,7 @@ from consweep.cli.options import (
     Data,
     DataPaths,
     Gpus,
+    Hints,
     Labels,
     ReadSets,
     Seed,
@@ -62,6 +63,7 @@ def run(
     source: Source,
     data: DataPaths = None,
     labels: Labels = None,
+    hints: Hints = None,
     test: TestPaths = None,
     clusters: Clusters = None,
     trials: Trials = None,
@@ -86,6 +88,7 @@ def run(
             source,
             data=data or None,
             labels=labels,
+            hints=hints,
             test=test or None,
             clusters=clusters,
             trials=trials,
@@ -175,7 +178,7 @@ def predict(
     condition: Condition = None,
     sets: ReadSets = None,
 ) -> None:
-    """Write the id, the cluster or label, and the confidence of each sample."""
+    """Write the id, the cluster or label, and the confidence of each sample, and outliers."""
     options = data_section(data, sets).model_dump(
         exclude_unset=True, include=set(ReadOptions.model_fields)
     )
@@ -188,6 +191,22 @@ def predict(
             load_parts(stored, condition), data, options, out, callback.working
         )
     say(outcome)
+
+
+@app.command()
+def ask(
+    stored: Stored,
+    out: Annotated[str, typer.Option(metavar="FILE|URI", help="Ends in .csv or .parquet.")],
+    rows: Annotated[int, typer.Option(metavar="N", min=1, help="How many to ask for.")] = 20,
+    data: DataPaths = None,
+    condition: Condition = None,
+) -> None:
+    """Write the rows whose labels would settle the most, to fill in and give to --hints."""
+    from consweep._asking import ask_to_file
+    from consweep._errors import one_input_error
+
+    with one_input_error():
+        say(ask_to_file(stored, rows, out, data, condition))
 
 
 @app.command()

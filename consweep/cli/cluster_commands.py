@@ -12,6 +12,7 @@ from consweep.cli.options import (
     Clusters,
     DataPaths,
     Gpus,
+    Hints,
     Labels,
     Seed,
     Sets,
@@ -42,6 +43,7 @@ def submit(
     out: Annotated[str, typer.Option(metavar="URI|DIR", help="Every node must reach it.")],
     data: DataPaths = None,
     labels: Labels = None,
+    hints: Hints = None,
     test: TestPaths = None,
     clusters: Clusters = None,
     trials: Trials = None,
@@ -65,7 +67,7 @@ def submit(
 
     cluster, source = _cluster_and_last(arguments, address)
     locations, _ = sorted_inputs(data or None, labels, test or None, None)
-    changes = named_overrides(clusters, trials, seed, workers, gpus)
+    changes = named_overrides(clusters, trials, seed, workers, gpus, hints)
     overrides = {**locations, **changes, **parsed_overrides(sets)}
     with one_input_error(), contextlib.ExitStack() as stack:
         store = Store(out)

@@ -14,6 +14,9 @@ DataPaths = Annotated[
 Labels = Annotated[
     str | None, typer.Option(metavar="COLUMN|FILE|folders", help="Where the labels are.")
 ]
+Hints = Annotated[
+    str | None, typer.Option(metavar="COLUMN|FILE", help="Labels of a few rows, to guide the vote.")
+]
 TestPaths = Annotated[
     list[str] | None, typer.Option(metavar="PATH ...", help="Scored once, after selection.")
 ]

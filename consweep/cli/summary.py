@@ -8,6 +8,7 @@ from results.storage.store import Store
 from results.tables import score_tables
 from results.tables.overview import ConditionOverview, Overview
 from results.tables.schemas import KEYS
+from results.tables.trust import trust_in
 from results.tables.words import score_name
 
 LEADERS = 8
@@ -55,6 +56,8 @@ def _print_condition(screen: Console, condition: ConditionOverview, leaders: int
         screen.print(table(*score_tables.answers(condition)))
         _print_recalls(condition)
         _print_trust(condition)
+        if info.hints:
+            say(f"Hints for {info.hints:,} rows guided the vote. Those rows are never scored.")
     for warning in condition.warnings:
         screen.print(plain(f"Warning: {warning}", "yellow"), soft_wrap=True)
 
@@ -71,6 +74,9 @@ def _print_recalls(condition: ConditionOverview) -> None:
 
 
 def _print_trust(condition: ConditionOverview) -> None:
+    if condition.expected_accuracy is not None:
+        trust = trust_in(condition)
+        say(f"Trust: {trust.level}. {trust.detail}")
     rows = [row for row in condition.clusters if row["stability"] is not None]
     if not rows:
         return

@@ -18,12 +18,14 @@ from results.tables.overview import is_like_noise
 from results.tables.parquet import Row
 from results.tables.ranking import candidates
 from search_spaces.sweep import Condition
+from training.clustering.hints import Hints
 from training.data.dataset import Dataset
 from training.evaluation.evaluator import Evaluator
 from training.evaluation.observation import Observer
 from training.loop.device_data import DeviceData
 from training.loop.distributed import WorkerGroup
 from training.methods.base import BaseMethod
+from training.methods.classical import FitMethod
 from training.networks.precision import Precision
 
 
@@ -50,6 +52,10 @@ class FinishedTrials:
         return self.data.clusters
 
     @property
+    def hints(self) -> Hints | None:
+        return self.data.hints
+
+    @property
     def looks_like_noise(self) -> bool:
         evidence = (item for item in self.data.evidence if item.clusters == self.clusters)
         return any(is_like_noise(item.leak, item.noise_leak) for item in evidence)
@@ -64,11 +70,16 @@ class FinishedTrials:
     def has_weights(self, row: Row) -> bool:
         return self.trial_log.store.exists(layout.weights_file(row["trial"]))
 
+    def can_restore(self, row: Row) -> bool:
+        kind = self.condition.spaces[row["method"]].method_class
+        return issubclass(kind, FitMethod) or self.has_weights(row)
+
     def method(self, row: Row) -> BaseMethod:
         space, objective = self.condition.spaces[row["method"]], self.data.objective.name
         method = TrialSpec.of_row(row, space, self.clusters, objective).recipe.build(self.dataset)
-        stored = self.trial_log.store.read(layout.weights_file(row["trial"]))
-        method.load_state_dict(safetensors.torch.load(stored))
+        if not isinstance(method, FitMethod) or self.has_weights(row):  # Else its seed decides.
+            stored = self.trial_log.store.read(layout.weights_file(row["trial"]))
+            method.load_state_dict(safetensors.torch.load(stored))
         return method.to(self.device)
 
     def rescale(self, row: Row) -> Any:

@@ -1,21 +1,20 @@
 """The ensemble stage: from a condition's trials to its consensus, its model and their scores."""
 
 import contextlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
 import torch
-from scipy.special import softmax
-from torch import nn
 
 from orchestration.ensemble.finished_trials import FinishedTrials
+from orchestration.ensemble.model_fitting import fit_model
 from results.storage import layout
 from results.tables.parquet import Row
 from results.tables.schemas import SCORES
-from training.clustering.consensus import Consensus, most_probable
+from training.clustering.consensus import Consensus, renumbered
 from training.clustering.ensembles import cluster_stability
 from training.clustering.kmeans import fit_kmeans
 from training.data.dataset import Dataset
@@ -25,9 +24,7 @@ from training.data.tables.vectors import VectorLayout
 from training.evaluation.cluster_profiles.features import distinctive_features
 from training.evaluation.cluster_profiles.samples import profile_samples
 from training.evaluation.objectives import Outcome
-from training.model.head import HeadFitter
-from training.model.parts import Parts
-from training.networks.inference import forward_in_batches, outputs_for
+from training.networks.inference import outputs_for
 from training.seeds import derive_seed
 
 
@@ -48,21 +45,17 @@ class EnsembleStage:
         self._data = data = trials.data
         self._task = trials.condition.task
         self._ensemble = self._task.combine(trials, data.objective)
-        self._winner = self._ensemble.members[0]
+        self._winner = self._ensemble.winner or self._ensemble.members[0]
         self._repeats = trials.repeats_of(self._winner)
-        encoder, rescale = trials.method(self._winner).encoder, trials.rescale(self._winner)
-        layers, consensus = rescale or nn.Identity(), self._ensemble.consensus
-        self._embedder = nn.Sequential(layers, encoder)
-        fitter = HeadFitter(layers, data.train.dataset.x, consensus, data.clusters, trials.device)
-        encoder, head = fitter.encoder_and_head(encoder)
-        self._network = nn.Sequential(layers, encoder, head)
-        classes = self._task.output_names(data.train.classes)
-        self._model = Parts(replace(data.preprocessing, rescale=rescale), encoder, head, classes)
+        lead = next(filter(trials.can_restore, self._ensemble.members), self._winner)
+        self._fitted = fit_model(trials, lead, self._ensemble.consensus)
+        self._by_model = self._fitted.answers
+        self._by_model_on_train, self._outliers = self._by_model(data.train.dataset)
 
     def answer(self) -> dict[str, pa.Table]:
         """Save the model, and return the condition's rows of the final tables."""
         trial_log, number = self._trials.trial_log, self._trials.condition.number
-        trial_log.store.write(layout.model_file(number), self._model.to_bytes())
+        trial_log.store.write(layout.model_file(number), self._fitted.parts.to_bytes())
         tables, shared, ensemble = (
             trial_log.tables,
             trial_log.shared_columns(number),
@@ -88,8 +81,8 @@ class EnsembleStage:
         }
 
     def _samples(self) -> Row:
-        train, device = self._data.train, self._trials.device
-        embed = partial(outputs_for, self._embedder.to(device), train.dataset.x, device=device)
+        train, device, embedder = self._data.train, self._trials.device, self._fitted.embedder
+        embed = partial(outputs_for, embedder.to(device), train.dataset.x, device=device)
         rows, columns = profile_samples(self._ensemble.consensus, embed)
         return {"row": train.rows[rows], **columns}
 
@@ -106,31 +99,45 @@ class EnsembleStage:
         consensus = self._ensemble.consensus
         sizes = np.bincount(consensus.assignments, minlength=self._data.clusters)
         stable = cluster_stability(self._trials, consensus)
+        stabilities = [None] * len(sizes) if stable is None else stable
         return [
-            {"cluster": n, "samples": size, "stability": None if stable is None else stable[n]}
-            for n, size in enumerate(sizes)
+            {"cluster": n, "samples": sizes[n], "stability": stabilities[n], "label": name}
+            for n, name in enumerate(self._names)
         ]
+
+    @cached_property
+    def _names(self) -> Sequence[str | None]:
+        """Each class's label, or what the hints call each cluster."""
+        hints, clusters = self._data.hints, self._data.clusters
+        if hints:
+            return hints.names_of_clusters(self._ensemble.consensus.assignments, clusters)
+        return self._fitted.parts.classes or [None] * clusters
 
     def _predictions(self) -> list[Row]:
         """Rows that were held out of the input get an answer too, from what can be run on them."""
-        answers = [("train", self._data.train, self._ensemble.consensus)]
+        train, hints, ensemble = self._data.train, self._data.hints, self._ensemble
+        parts = [
+            self._columns("train", train, ensemble.consensus, self._outliers)
+            | {"runner_up": ensemble.runner_up, "hint": hints and hints.column(len(train.rows))}
+        ]
         if self._data.is_carved:
             held = self._data.held_out["validation"]
-            answer = self._task.apply(self._trials, self._ensemble, held.dataset)
-            answers.append(("validation", held, answer or self._by_model(held.dataset)))
-        classes = self._model.classes
-        return [
-            {
-                "row": split.rows,
-                "id": split.ids,
-                "cluster": answer.assignments,
-                "label": classes and pa.array(classes).take(answer.assignments),
-                "confidence": answer.confidence,
-                "truth": split.truth,
-                "split": [name] * len(split.rows),
-            }
-            for name, split, answer in answers
-        ]
+            by_model, outliers = self._by_model(held.dataset)
+            answer = self._task.apply(self._trials, ensemble, held.dataset) or by_model
+            parts.append(self._columns("validation", held, answer, outliers))
+        return parts
+
+    def _columns(self, name: str, split: Split, answer: Consensus, outliers: np.ndarray) -> Row:
+        return {
+            "row": split.rows,
+            "id": split.ids,
+            "cluster": answer.assignments,
+            "label": pa.array(self._names, pa.string()).take(answer.assignments),
+            "confidence": answer.confidence,
+            "outlier": outliers,
+            "truth": split.truth,
+            "split": [name] * len(split.rows),
+        }
 
     def _summary(self) -> list[Row]:
         held_out = self._data.held_out
@@ -150,41 +157,49 @@ class EnsembleStage:
 
     def _training_summary(self) -> list[Row]:
         dataset, consensus = self._data.train.dataset, self._ensemble.consensus
-        by_model = self._by_model(dataset).assignments
+        if hints := self._data.hints:
+            dataset = dataset.without_labels_at(hints.rows)
 
         def scores_of(row: Row) -> Row:
-            if dataset.validation is None:  # Else the trial's row holds its validation scores.
+            # A trial's row holds its validation scores, if any, and counts the hinted rows.
+            if dataset.validation is None and not hints:
                 return row
             return self._scored("winner", self._trials.assignments(row), dataset)
 
+        def beside_consensus(answer: str, assignments: np.ndarray) -> Row:
+            agreement = (assignments == consensus.assignments).mean()
+            return self._scored(answer, assignments, dataset) | {"agreement": agreement}
+
         winner, *repeats = self._of_trials(scores_of)
+        runner_up = self._ensemble.runner_up
         return [
-            winner | {"agreement": consensus.agreement[0]},
+            winner | {"agreement": self._agreement_of(self._winner)},
             self._scored("consensus", consensus.assignments, dataset)
-            | {"agreement": consensus.agreement.mean()},
-            self._scored("model", by_model, dataset)
-            | {"agreement": (by_model == consensus.assignments).mean()},
+            | {"agreement": consensus.agreement.mean(), "confidence": consensus.confidence.mean()},
+            beside_consensus("model", self._by_model_on_train.assignments),
+            *([] if runner_up is None else [beside_consensus("runner_up", runner_up)]),
             *repeats,
             *self._baseline(dataset),
         ]
+
+    def _agreement_of(self, row: Row) -> float:
+        members, consensus = self._ensemble.members, self._ensemble.consensus
+        if row in members:
+            return consensus.agreement[members.index(row)]
+        own = renumbered(self._trials.assignments(row), consensus.assignments, self._data.clusters)
+        return (own == consensus.assignments).mean()
 
     def _held_out_summary(self, split: Split, scores_of: Callable[[Row], Row]) -> list[Row]:
         dataset = split.dataset
         rows = self._of_trials(scores_of)
         if consensus := self._task.apply(self._trials, self._ensemble, dataset):
             rows.append(self._scored("consensus", consensus.assignments, dataset))
-        by_model = self._scored("model", self._by_model(dataset).assignments, dataset)
+        by_model = self._scored("model", self._by_model(dataset)[0].assignments, dataset)
         return [*rows, by_model, *self._baseline(dataset)]
 
     def _of_trials(self, scores_of: Callable[[Row], Row]) -> list[Row]:
         winner = {**scores_of(self._winner), "answer": "winner", "trial": self._winner["trial"]}
         return [winner, *_spread([scores_of(row) for row in self._repeats])]
-
-    def _by_model(self, dataset: Dataset) -> Consensus:
-        device = self._trials.device
-        network = self._network.to(device)
-        parts = (softmax(part, axis=1) for part in forward_in_batches(network, dataset.x, device))
-        return most_probable(parts)
 
     def _baseline(self, dataset: Dataset) -> list[Row]:
         if self._task.trains_on_labels:

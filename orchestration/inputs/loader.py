@@ -8,11 +8,13 @@ import torch
 
 from orchestration.inputs.encoders import FROM_SCRATCH, WantedEncoders
 from orchestration.inputs.held_out import HeldOutReader, InMemory, inputs_of
+from orchestration.inputs.hints import open_with_hints
 from orchestration.progress import ProgressCallback
 from results.storage.manifest import Manifest
 from search_spaces.space import Space
 from search_spaces.sweep import ASK_FOR_CLUSTERS, Condition, Sweep
-from training.clustering.structure import Evidence, best_supported, weigh_evidence
+from training.clustering.hints import Hints
+from training.clustering.structure import Evidence, best_supported, usual_counts
 from training.data.dataset import Dataset, Problem
 from training.data.description import Description
 from training.data.images.layout import ImageLayout, Survey
@@ -21,7 +23,7 @@ from training.data.prepare.preparation import Preparer, Split, check_enough_samp
 from training.data.prepare.preprocessing import Preprocessing
 from training.data.prepare.rescaling import fit_rescalings
 from training.data.selection import Selection
-from training.data.source import Request, Source
+from training.data.source import Source
 from training.devices import best_device
 from training.errors import InputError, SweepFailed, listing
 from training.evaluation.objectives import OBJECTIVES, Objective
@@ -59,6 +61,7 @@ class ConditionInput:
     pool: list[Space] = field(default_factory=list)
     """The entries under `methods` that are for this data."""
 
+    hints: Hints | None = None
     image_source: Source | None = None
     """Where a frozen encoder has left only features of the training images."""
 
@@ -78,11 +81,15 @@ class ConditionInput:
         return replace(self, train=replace(self.train, dataset=dataset))
 
     def with_graphs(self) -> "ConditionInput":
-        dataset = self.train.dataset
-        sound = [dataset.rescalings[name] for name in dataset.sound_rescalings]
-        layers = sound if self.objective.fuses_graph else None
-        test = {n: split.with_graph(layers) for n, split in self.held_out.items() if n == "test"}
-        return replace(self, train=self.train.with_graph(layers), held_out=self.held_out | test)
+        shared = ("rescalings", "suited_rescalings", "sizes")
+        of_training = {name: getattr(self.train.dataset, name) for name in shared}
+        splits = {name: split for name, split in self.held_out.items() if name == "test"}
+        for name, split in {**splits, "train": self.train}.items():
+            alike = split if name == "train" else split.changing(**of_training)
+            if alike.dataset.neighbours is None:
+                alike = alike.changing(neighbours=self.objective.neighbours(alike.dataset))
+            splits[name] = alike
+        return replace(self, train=splits.pop("train"), held_out=self.held_out | splits)
 
 
 def load_inputs(
@@ -128,6 +135,8 @@ class _InputLoader:
             self._callback.read(self._loaded[key].description)
         loaded = self._loaded[key]
         objective, counts = self._objective(condition, loaded), _cluster_counts(condition, loaded)
+        if loaded.hints and objective.needs_labels:
+            raise InputError("hints: they guide a run without labels, and labels rank this one.")
         check_enough_samples("the data", loaded.train.dataset.x, counts[-1])
         loaded = replace(loaded, objective=objective, clusters=counts[0], evidence=[])
         is_weighed = objective.fuses_graph or len(counts) > 1
@@ -139,7 +148,8 @@ class _InputLoader:
         if "test" in loaded.held_out and "validation" not in loaded.held_out:
             test = loaded.held_out["test"].dataset
             check_enough_samples("the test data", test.x, loaded.clusters)
-        variants = [(space, each) for space, each in variants if loaded.takes(space)]
+        running = {space.method for space in loaded.pool}
+        variants = [(space, each) for space, each in variants if space.method in running]
         for space, _ in variants:
             self._check_trains(space, loaded.problem_for(space))
         needs_graph = [each.needs_graph(loaded.problem_for(space)) for space, each in variants]
@@ -152,12 +162,13 @@ class _InputLoader:
     def _with_evidence(self, loaded: ConditionInput, counts: range, seed: int) -> ConditionInput:
         if loaded.train.dataset.kind.traits.needs_learned_features:
             raise InputError(
-                "The objective `separation` and a range of clusters rest on distances between "
+                "`validity`, `separation` and a range of clusters rest on distances between "
                 "samples, which say little about raw photos. They need a frozen pretrained "
                 f"encoder, for grey or colour images.\n{FROM_SCRATCH}"
             )
         self._callback.working("Comparing the data with noise")
-        evidence = weigh_evidence(loaded.train.dataset, counts, derive_seed(seed, "evidence"))
+        dataset = loaded.train.dataset.without_labels
+        evidence = loaded.objective.evidence(dataset, counts, derive_seed(seed, "evidence"))
         clusters = best_supported(evidence)
         if len(counts) > 1:
             self._callback.note(
@@ -175,8 +186,7 @@ class _InputLoader:
         data = condition.data
         self._callback.working("Reading the data")
         inputs = inputs_of(data.path, self._given.data)
-        request = Request(data.read_options, split=data.training_split)
-        selection = Selection.open(inputs, data, request, self._given.labels)
+        selection, hints = open_with_hints(inputs, data, self._given.labels)
         is_validated = _is_validated(selection, condition)
         if is_validated and not data.validation_paths:
             share = data.validation if isinstance(data.validation, float) else DEFAULT_VALIDATION
@@ -186,7 +196,11 @@ class _InputLoader:
         held_out = reader.read(
             data, selection, loaded.train, self._given, is_validated=is_validated
         )
-        train = loaded.train.validated_on(held_out["validation"]) if is_validated else loaded.train
+        validation = held_out["validation"].dataset if is_validated else None
+        train = loaded.train.changing(validation=validation, sizes=data.sizes)
+        if hints is not None:
+            loaded = replace(loaded, hints=Hints.of(hints.take(train.rows)))
+            loaded.description.facts.append(("Hints", f"{loaded.hints}, from '{data.hints}'"))
         is_carved = selection.validation is not None
         return replace(loaded, train=train, held_out=held_out, is_carved=is_carved)
 
@@ -219,10 +233,12 @@ class _InputLoader:
     def _check_trains(self, space: Space, problem: Problem) -> None:
         """Some settings of the space must suit the data. The search passes over the others."""
         settings = _first_that_suits(space, problem)
-        if space.method_class.get_task().trains_on_labels and _refines([space]):
+        if space.method_class.get_task().trains_on_labels and (
+            _refines([space]) or _any_sets([space], "recluster", False)
+        ):
             raise InputError(
-                f"methods.{space.method}: overcluster and smoothing are for clusterings, and this "
-                "method classifies."
+                f"methods.{space.method}: recluster, overcluster and smoothing are for "
+                "clusterings, and this method classifies."
             )
         if is_reference(settings.encoder):
             Architecture(settings.encoder).build(problem.sample_shape)
@@ -256,10 +272,19 @@ def _with_rescalings(loaded: ConditionInput) -> ConditionInput:
 
 def _pool(condition: Condition, loaded: ConditionInput) -> list[Space]:
     spaces = condition.spaces.values()
-    if pool := [space for space in spaces if loaded.takes(space)]:
+    taken = [space for space in spaces if loaded.takes(space)]
+    planned = [space.planned_for(loaded.problem_for(space)) for space in taken]
+    if pool := [space for space in planned if space.quota != 0]:
         return pool
-    wanted = listing(f"{space.method} is only for {space.only_for}" for space in spaces)
-    raise InputError(f"methods: none is for this data; {wanted}.")
+    for space in taken:
+        _first_that_suits(space, loaded.problem_for(space))
+    raise InputError(f"methods: none is for this data; {listing(map(_purpose, spaces))}.")
+
+
+def _purpose(space: Space) -> str:
+    size = f" of at least {space.min_samples:,} samples" if space.min_samples else ""
+    scalings = f" that suits {listing(space.values_of('preprocessing'))}" if space.plan else ""
+    return f"{space.method} is only for {space.only_for or 'data'}{size}{scalings}"
 
 
 def _first_that_suits(space: Space, problem: Problem) -> MethodSettings:
@@ -286,8 +311,12 @@ def _is_validated(selection: Selection, condition: Condition) -> bool:
         user = "The method trains on" if trains else f"{objective.name} needs"
         raise InputError(f"{user} labels, but {source.name} has none. Give --labels.")
     if objective and source.has_labels:
+        if data.hints:
+            raise InputError(
+                f"hints: they are for label-free runs, and {objective.name} uses labels."
+            )
         return True
-    if data.clusters is None:
+    if data.clusters is None and not (condition.objective and condition.objective.picks_clusters):
         raise InputError(ASK_FOR_CLUSTERS)
     if source.has_labels:
         source.labels_from = f"{source.labels_from}; they do not choose the winner"
@@ -305,4 +334,6 @@ def _cluster_counts(condition: Condition, loaded: ConditionInput) -> range:
             f"clusters: a classifier has one output for each of the {classes} classes, not "
             f"{asked}. Leave `clusters` out."
         )
+    if asked is None and "validation" not in loaded.held_out:
+        return usual_counts(loaded.train.dataset, len(loaded.hints.names) if loaded.hints else 2)
     return condition.data.cluster_counts or range(classes, classes + 1)

@@ -72,7 +72,7 @@ def _local(key: str, value: str) -> Path | None:
     """What is not here, such as a URI or a mount that only the cluster has, stays as it is."""
     path = Path(os.path.abspath(os.path.expanduser(value)))  # noqa: PTH100, PTH111 (keeps links)
     is_here = bool(value) and not is_uri(value) and exists(path)
-    return path if is_here and (path.is_file() or not key.endswith("labels")) else None
+    return path if is_here and (path.is_file() or not key.endswith(("labels", "hints"))) else None
 
 
 def _stage_data(document: Document, store: Store, callback: ProgressCallback) -> None:

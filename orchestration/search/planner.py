@@ -100,7 +100,11 @@ class Planner:
     def _method_due(self, condition: Condition) -> str | None:
         begun = self._trial_log.searches_of(condition.number)
         pool = self._inputs[condition.number].pool
-        return next((s.method for s in pool if begun[s.method] < (s.quota or 0)), None)
+        due = [space for space in pool if begun[space.method] < (space.quota or 0)]
+        if due and due[0].plan:  # These take turns, so that a short budget still sees each kind.
+            planned = (space for space in due if space.plan)
+            return min(planned, key=lambda s: begun[s.method] / len(s.plan or ())).method
+        return due[0].method if due else None
 
     def _searches_left(self, condition: Condition, has_time: bool) -> int:
         rows = self._trial_log.rows_of(condition.number)

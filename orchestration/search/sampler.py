@@ -41,6 +41,7 @@ class Sampler:
     def __init__(self, condition: Condition, data: ConditionInput) -> None:
         self._condition = condition
         self._data = data
+        self._pool = {space.method: space for space in data.pool}
         self._competing = sorted(space.method for space in data.pool if space.quota is None)
         self._study = optuna.create_study(direction="maximize")
         self._running: dict[int, int] = {}
@@ -54,6 +55,10 @@ class Sampler:
         The draw is seeded by the trial's `position` in its condition, and not by a state that a
         resumed sweep would lack. `due` is the method, if it is not the search's to choose.
         """
+        if due and (space := self._pool[due]).plan:
+            # Each is tried once, so one that is new is left while the method is due.
+            parameters = next(each for each in space.plan if self.note_tried(due, each))
+            return Proposal(due, parameters, space.settings(parameters))
         repeated: Proposal | InputError | None = None
         for attempt in range(MAX_DRAWS):
             self._study.sampler = self._sampler(position, attempt)

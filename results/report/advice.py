@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from results.report.blocks import Step
 from results.report.material import Material
 from results.report.search import spent_by_trial
-from results.tables.overview import LOW_AGREEMENT, Overview
+from results.tables.overview import HIGH_CONFIDENCE, LOW_AGREEMENT, Overview
 from results.tables.ranking import candidates
 
 LATE = 2 / 3
@@ -14,6 +14,7 @@ WORTHWHILE_GAIN = 0.005
 """If the objective rose by this after that share of the compute, the search was not done."""
 
 FEW_TRIALS = 8
+HINTS_PER_CLUSTER = 5
 MEND = (
     "Mend the cause, and start the sweep again with a new `--out`. If trials diverged or "
     "collapsed, lower `learning_rate`."
@@ -35,6 +36,7 @@ def steps_for_condition(material: Material, overview: Overview, *, at_edge: bool
     if material.best is None:
         yield Step(MEND)
         return
+    choice = ["--condition", str(condition.number)] if condition.info.grid else []
     if condition.looks_like_noise or len(condition.shaky_clusters) > condition.info.clusters / 4:
         count = condition.info.clusters
         yield Step(
@@ -45,8 +47,11 @@ def steps_for_condition(material: Material, overview: Overview, *, at_edge: bool
         yield Step("Try the preset `auto`. A method that trains may just need more `epochs`.")
     if at_edge:
         yield Step("Widen the range whose edge was best, if the setting allows, in a new sweep.")
+    if (condition.expected_accuracy or 1) < HIGH_CONFIDENCE or condition.answer("runner_up"):
+        rows = str(HINTS_PER_CLUSTER * condition.info.clusters)
+        ask = ["consweep", "ask", overview.location, "--rows", rows, "--out", "hints.csv", *choice]
+        yield Step("Labels for a few rows help most. To see which to label:", shlex.join(ask))
     yield _more_trials(material, overview)
-    choice = ["--condition", str(condition.number)] if condition.info.grid else []
     predict = ["consweep", "predict", overview.location, "NEW_DATA", "--out", "answers.csv"]
     yield Step("To use the saved model:", shlex.join([*predict, *choice]))
 
@@ -59,6 +64,9 @@ def _more_trials(material: Material, overview: Overview) -> Step:
         return Step(reason, f"--set budget.minutes={2 * overview.seconds / 60 + 1:.0f}")
     if not any(material.space.ranges[method] for method in material.methods):
         return Step("Nothing was searched, so more trials would differ only in their seeds.")
+    is_cut_short = len(spent) >= overview.manifest.trials_per_condition
+    if set(material.methods) <= material.space.exhaustive and not is_cut_short:
+        return Step("Every combination of settings was tried, so there are no more trials to add.")
     gain = _late_gain(material, spent)
     if len(spent) < FEW_TRIALS:
         reason = "So few trials say little about the settings"
@@ -73,8 +81,11 @@ def _more_trials(material: Material, overview: Overview) -> Step:
         material.space.quotas,
     )
     options = ["--trials", str(more)]
-    if set(material.methods) <= set(quotas) and len(spent) < overview.manifest.trials_per_condition:
-        method = material.best["method"]
+    if set(material.methods) <= {*quotas, *material.space.exhaustive} and not is_cut_short:
+        method = next(
+            row["method"] for row in reversed(condition.trials) if row["method"] in quotas
+        )
+        method = material.best["method"] if material.best["method"] in quotas else method
         options += ["--set", f"methods.{method}.trials={2 * quotas[method]}"]
     return Step(f"{reason}. To add trials, give the same command with:", shlex.join(options))
 

@@ -33,8 +33,11 @@ def clusters(material: Material) -> Iterator[Block]:
         )
         yield _sizes(material, sizes, [str(n) for n in range(len(sizes))], caption)
     if len(evidence := material.condition.evidence) > 1:
+        meaning = "how much better the data separates than noise does"
+        if material.condition.info.is_calibrated:
+            meaning = "the ARI with the true groups that is expected of that many clusters"
         caption = (
-            "Support is how much better the data separates than noise does. "
+            f"Support is {meaning}. "
             f"{material.condition.info.clusters} was taken; one with nearly as much may do too."
         )
         yield Listing("How many clusters", caption, score_tables.evidence(evidence))

@@ -25,7 +25,9 @@ def ensemble(material: Material) -> Iterator[Block]:
     if len(material.condition.members) > 1:
         yield _agreement(material)
     yield from _against_the_winner(material)
-    caption = "The saved model is the winner's encoder with a last layer fitted to the ensemble."
+    caption = (
+        "The saved model is the leading trial's encoder with a last layer fitted to the ensemble."
+    )
     yield Listing("All answers", caption, score_tables.answers(material.condition))
 
 

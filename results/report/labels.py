@@ -21,6 +21,7 @@ def confusion(material: Material) -> Iterator[Block]:
     task = material.condition.info.task
     is_named = task.trains_on_labels
     known = material.predictions.dropna(subset="truth")
+    known = known[known["hint"].isna()] if material.condition.info.hints else known
     # A classifier has seen the labels of its training rows.
     split = "validation" if is_named and (known["split"] == "validation").any() else "train"
     known = known[known["split"] == split]

@@ -92,5 +92,4 @@ class Material:
         return f"trial {trial['trial']} ({', '.join([trial['method'], *values])})"
 
     def answer(self, name: str, split: str = "train") -> Row | None:
-        rows = self.condition.summary
-        return next((row for row in rows if (row["answer"], row["split"]) == (name, split)), None)
+        return self.condition.answer(name, split)

@@ -54,17 +54,19 @@ def _answer(material: Material) -> tuple[str, str]:
 
 
 def _origin(material: Material) -> str:
-    """The winner is the one in `summary`: a resumed search may have found a better one since."""
+    """By the table `ensemble`: a resumed search may have found a better trial since."""
     condition, members = material.condition, len(material.condition.members)
-    (number,) = {row["trial"] for row in condition.summary if row["answer"] == "winner"}
-    winner = material.described(next(row for row in condition.trials if row["trial"] == number))
+    number = max(
+        condition.members, key=lambda row: (row["weight"], row["objective"], -row["trial"])
+    )["trial"]
+    lead = material.described(next(row for row in condition.trials if row["trial"] == number))
     searched = sum(row["role"] == "search" for row in condition.trials)
     if members == 1:
-        return f"The answer comes from {winner} alone" + (
+        return f"The answer comes from {lead} alone" + (
             f", of {searched:,}." if searched > 1 else "."
         )
     count = "all" if members == searched else f"{members} of the"
-    return f"The answer combines {count} {searched:,} trials, led by {winner}."
+    return f"The answer combines {count} {searched:,} trials, led by {lead}."
 
 
 def _without_answer(material: Material, overview: Overview) -> tuple[str, str]:

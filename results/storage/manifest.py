@@ -28,6 +28,12 @@ class ConditionInfo(BaseModel):
     labels_choose: bool = False
     """Whether the objective is a score against the labels of a validation split."""
 
+    hints: int = 0
+    """How many rows' labels guided the vote."""
+
+    is_calibrated: bool = False
+    """Whether the objective and the confidence estimate the accuracy."""
+
     ensemble_note: str = ""
     task: TaskInfo = TaskInfo()
     clusters: int

@@ -13,8 +13,9 @@ import pyarrow.parquet
 from results.storage.store import OutputError, Store
 from training.atomic_files import DiskFull, atomic_write
 
-CLUSTERS = pa.schema({"id": pa.string(), "cluster": pa.int64(), "confidence": pa.float64()})
-LABELS = pa.schema({"id": pa.string(), "label": pa.string(), "confidence": pa.float64()})
+_DOUBTS = {"confidence": pa.float64(), "outlier": pa.bool_()}
+CLUSTERS = pa.schema({"id": pa.string(), "cluster": pa.int64(), **_DOUBTS})
+LABELS = pa.schema({"id": pa.string(), "label": pa.string(), **_DOUBTS})
 
 _FORMULA = r"^\s*[=+\-@＝＋－＠]|^[\t\r\n]"  # noqa: RUF001 (spreadsheets take the wide forms too)
 _NUMBER = r"^[+-]?\d+(\.\d+)?$"

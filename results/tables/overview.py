@@ -19,7 +19,14 @@ LOW_STABILITY = 0.6
 LIKE_NOISE = 0.6
 """Clusters that leak more than this share of what those of noise do show no structure."""
 
+LOW_CONFIDENCE = 0.65
+HIGH_CONFIDENCE = 0.85
+"""These two are for a confidence that estimates the accuracy."""
+
 CLEAR_LEAD = 0.02
+CLEAR_GAIN = 0.05
+"""In expected accuracy, which varies more between good answers than the other objectives."""
+
 UNEQUAL = 1.5
 
 
@@ -83,6 +90,16 @@ class ConditionOverview:
         """The members' mean share of samples on which they voted for the consensus."""
         return sum(row["agreement"] for row in self.members) / len(self.members)
 
+    def answer(self, name: str, split: str = "train") -> Row | None:
+        rows = self.summary
+        return next((row for row in rows if (row["answer"], row["split"]) == (name, split)), None)
+
+    @property
+    def expected_accuracy(self) -> float | None:
+        """The mean confidence, under an objective that calibrates it."""
+        consensus = self.answer("consensus")
+        return consensus["confidence"] if consensus and self.info.is_calibrated else None
+
     @property
     def looks_like_noise(self) -> bool:
         return any(r["chosen"] and is_like_noise(r["leak"], r["noise_leak"]) for r in self.evidence)
@@ -92,8 +109,9 @@ class ConditionOverview:
         """Whether the k-means baseline has a clearly better objective than the consensus."""
         found = {r["answer"]: r["objective"] for r in self.summary if r["split"] == "train"}
         own, baseline = found.get("consensus"), found.get("kmeans")
-        is_known = own is not None and baseline is not None and not self.info.labels_choose
-        return is_known and found["kmeans"] > found["consensus"] + CLEAR_LEAD
+        if own is None or baseline is None or self.info.labels_choose or self.info.hints:
+            return False
+        return baseline > own + (CLEAR_GAIN if self.info.is_calibrated else CLEAR_LEAD)
 
     @property
     def shaky_clusters(self) -> list[int]:
@@ -121,6 +139,12 @@ class ConditionOverview:
         for row in self.summary:
             if row["answer"] == "consensus" and row["split"] == "train":
                 found += self._doubts_about(row)
+            if row["answer"] == "runner_up":
+                found.append(
+                    f"Another answer is about as likely, and differs on {1 - row['agreement']:.0%} "
+                    "of the samples. It is the column runner_up of the predictions. A few labels "
+                    "would settle it: see `consweep ask`."
+                )
             if row["answer"] == "model" and (row["agreement"] or 1) < LOW_MODEL_AGREEMENT:
                 found.append(
                     f"The saved model follows the consensus on only {row['agreement']:.0%} of the "
@@ -144,6 +168,13 @@ class ConditionOverview:
             doubts.append(f"The consensus leaves {empty} of {self.info.clusters} clusters empty.")
         if self.loses_to_kmeans:
             doubts.append(f"Plain k-means has a better {self.info.objective} than this answer.")
+        if (expected := self.expected_accuracy) is not None:
+            if expected < LOW_CONFIDENCE:
+                doubts.append(
+                    f"Answers like this one are right on about {expected:.0%} of the samples. Do "
+                    "not rely on these clusters."
+                )
+            return doubts
         if len(self.members) == 1:
             doubts.append("Only one trial voted, so no other confirms it. Run more trials.")
         elif consensus["agreement"] < LOW_AGREEMENT:

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from results.storage import layout
 from results.storage.store import OutputError, Store
-from results.tables.schemas import KEYS, OPTIONAL, table_schemas
+from results.tables.schemas import KEYS, OPTIONAL, WIDENED, table_schemas
 
 if TYPE_CHECKING:
     from pyarrow.dataset import Dataset, Expression
@@ -28,10 +28,16 @@ class Tables:
         self._schemas: dict[str, pa.Schema] = {}
 
     def create(self, schemas: Mapping[str, pa.Schema]) -> None:
-        """Start each missing table with an empty file, so that it can be read from now on."""
+        """Start each missing table with an empty file, so that it can be read from now on.
+
+        An answer's tables gain the columns that an earlier release lacked.
+        """
         for table, schema in schemas.items():
             if not self._store.exists(f"{table}/{MERGED}"):
                 self._write(table, MERGED, schema.empty_table())
+            elif table in WIDENED and {*schema.names} - {*self._stored_schema(table).names}:
+                parts = [schema.empty_table(), self._read(table, MERGED)]
+                self._write(table, MERGED, pa.concat_tables(parts, promote_options="default"))
 
     def schema(self, table: str) -> pa.Schema:
         if table not in self._schemas:

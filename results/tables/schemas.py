@@ -43,6 +43,9 @@ KEYS = {
 OPTIONAL = ("samples", "features")
 """A stored sweep may lack these tables. They then read as empty."""
 
+WIDENED = ("predictions", "summary", "clusters")
+"""These have gained columns since format 1."""
+
 
 def table_schemas(
     grid: Mapping[str, type], parameters: Mapping[str, type], logged: Iterable[str]
@@ -84,6 +87,9 @@ def table_schemas(
             "confidence": _FLOAT,
             "truth": _TEXT,
             "split": _TEXT,
+            "outlier": pa.bool_(),
+            "runner_up": _INT,
+            "hint": _TEXT,
         },
         "ensemble": {"trial": _INT, "weight": _FLOAT, "objective": _FLOAT, "agreement": _FLOAT},
         "summary": {
@@ -92,6 +98,7 @@ def table_schemas(
             "trial": _INT,
             **_MEASURES,
             "agreement": _FLOAT,
+            "confidence": _FLOAT,
             **{f"{score}_std": _FLOAT for score in SCORES},
         },
         "classes": {
@@ -102,7 +109,7 @@ def table_schemas(
             "training_samples": _INT,
             "recall": _FLOAT,
         },
-        "clusters": {"cluster": _INT, "samples": _INT, "stability": _FLOAT},
+        "clusters": {"cluster": _INT, "samples": _INT, "stability": _FLOAT, "label": _TEXT},
         "samples": {
             "row": _INT,
             "x": _FLOAT,

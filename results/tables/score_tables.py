@@ -12,7 +12,7 @@ _OF_UNEQUAL_CLASSES = (
     *("knn_balanced_acc", "linear_balanced_acc"),
 )
 _SPLITS = ("train", "validation", "test", "transfer")
-_ANSWERS = ("consensus", "model", "winner", "repeats", "kmeans")
+_ANSWERS = ("consensus", "model", "runner_up", "winner", "repeats", "kmeans")
 
 
 class TextTable(NamedTuple):
@@ -107,6 +107,7 @@ def answer_name(row: Row, condition: ConditionOverview) -> str:
     names = {
         "consensus": f"ensemble of {len(condition.members)}",
         "model": "saved model",
+        "runner_up": "runner-up",
         "winner": f"winner (trial {row['trial']})",
         "repeats": "winner's repeats",
         "kmeans": "k-means",

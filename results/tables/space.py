@@ -44,6 +44,9 @@ class SearchSpace:
     quotas: dict[str, int]
     """Of the methods whose number of trials is fixed."""
 
+    exhaustive: set[str]
+    """The methods that try each combination once."""
+
     @classmethod
     def read(cls, store: Store) -> "SearchSpace":
         try:
@@ -53,7 +56,9 @@ class SearchSpace:
                 method: {n: _range(each) for n, each in section["search"].items() if n not in grid}
                 for method, section in methods
             }
-            return cls(ranges, {method: s["trials"] for method, s in methods if "trials" in s})
+            trials = {method: section.get("trials") for method, section in methods}
+            quotas = {method: count for method, count in trials.items() if isinstance(count, int)}
+            return cls(ranges, quotas, {method for method in trials if trials[method] == "all"})
         except (FileNotFoundError, YAMLError, LookupError, TypeError, ValueError) as error:
             raise OutputError(
                 f"{store.path(layout.SWEEP_FILE)} is missing or damaged. Resume the sweep with "

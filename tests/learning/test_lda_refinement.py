@@ -65,7 +65,8 @@ def test_common_features_give_each_way_to_measure_its_say():
     images = load_digits().images[:300, None].astype(np.float32) / 16
     dataset = fit_rescalings(Dataset(images, kind=DataKind.SMALL_GREY_IMAGES), None)
     ways = 1 + len(dataset.sound_rescalings)
-    variances = fused_features(dataset, torch.device("cpu"))(np.arange(300)).var(axis=0)
+    scalings = ["standard", *dataset.sound_rescalings]
+    variances = fused_features(dataset, torch.device("cpu"), scalings)(np.arange(300)).var(axis=0)
     by_way = np.add.reduceat(variances, 64 * np.arange(ways + 1))
     assert ways > 1
     np.testing.assert_allclose(by_way, [*[1] * ways, 2 * ways], rtol=1e-3)

@@ -122,7 +122,7 @@ def test_strokes_are_neighbours_by_their_direction_wherever_they_lie_and_however
 
     histograms = GradientHistograms(data.sample_shape)(torch.tensor(data.x))
     assert purity(nearest_neighbours(histograms.numpy())) > 0.95
-    assert purity(fused_graph(data, [])) > purity(nearest_neighbours(data.x)) + 0.2
+    assert purity(fused_graph(data, [None])) > purity(nearest_neighbours(data.x)) + 0.2
 
 
 @pytest.mark.parametrize(("gap", "follows"), [(0.001, "the others"), (0.01, "the winner")])

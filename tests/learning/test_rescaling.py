@@ -63,5 +63,19 @@ def test_the_units_of_a_table_of_measurements_have_no_say_in_the_graph():
 
 
 def test_one_that_the_data_cannot_take_is_refused_with_those_that_it_can():
-    with pytest.raises(InputError, match=r"'tfidf' needs counts.*standard, cosine, unit\."):
+    with pytest.raises(InputError, match=r"'tfidf' needs counts.*standard, cosine, unit, robust"):
         prepared(blobs()[0], settings={"preprocessing": "tfidf"}, objective="auto")
+
+
+@pytest.mark.parametrize("name", ["robust", "rank", "range", "raw"])
+def test_one_mistyped_cell_does_not_flatten_its_column(name):
+    clean = blobs(300)[0]
+    mistyped = clean.copy()
+    mistyped[5, 0] = 99999
+    spreads = [np.delete(rescaled(x, name), 5, axis=0).std(axis=0) for x in (clean, mistyped)]
+    np.testing.assert_allclose(*spreads, rtol=0.1)
+
+
+def test_depth_makes_rows_with_the_same_proportions_equal():
+    found = rescaled(np.vstack([COUNTS, 7 * COUNTS[:1]]), "depth")
+    np.testing.assert_allclose(found[-1], found[0], atol=1e-3)

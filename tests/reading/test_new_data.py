@@ -70,7 +70,7 @@ def test_a_matrix_is_turned_to_fit_a_model_that_was_trained_on_columns():
 
 
 def test_a_column_of_only_new_categories_is_pointed_out():
-    with pytest.warns(UserWarning, match="'kind' has only new values, such as 'X'.*x, y"):
+    with pytest.warns(UserWarning, match="'kind' has new values in .* rows, such as 'X'.*x, y"):
         Model(untrained(FIRST)).predict(FIRST.assign(kind="X"))
 
 

@@ -1,5 +1,6 @@
 import re
 from pathlib import Path
+from typing import get_args
 
 import optuna
 import pytest
@@ -10,6 +11,7 @@ from search_spaces.section import fields_of
 from training.data.dataset import Problem
 from training.errors import InputError
 from training.methods import METHODS
+from training.settings import MethodSettings
 
 from support import ROOT, tiny_sweep
 
@@ -33,7 +35,7 @@ def test_concurls_presets_draw_a_dimension_only_for_projections(name):
 def test_presets_draw_only_valid_trials(name):
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
     # Which of these the data can take is known only once it is read. test_auto.py covers that.
-    rescalings = ("cosine", "unit", "root", "tfidf", "weighted")
+    rescalings = get_args(MethodSettings.model_fields["preprocessing"].annotation)
     for condition in load_sweep(name).conditions:
         for space in condition.spaces.values():
             for _ in range(40 if space.search else 1):

@@ -40,7 +40,7 @@ def vote(members: np.ndarray, weights: np.ndarray, clusters: int) -> Consensus:
     samples = np.arange(members.shape[1])
     result = members[0]
     for _ in range(MAX_ROUNDS):
-        votes = np.stack([_renumbered(member, result, clusters) for member in members])
+        votes = np.stack([renumbered(member, result, clusters) for member in members])
         support = np.stack([weights @ (votes == member) for member in votes])
         previous, result = result, votes[support.argmax(axis=0), samples]
         if np.array_equal(previous, result):
@@ -50,7 +50,7 @@ def vote(members: np.ndarray, weights: np.ndarray, clusters: int) -> Consensus:
 
 def tally(members: np.ndarray, weights: np.ndarray, result: np.ndarray, clusters: int) -> Consensus:
     """Number the clusters of `result` by size, and count the members' votes for it."""
-    agrees = np.stack([_renumbered(member, result, clusters) == result for member in members])
+    agrees = np.stack([renumbered(member, result, clusters) == result for member in members])
     by_size = np.argsort(-np.bincount(result, minlength=clusters), kind="stable")
     return Consensus(
         assignments=np.argsort(by_size)[result],
@@ -66,7 +66,7 @@ def weights_by_separation(
     return np.exp(sharpness * (separations - separations.max()) / max(winners_leak, MIN_LEAK))
 
 
-def _renumbered(member: np.ndarray, like: np.ndarray, clusters: int) -> np.ndarray:
+def renumbered(member: np.ndarray, like: np.ndarray, clusters: int) -> np.ndarray:
     overlap = contingency(member, like, (clusters, clusters))
     return linear_sum_assignment(overlap, maximize=True)[1][member]
 

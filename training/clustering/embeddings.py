@@ -46,6 +46,16 @@ def eigenvectors(edges: sparse.csr_array, count: int, seed: int) -> np.ndarray:
         )
 
 
+def self_tuned(edges: sparse.csr_array, x: np.ndarray) -> sparse.csr_array:
+    """Gaussian weights, each scaled to the density at its ends (Zelnik-Manor and Perona, 2004)."""
+    first, second = edges.nonzero()
+    lengths = np.linalg.norm(x[first] - x[second], axis=1)
+    scales = (np.bincount(first, lengths) / np.bincount(first)).clip(min=1e-12) / 2
+    weights = np.exp(-(lengths**2) / (scales[first] * scales[second]) / 2)
+    # The floor keeps a lone sample in the graph.
+    return sparse.csr_array((weights.clip(min=1e-4), (first, second)), shape=edges.shape)
+
+
 def on_the_sphere(vectors: np.ndarray, count: int) -> np.ndarray:
     return normalize(vectors[:, :count])
 

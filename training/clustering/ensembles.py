@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 import torch
+from scipy.special import softmax
 
 from training.clustering.consensus import (
     Consensus,
@@ -17,6 +18,7 @@ from training.clustering.consensus import (
     weights_by_separation,
 )
 from training.clustering.fused_features import fused_features
+from training.clustering.hints import Hints
 from training.clustering.lda_refinement import refine_with_lda
 from training.data.dataset import Dataset
 from training.graph.partitions import Graph
@@ -30,6 +32,7 @@ SEPARATION_MARGIN = 0.02
 """The absolute margin under `separation`, where even a cut through a cluster scores about 0.95."""
 
 MIN_WEIGHT = 1e-6
+MAX_CANDIDATES = 64
 MAX_COMPARED = 32
 TRUST_IN_NOISE = 0.5
 """Trials can agree on how to cut noise, so there their agreement is worth less."""
@@ -52,6 +55,8 @@ class TrialPool(Protocol):
     def device(self) -> torch.device: ...
     @property
     def looks_like_noise(self) -> bool: ...
+    @property
+    def hints(self) -> Hints | None: ...
     def assignments(self, row: Row) -> np.ndarray: ...
     def has_weights(self, row: Row) -> bool: ...
     def probabilities(self, row: Row, dataset: Dataset) -> np.ndarray: ...
@@ -60,11 +65,17 @@ class TrialPool(Protocol):
 @dataclass(frozen=True)
 class Ensemble:
     members: list[Row]
-    """The winner comes first."""
+    """The heaviest comes first."""
 
     weights: np.ndarray
     consensus: Consensus
     """On the training rows."""
+
+    winner: Row | None = None
+    """The trial with the best objective, if that need not be the first member."""
+
+    runner_up: np.ndarray | None = None
+    """A quite different answer that is about as likely, numbered like the consensus."""
 
 
 def weighted_vote(pool: TrialPool) -> Ensemble:
@@ -74,6 +85,18 @@ def weighted_vote(pool: TrialPool) -> Ensemble:
     weights = np.array([max(row["objective"], MIN_WEIGHT) for row in members])
     assignments = np.stack([pool.assignments(row) for row in members])
     return Ensemble(members, weights / weights.sum(), vote(assignments, weights, pool.clusters))
+
+
+def hinted_vote(pool: TrialPool) -> Ensemble:
+    """The hints weigh the trials. The objective, whose scale is unknown, counts by its ranks."""
+    assert pool.hints is not None
+    hints, rows = pool.hints, pool.ranked[:MAX_CANDIDATES]
+    logits = [hints.log_likelihood(pool.assignments(row)[hints.rows]) for row in rows]
+    weights = softmax(logits - np.log1p(np.arange(len(rows))))
+    order = np.argsort(-weights, kind="stable")[: pool.max_members]
+    members, weights = [rows[n] for n in order], weights[order] / weights[order].sum()
+    consensus = vote(np.stack([pool.assignments(row) for row in members]), weights, pool.clusters)
+    return Ensemble(members, weights, consensus, winner=rows[0])
 
 
 def refined_vote(pool: TrialPool) -> Ensemble:
@@ -88,7 +111,7 @@ def refined_vote(pool: TrialPool) -> Ensemble:
         vote(assignments, weights, clusters).assignments,
         clusters,
         graph.neighbours[:, : graph.reach],
-        fused_features(pool.dataset, pool.device),
+        fused_features(pool.dataset, pool.device, ["standard", *pool.dataset.sound_rescalings]),
     )
     consensus = tally(assignments, weights, refined, clusters)
     consensus = tempered(consensus, certainty, graph.neighbours[:, : 3 * graph.reach])

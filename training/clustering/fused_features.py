@@ -1,6 +1,6 @@
-"""The features behind the fused graph, concatenated: the input, its rescalings, and HOG."""
+"""The features that LDA refines on: the input under some preprocessings, and HOG."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 
 import numpy as np
@@ -16,13 +16,14 @@ from training.networks.inference import outputs_for
 ROWS_FOR_VARIANCE = 500
 
 
-def fused_features(dataset: Dataset, device: torch.device) -> Callable[[np.ndarray], np.ndarray]:
+def fused_features(
+    dataset: Dataset, device: torch.device, scalings: Sequence[str]
+) -> Callable[[np.ndarray], np.ndarray]:
     """Return what gives the features of the samples at some positions.
 
     Each block's variance is in proportion to its weight in the graph.
     """
-    layers: list[nn.Module] = [nn.Identity()]
-    layers += [deepcopy(dataset.rescalings[name]) for name in dataset.sound_rescalings]
+    layers = [deepcopy(dataset.rescalings.get(name, nn.Identity())) for name in scalings]
     weights = [1] * len(layers)
     if dataset.kind.traits.has_hog:
         layers.append(GradientHistograms(dataset.sample_shape))

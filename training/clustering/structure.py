@@ -6,18 +6,16 @@ import numpy as np
 import torch
 from torch import nn
 
-from training.clustering.embeddings import eigenvectors, fit_components, on_the_sphere
-from training.clustering.kmeans import fit_kmeans
+from training.clustering.embeddings import fit_components
+from training.clustering.quick_cuts import COMPONENTS, graph_of, quick_cuts
 from training.data.dataset import Dataset
-from training.graph.neighbours import nearest_neighbours
-from training.graph.partitions import MAX_PARTS, Graph
+from training.data.sampling import distinct_rows, sampled_rows
 from training.loop.device_data import as_float
 
 MAX_ROWS = 3000
-COMPONENTS = 50
-SMOOTHING = 3
-OVERCLUSTER = 3
 SUPPORT_TIE = 0.005
+MAX_USUAL_CLUSTERS = 25
+MIN_MEAN_SIZE = 15
 
 
 @dataclass(frozen=True)
@@ -28,15 +26,24 @@ class Evidence:
     leak: float
     noise_leak: float
     support: float
-    """How much better separated the data's clusters are than the noise's."""
+    """Decides the number. By default, how much better separated the data is than the noise."""
 
 
-def weigh_evidence(dataset: Dataset, counts: range, seed: int) -> list[Evidence]:
+def usual_counts(dataset: Dataset, least: int) -> range:
+    """The numbers of clusters to weigh if the user gives none."""
+    different = len(distinct_rows(dataset.x[sampled_rows(len(dataset), MAX_ROWS)])[0])
+    least = max(least, 2)
+    return range(least, max(least, min(MAX_USUAL_CLUSTERS, different // MIN_MEAN_SIZE)) + 1)
+
+
+def weigh_evidence(
+    dataset: Dataset, counts: range, seed: int, rescale: nn.Module | None = None
+) -> list[Evidence]:
     random = np.random.default_rng(seed)
     rows = random.permutation(len(dataset))[: max(MAX_ROWS, 10 * counts[-1])]
     # Rows of one length would put noise on a ring, which is easy to cut. Only counts need them.
     is_counts = "tfidf" in dataset.sound_rescalings
-    rescale = dataset.rescalings["tfidf"] if is_counts else nn.Identity()
+    rescale = dataset.rescalings["tfidf"] if is_counts else rescale or nn.Identity()
     flat = rescale(as_float(torch.tensor(dataset.x[rows]))).flatten(1).numpy()
     x, _ = fit_components(flat, COMPONENTS, seed, len(flat))
     noise = random.normal(size=x.shape) * x.std(axis=0)
@@ -55,22 +62,8 @@ def best_supported(evidence: list[Evidence]) -> int:
 
 def _best_cuts(x: np.ndarray, counts: range, seed: int) -> list[tuple[float, float]]:
     """For each count, the best separation that is found, and the leak that goes with it."""
-
-    def kmeans(points: np.ndarray, clusters: int) -> np.ndarray:
-        return fit_kmeans(points, clusters, seed, restarts=2)(points)
-
-    graph = Graph.of(Dataset(x, neighbours=nearest_neighbours(x)), counts[-1])
-    many = min(OVERCLUSTER * counts[-1], len(x), MAX_PARTS)
-    vectors = eigenvectors(graph.edges, min(2 * counts[-1], MAX_PARTS), seed)
-    parts = kmeans(on_the_sphere(vectors, many), many)
-    cuts = []
-    for count in counts:
-        rough = (
-            kmeans(x, count),
-            kmeans(on_the_sphere(vectors, count), count),
-            graph.merging(parts, many, count, SMOOTHING)[parts],
-        )
-        smooth = (graph.smoothed(assignments, SMOOTHING) for assignments in rough)
-        scored = ((graph.separation(a, count), graph.leaks(a, count).mean()) for a in smooth)
-        cuts.append(max(scored))
-    return cuts
+    graph = graph_of(x, counts[-1])
+    return [
+        max((graph.separation(cut, count), graph.leaks(cut, count).mean()) for cut in cuts)
+        for count, cuts in zip(counts, quick_cuts(x, graph, counts, seed), strict=True)
+    ]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 UNLABELLED = -1
 USUAL_NEIGHBOURS = 10
+
+Sizes = Literal["unknown", "equal", "unequal"]
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,7 @@ class Problem:
     """The number of clusters in the answer, if the method is to find more."""
 
     known_kind: DataKind | None = None
+    suited_rescalings: tuple[str, ...] = ()
 
     @property
     def final_clusters(self) -> int:
@@ -113,26 +116,47 @@ class Dataset:
     """Held out for an objective that uses labels."""
 
     rescalings: Mapping[str, "nn.Module"] = field(default_factory=dict)
-    sound_rescalings: tuple[str, ...] = ()
-    """Those whose k-NN graphs are fused into the one that ranks the trials."""
+    suited_rescalings: tuple[str, ...] = ()
+    """Those under which distances can be expected to mean something."""
+
+    sizes: Sizes = "unknown"
+    """What the user knows of the clusters' sizes."""
 
     kind: DataKind = DataKind.VECTORS
-    graphs: dict[int, Any] = field(default_factory=dict, init=False)
-    """A cache of what has been derived from `neighbours`, by the number of them that is used."""
+    derived: dict[Any, Any] = field(default_factory=dict, init=False)
+    """A cache of the graphs and the sample on which every trial is scored."""
 
     def __len__(self) -> int:
         return len(self.x)
 
     def problem(self, clusters: int, *, labelled_only: bool = False) -> Problem:
         samples = len(self.labelled_rows if labelled_only else self)
-        shape, rescalings = self.sample_shape, tuple(self.rescalings)
-        return Problem(samples, shape, clusters, self.view_widths, rescalings, None, self.kind)
+        problem = Problem(
+            samples, self.sample_shape, clusters, self.view_widths, (*self.rescalings,)
+        )
+        return replace(problem, known_kind=self.kind, suited_rescalings=self.suited_rescalings)
 
     @cached_property
     def without_labels(self) -> "Dataset":
-        hidden = replace(self, labels=None, class_sizes=None, validation=None)
-        object.__setattr__(hidden, "graphs", self.graphs)
-        return hidden
+        return self._relabelled(labels=None, class_sizes=None, validation=None)
+
+    def without_labels_at(self, rows: np.ndarray) -> "Dataset":
+        if self.labels is None:
+            return self
+        labels = self.labels.copy()
+        labels[rows] = UNLABELLED
+        return self._relabelled(labels=labels)
+
+    def _relabelled(self, **changes: Any) -> "Dataset":
+        changed = replace(self, **changes)
+        object.__setattr__(changed, "derived", self.derived)
+        return changed
+
+    @property
+    def sound_rescalings(self) -> tuple[str, ...]:
+        """Those that `separation` fuses. Stored scores depend on them, so no new one joins."""
+        fused = ("cosine", "unit", "root", "tfidf", "weighted")
+        return tuple(name for name in self.suited_rescalings if name in fused)
 
     @property
     def labelled_rows(self) -> np.ndarray:

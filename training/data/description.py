@@ -15,6 +15,11 @@ from training.data.source import Source
 from training.data.tables.vectors import VectorLayout, ViewLayout
 from training.errors import listing
 
+MIN_ROWS_FOR_STRAYS = 20
+MAX_CHECKED_FEATURES = 200
+STRAY_SPANS = 10
+"""A stray value lies this many times the span of the others away from them."""
+
 
 @dataclass
 class Description:
@@ -84,6 +89,8 @@ def describe_vectors(
     if gaps := _gaps(layout, x):
         counts = listing((f"{name} ({count:,})" for name, count in gaps.most_common()), 10)
         treatments.append(("Missing", f"filled with the feature's mean in {counts}"))
+    if strays := _stray_cells(source, layout, x, skipped):
+        treatments.append(("Stray values", f"check {listing(strays, 5)}, far from all the others"))
     if constant := layout.width - len(scaling.kept):
         treatments.append(("Left out", f"{constant:,} constant feature(s) of arrays or lists"))
     return _with_common_parts(description, source, skipped)
@@ -93,6 +100,27 @@ def _contents(view: ViewLayout) -> str:
     if view.columns is None:
         return f"an array of {view.width:,} features"
     return f"{len(view.columns):,} column(s): {listing((c.name for c in view.columns), 8)}"
+
+
+def _stray_cells(
+    source: Source, layout: VectorLayout, x: np.ndarray, skipped: dict[int, str]
+) -> list[str]:
+    """In each column of a table, the cell that is most likely to be mistyped, if any is."""
+    if any(view.columns is None for view in layout.views) or len(x) < MIN_ROWS_FOR_STRAYS:
+        return []
+    names = [name for view in layout.views for name in view.feature_names]
+    rows, strays = np.delete(np.arange(source.count), list(skipped)), []
+    for name, column in zip(names[:MAX_CHECKED_FEATURES], x.T, strict=False):
+        known = column[np.isfinite(column)]
+        if len(known) < MIN_ROWS_FOR_STRAYS:
+            continue
+        trimmed = 1 + len(known) // 1000
+        low, high = np.partition(known, [trimmed, -1 - trimmed])[[trimmed, -1 - trimmed]].tolist()
+        row = np.nanargmax(np.abs(column - (low + high) / 2))
+        if 0 < STRAY_SPANS * (high - low) < abs(column[row] - low):
+            where = "row" if source.ids is None else "id"
+            strays.append(f"{column[row]:g} in '{name}' ({where} {source.ids_at(rows[[row]])[0]})")
+    return strays
 
 
 def _gaps(layout: VectorLayout, x: np.ndarray) -> Counter[str]:

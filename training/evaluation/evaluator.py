@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from training.clustering.quick_cuts import fit_best_cut
 from training.evaluation.metrics import LABEL_METRICS, Scores
 from training.evaluation.objectives import OBJECTIVES, Outcome
 from training.evaluation.observation import Observation, Observer
@@ -109,7 +110,12 @@ class Evaluator:
 
     def _reader(self, name: str) -> Reader:
         if name not in self._readers:
-            self._readers[name] = self._method.reader(name, self.training.plain, self._seed)
+            method, outputs = self._method, self.training.plain
+            if name == self._readouts[0] and getattr(method.settings, "recluster", False):
+                assign = fit_best_cut(outputs["embedding"].numpy(), method.problem, self._seed)
+                self._readers[name] = lambda seen: assign(seen["embedding"].numpy())
+            else:
+                self._readers[name] = method.reader(name, outputs, self._seed)
         return self._readers[name]
 
     def _read_in_blocks(self, seen: Observation, data: DeviceData) -> None:

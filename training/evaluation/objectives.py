@@ -4,14 +4,25 @@ To add one, subclass `Objective` and list it in `OBJECTIVES`; see docs/architect
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from training.clustering.ensembles import Ensemble, TrialPool, refined_vote, weighted_vote
+from training.clustering.ensembles import (
+    Ensemble,
+    TrialPool,
+    hinted_vote,
+    refined_vote,
+    weighted_vote,
+)
+from training.clustering.structure import Evidence, weigh_evidence
 from training.data.dataset import DataKind, Dataset
 from training.evaluation.metrics import Scores
+from training.evaluation.validity.accuracy import expected_accuracy
+from training.evaluation.validity.counts import expected_ari
+from training.evaluation.validity.vote import posterior_vote
+from training.graph.fusion import fused_graph, fused_graph_of_distinct_rows, neighbour_graph
 from training.graph.partitions import Graph
 
 
@@ -47,7 +58,14 @@ class Objective(ABC):
     """The probe that must be fitted at every evaluation."""
 
     fuses_graph = False
-    """Whether the graph is fused over several preprocessings, and the data tested against noise."""
+    """Whether it measures under several preprocessings, and the data is tested against noise."""
+
+    picks_clusters = False
+    """Whether a sweep may leave out `data.clusters`."""
+
+    takes_sizes = False
+    is_calibrated = False
+    """Whether its score, and the confidence that `combine` gives, estimate the accuracy."""
 
     max_cluster_share = 0.99
     """A trial with this share of the samples in one cluster has collapsed."""
@@ -58,12 +76,19 @@ class Objective(ABC):
     def needs_graph(self, kind: DataKind) -> bool:
         return False
 
+    def neighbours(self, dataset: Dataset) -> np.ndarray:
+        """The graph on which trials are scored, merged and smoothed."""
+        return neighbour_graph(dataset.x)
+
     @abstractmethod
     def score(self, outcome: Outcome) -> float | None:
         """None if it needs a network, which a vote of several trials does not have."""
 
     def combine(self, pool: TrialPool) -> Ensemble:
-        return weighted_vote(pool)
+        return hinted_vote(pool) if pool.hints else weighted_vote(pool)
+
+    def evidence(self, dataset: Dataset, counts: range, seed: int) -> list[Evidence]:
+        return weigh_evidence(dataset, counts, seed)
 
 
 class Modularity(Objective):
@@ -89,11 +114,41 @@ class Separation(Objective):
     def needs_graph(self, kind: DataKind) -> bool:
         return True
 
+    def neighbours(self, dataset: Dataset) -> np.ndarray:
+        return fused_graph(dataset, [None, *map(dataset.rescalings.get, dataset.sound_rescalings)])
+
     def score(self, outcome: Outcome) -> float:
         return outcome.graph.separation(outcome.assignments, outcome.clusters)
 
     def combine(self, pool: TrialPool) -> Ensemble:
-        return refined_vote(pool)
+        return hinted_vote(pool) if pool.hints else refined_vote(pool)
+
+
+class Validity(Objective):
+    """The accuracy that a fitted estimator expects, given many indices under several scalings."""
+
+    name = "validity"
+    fuses_graph = picks_clusters = takes_sizes = is_calibrated = True
+    max_cluster_share = 1.0
+    ensemble_note = "It also refines the assignments with LDA."
+
+    def needs_graph(self, kind: DataKind) -> bool:
+        return True
+
+    def neighbours(self, dataset: Dataset) -> np.ndarray:
+        layers = [dataset.rescalings[name] for name in dataset.suited_rescalings]
+        return fused_graph_of_distinct_rows(dataset, layers or [None])
+
+    def score(self, outcome: Outcome) -> float:
+        return expected_accuracy(outcome.assignments, outcome.dataset, outcome.clusters)
+
+    def combine(self, pool: TrialPool) -> Ensemble:
+        return posterior_vote(pool)
+
+    def evidence(self, dataset: Dataset, counts: range, seed: int) -> list[Evidence]:
+        against_noise = weigh_evidence(dataset, counts, seed, dataset.rescalings["robust"])
+        supports = zip(against_noise, expected_ari(dataset, counts, seed), strict=True)
+        return [replace(item, support=support) for item, support in supports]
 
 
 class Agreement(Objective):
@@ -136,6 +191,7 @@ OBJECTIVES: dict[str, Objective] = {
     for objective in (
         Modularity(),
         Separation(),
+        Validity(),
         Agreement(),
         ValidationScore("balanced_acc"),
         ValidationScore("knn_acc", probe="knn"),

@@ -1,6 +1,7 @@
 """A data set's neighbour graph, on which its trials are ranked."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from training.clustering.embeddings import fit_components
 from training.data.dataset import Dataset
 from training.data.prepare.collecting import stacked
 from training.data.prepare.disk_array import Samples
-from training.data.sampling import sampled_rows
+from training.data.sampling import distinct_rows, sampled_rows
 from training.graph.approximate import MAX_EXACT_ROWS, approximate_neighbours
 from training.graph.neighbours import MAX_NEIGHBOURS, fused, nearest_neighbours
 from training.networks.hog import GradientHistograms
@@ -23,15 +24,25 @@ INDEXED_COMPONENTS = 128
 ROWS_FOR_COMPONENTS = 5000
 
 
-def fused_graph(dataset: Dataset, rescalings: Sequence[nn.Module]) -> np.ndarray:
-    """Fuse, by rank, the k-NN graphs of the prepared input, its rescalings and its HOG features."""
-    graph = neighbour_graph(dataset.x)
-    if rescalings:
-        graph = fused([graph, *(neighbour_graph(dataset.x, layer) for layer in rescalings)])
+def fused_graph(dataset: Dataset, layers: Sequence[nn.Module | None]) -> np.ndarray:
+    """Fuse, by rank, the k-NN graphs of the input after each layer and of its HOG features."""
+    graphs = [neighbour_graph(dataset.x, layer) for layer in layers]
+    graph = fused(graphs) if graphs[1:] else graphs[0]
     if not dataset.kind.traits.has_hog:
         return graph
     by_edges = neighbour_graph(dataset.x, GradientHistograms(dataset.sample_shape))
     return fused([graph, *[by_edges] * GRADIENT_VOTES])
+
+
+def fused_graph_of_distinct_rows(
+    dataset: Dataset, layers: Sequence[nn.Module | None]
+) -> np.ndarray:
+    """Copies of a row would be only each other's neighbours. Here they share those of one copy."""
+    if len(dataset) > MAX_EXACT_ROWS:
+        return fused_graph(dataset, layers)
+    rows, copies = distinct_rows(dataset.x[:])
+    graph = fused_graph(replace(dataset, x=dataset.x[:][rows]), layers)
+    return rows[graph[copies]].astype(np.int32)
 
 
 def neighbour_graph(x: Samples, layer: nn.Module | None = None) -> np.ndarray:

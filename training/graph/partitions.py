@@ -49,7 +49,7 @@ class Graph:
     def of(cls, dataset: Dataset, clusters: int) -> "Graph":
         assert dataset.neighbours is not None
         reach = dataset.problem(clusters).neighbours
-        return dataset.graphs.setdefault(reach, cls(dataset.neighbours, reach))
+        return dataset.derived.setdefault(reach, cls(dataset.neighbours, reach))
 
     @cached_property
     def edges(self) -> sparse.csr_array:

@@ -7,7 +7,7 @@ from training.errors import InputError, listing, near_miss
 from training.methods.act import ACT
 from training.methods.base import BaseMethod, Method
 from training.methods.baselines import BYOL, BarlowTwins, HaoChen, SimCLR, SwAV
-from training.methods.classical import KMeans, Mixture, Spectral
+from training.methods.classical import Hierarchy, KMeans, Mixture, Spectral
 from training.methods.concurl import ConCURL
 from training.methods.protocol import PROTOCOL
 from training.methods.score import SCoRe
@@ -22,6 +22,7 @@ METHODS: dict[str, type[BaseMethod]] = {
     "kmeans": KMeans,
     "gaussian_mixture": Mixture,
     "spectral": Spectral,
+    "hierarchy": Hierarchy,
     "barlow_twins": BarlowTwins,
     "haochen": HaoChen,
     "simclr": SimCLR,

@@ -11,14 +11,15 @@ from torch import Tensor, nn
 from training.data.options import ReadOptions
 from training.data.prepare.collecting import Layout
 from training.data.prepare.preprocessing import Preprocessing
-from training.data.prepare.rescaling import Rescale
+from training.data.prepare.rescaling import unfitted
 from training.data.prepare.scaling import Scaling
 from training.data.readers.files import reading
 from training.errors import InputError
+from training.model.support import Support
 from training.networks.encoders import Architecture, Encoder
 from training.networks.pretrained import Backbone, BackboneSpec
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _METADATA_KEY = "consweep"
 
 
@@ -47,6 +48,9 @@ class Parts:
     classes: tuple[str, ...] | None = None
     """The label that each output stands for, if it is a classifier."""
 
+    support: Support | None = None
+    """A model of format 1 has none."""
+
     def to_bytes(self) -> bytes:
         finetuned = self.encoder[0] if isinstance(self.encoder[0], Backbone) else None
         backbone = finetuned or self.preprocessing.frozen
@@ -68,6 +72,7 @@ class Parts:
             "rescale": rescale.state_dict() if rescale else {},
             "encoder": {} if finetuned else self.encoder.state_dict(),
             "head": self.head.state_dict(),
+            "support": self.support.state_dict() if self.support else {},
         }
         tensors = {
             f"{group}/{name}": tensor.cpu().contiguous()
@@ -90,7 +95,7 @@ class Parts:
             )
             if described.rescaling:
                 shapes = (preprocessing.sample_shape, preprocessing.view_widths)
-                rescale = Rescale(described.rescaling, *shapes)
+                rescale = unfitted(described.rescaling, *shapes)
                 rescale.load_state_dict(_group("rescale", tensors))
                 preprocessing = replace(preprocessing, rescale=rescale)
             if described.encoder:
@@ -101,7 +106,8 @@ class Parts:
                 encoder = Encoder(backbone, width=backbone.width)
             head = nn.Linear(encoder.width, described.clusters)
             head.load_state_dict(_group("head", tensors))
-        return cls(preprocessing, encoder, head, described.classes)
+            support = Support(buffers) if (buffers := _group("support", tensors)) else None
+        return cls(preprocessing, encoder, head, described.classes, support)
 
 
 def _description_in(content: bytes, name: str) -> _Description:

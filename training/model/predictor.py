@@ -4,7 +4,7 @@ import copy
 import re
 import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,12 @@ from training.data.options import ReadOptions
 from training.data.prepare.collecting import describe_skipped
 from training.data.readers.reading import as_inputs, check_named_columns, is_path, open_source
 from training.data.source import Source
+from training.data.tables.vectors import VectorLayout
 from training.devices import best_device
 from training.errors import InputError
+from training.model.drift import DriftWatch
 from training.model.parts import Parts
+from training.model.support import WithOutliers
 from training.networks.inference import forward_in_batches
 
 NO_CLUSTER = -1
@@ -31,6 +34,9 @@ class Predictions:
     rows: np.ndarray
     embeddings: np.ndarray
     probabilities: np.ndarray
+    outliers: np.ndarray
+    """1 or 0. NaN also if the model cannot tell."""
+
     skipped: dict[int, str]
 
     @property
@@ -58,7 +64,9 @@ def open_for(parts: Parts, data: Any, changes: Mapping[str, Any]) -> Source:
 
 def stream(parts: Parts, source: Source) -> Iterator[Predictions]:
     device = best_device()
-    network = nn.Sequential(*parts.preprocessing.layers(), parts.encoder)
+    preparing = replace(parts.preprocessing, rescale=None).layers()
+    embedder = nn.Sequential(parts.preprocessing.rescale or nn.Identity(), parts.encoder)
+    network, drift = nn.Sequential(*preparing, WithOutliers(embedder, parts.support)), _watch(parts)
     if device.type != "cpu":  # The model itself stays on the CPU, so its pickle loads anywhere.
         network = copy.deepcopy(network).to(device)
     weight, bias = (tensor.detach().cpu().double().numpy() for tensor in parts.head.parameters())
@@ -66,18 +74,29 @@ def stream(parts: Parts, source: Source) -> Iterator[Predictions]:
     start = 0
     for chunk in parts.preprocessing.layout.chunks(source):
         count = len(chunk.rows) + len(chunk.skipped)
-        embeddings = np.full((count, parts.encoder.width), np.nan, np.float32)
+        found = np.full((count, parts.encoder.width + 1), np.nan, np.float32)
         if len(chunk.rows):
             outputs = forward_in_batches(network, chunk.x, device)
-            embeddings[chunk.rows - start] = np.concatenate(list(outputs))
+            found[chunk.rows - start] = np.concatenate(list(outputs))
+            if drift:
+                drift.see(chunk.x)
+        rows, embeddings, outliers = np.arange(start, start + count), found[:, :-1], found[:, -1]
         probabilities = softmax(embeddings @ weight.T + bias, axis=1)
-        yield Predictions(np.arange(start, start + count), embeddings, probabilities, chunk.skipped)
+        yield Predictions(rows, embeddings, probabilities, outliers, chunk.skipped)
         skipped |= chunk.skipped
         start += count
     if len(skipped) == source.count:
         raise InputError(
             f"Nothing in {source.name} can be used. {describe_skipped(source, skipped)}."
         )
+    source.warnings.extend(drift.warnings() if drift else ())
+
+
+def _watch(parts: Parts) -> DriftWatch | None:
+    layout, scaling = parts.preprocessing.layout, parts.preprocessing.scaling
+    if isinstance(layout, VectorLayout) and scaling and parts.support:
+        return DriftWatch(layout, scaling, parts.support)
+    return None
 
 
 class Model:
@@ -116,6 +135,12 @@ class Model:
     def predict_proba(self, data: Any) -> np.ndarray:
         """Return each sample's probability of being in each cluster or class."""
         return np.concatenate([part.probabilities for part in self._stream(data)])
+
+    def is_outlier(self, data: Any) -> np.ndarray:
+        """Return whether each sample lies far from every cluster or class."""
+        if self._parts.support is None:
+            raise InputError("This model cannot tell outliers. Run its sweep again to renew it.")
+        return np.concatenate([part.outliers != 0 for part in self._stream(data)])
 
     def transform(self, data: Any) -> np.ndarray:
         """Return each sample's learned representation."""

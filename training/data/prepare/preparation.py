@@ -2,14 +2,14 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import torch
 from rich import filesize
-from torch import nn
 
 from training.data.dataset import Dataset
 from training.data.description import Description, describe_images, describe_vectors
@@ -27,7 +27,6 @@ from training.data.selection import Selection
 from training.data.source import Source
 from training.data.tables.vectors import VectorLayout
 from training.errors import InputError
-from training.graph.fusion import fused_graph, neighbour_graph
 from training.networks.inference import forward_in_batches
 from training.networks.pretrained import Backbone
 
@@ -57,18 +56,9 @@ class Split:
         labels = self.dataset.labels
         return None if labels is None else hashlib.sha256(labels.data).hexdigest()[:16]
 
-    def validated_on(self, validation: "Split") -> "Split":
-        return replace(self, dataset=replace(self.dataset, validation=validation.dataset))
-
-    def with_graph(self, rescalings: Sequence[nn.Module] | None = None) -> "Split":
-        """With `rescalings` it is the fused graph, and otherwise that of the prepared input."""
-        if self.dataset.neighbours is not None:
-            return self
-        if rescalings is None:
-            graph = neighbour_graph(self.dataset.x)
-        else:
-            graph = fused_graph(self.dataset, rescalings)
-        return replace(self, dataset=replace(self.dataset, neighbours=graph))
+    def changing(self, **changes: Any) -> "Split":
+        """With these fields of its data set replaced."""
+        return replace(self, dataset=replace(self.dataset, **changes))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from training.data.dataset import DataKind
 from training.data.options import ReadOptions
 from training.data.prepare.collecting import Layout
-from training.data.prepare.rescaling import Rescale
+from training.data.prepare.rescaling import Rescaling
 from training.data.prepare.scaling import Scaling
 from training.data.source import Request
 from training.data.tables.vectors import VectorLayout
@@ -43,7 +43,7 @@ class Preprocessing:
     """For vectors, be they the data's own or the frozen encoder's features."""
 
     id_columns: tuple[str, ...] = ()
-    rescale: Rescale | None = None
+    rescale: Rescaling | None = None
     """In a saved model, the winner's `preprocessing`."""
 
     @property

@@ -3,14 +3,22 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from training.data.dataset import Dataset
+from training.data.prepare.column_scalings import (
+    COLUMN_SCALINGS,
+    Columns,
+    ColumnScale,
+    fit_column_scale,
+)
 from training.data.prepare.scaling import Scaling
-from training.data.sampling import sampled_rows
+from training.data.sampling import distinct_rows, sampled_rows
 from training.graph.neighbours import nearest_neighbours
 from training.loop.device_data import as_float
 
@@ -20,6 +28,9 @@ ROUNDING = 1e-5
 """Undoing the standard scaling misses a zero by less than this share of a feature's mean."""
 
 MIN_COSINE_WIDTH = 16
+MAX_TABLE_WIDTH = 100
+"""More features than this that share a unit are pixels, counts or an embedding."""
+
 MIN_VIEW_WEIGHT = 0.05
 
 
@@ -49,9 +60,21 @@ class Rescale(nn.Module):
             x = x.clamp_min(0).sqrt()
         elif self.name == "tfidf":
             x = x.clamp_min(0).log1p() * self.weight
-        if self.name != "weighted":
+        elif self.name == "depth":
+            views = x.clamp_min(0).split(self.widths, dim=1)
+            x = (torch.cat([normalize(view, p=1) for view in views], dim=1) * self.weight).log1p()
+        if self.name not in ("weighted", "depth"):
             x = torch.cat([normalize(view, dim=1) for view in x.split(self.widths, dim=1)], dim=1)
         return ((x - self.centre) * self.factor).reshape(samples.shape)
+
+
+Rescaling = Rescale | ColumnScale
+
+
+def unfitted(name: str, sample_shape: tuple[int, ...], view_widths: tuple[int, ...]) -> Rescaling:
+    if name in COLUMN_SCALINGS:
+        return ColumnScale(name, sample_shape)
+    return Rescale(name, sample_shape, view_widths)
 
 
 def _shifted(x: Tensor, gain: Tensor, offset: Tensor) -> Tensor:
@@ -76,25 +99,45 @@ class _Sample:
             return cls(dataset, x, torch.ones(x.shape[1]), torch.zeros(x.shape[1]))
         return cls(dataset, x, 1 / torch.tensor(scaling.factor), torch.tensor(scaling.centre))
 
-    @property
+    @cached_property
     def raw(self) -> Tensor:
         return _shifted(self.x, self.gain, self.offset)
+
+    @cached_property
+    def columns(self) -> Columns:
+        """Of the rows that differ, so that copies of one do not move the ranks and spreads."""
+        x = self.x.numpy()
+        return Columns(np.sort(x[distinct_rows(x)[0]], axis=0))
 
     def views(self, x: Tensor) -> tuple[Tensor, ...]:
         return x.split(list(self.dataset.view_widths) or [x.shape[1]], dim=1)
 
 
 def fit_rescalings(dataset: Dataset, scaling: Scaling | None) -> Dataset:
-    """Add those that this data can take, and say which of them are sound ways to measure it."""
+    """Add those that this data can take, and say which of them suit it."""
     if dataset.kind.traits.needs_learned_features:
         return dataset
     sample = _Sample.of(dataset, scaling)
-    is_sound = dict(_possible(sample))
+    of_rows, of_columns = dict(_possible(sample)), dict(_possible_for_columns(sample))
+    layers = {name: _fitted(name, sample) for name in of_rows}
     return replace(
         dataset,
-        rescalings={name: _fitted(name, sample) for name in is_sound},
-        sound_rescalings=tuple(name for name in is_sound if is_sound[name]),
+        rescalings=layers | {name: _fitted_to_columns(name, sample) for name in of_columns},
+        suited_rescalings=tuple(name for name, suits in (of_columns | of_rows).items() if suits),
     )
+
+
+def _possible_for_columns(sample: _Sample) -> Iterator[tuple[str, bool]]:
+    """Yield each name, and whether it is worth trying."""
+    views = sample.views(sample.raw)
+    is_table = sample.x.shape[1] <= MAX_TABLE_WIDTH or not all(map(_has_one_unit, views))
+    is_table = is_table and not sample.dataset.kind.traits.are_images
+    yield "robust", True
+    yield "rank", is_table
+    yield "range", is_table
+    yield "raw", is_table and len(views) == 1
+    if 0 < sample.columns.is_two_valued.mean() < 1:
+        yield "numbers", is_table
 
 
 def _possible(sample: _Sample) -> Iterator[tuple[str, bool]]:
@@ -111,12 +154,14 @@ def _possible(sample: _Sample) -> Iterator[tuple[str, bool]]:
             yield "root", keeps_units
         if raw.min() >= 0 and all(map(_is_mostly_zero, views)):
             yield "tfidf", keeps_units
+        if raw.min() >= 0 and torch.allclose(raw, raw.round(), rtol=ROUNDING, atol=0.01):
+            yield "depth", is_wide and all(_is_mostly_zero(view, 0.2) for view in views)
     if len(views) > 1:
         yield "weighted", True
 
 
-def _is_mostly_zero(view: Tensor) -> bool:
-    return bool((view == 0).float().mean() > 0.5)
+def _is_mostly_zero(view: Tensor, share: float = 0.5) -> bool:
+    return bool((view == 0).float().mean() > share)
 
 
 def _has_one_unit(view: Tensor) -> bool:
@@ -136,13 +181,30 @@ def _fitted(name: str, sample: _Sample) -> Rescale:
         layer.gain, layer.offset = sample.gain, sample.offset
     if name == "tfidf":
         layer.weight = 1 + ((1 + len(sample.x)) / (1 + (sample.raw > 0).sum(dim=0))).log()
+    if name == "depth":
+        totals = [view.sum(dim=1).median().clamp_min(1) for view in sample.views(sample.raw)]
+        layer.weight = torch.stack(totals).repeat_interleave(torch.tensor(layer.widths))
     x = layer(sample.x)
-    variances = torch.stack([view.var(dim=0).sum() for view in sample.views(x)])
-    shares = _smoothness(sample) ** 2 if name == "weighted" else torch.ones(len(variances))
-    factors = (x.shape[1] * shares / shares.sum() / variances.clamp_min(1e-8)).sqrt()
     layer.centre = x.mean(dim=0)
-    layer.factor = factors.repeat_interleave(torch.tensor(layer.widths))
+    layer.factor = _view_factors(x, sample, _smoothness(sample) ** 2 if name == "weighted" else 1)
     return layer
+
+
+def _fitted_to_columns(name: str, sample: _Sample) -> ColumnScale:
+    layer = ColumnScale(name, sample.dataset.sample_shape)
+    fit_column_scale(layer, sample.columns, sample.gain.numpy())
+    layer.slopes = layer.slopes * _view_factors(layer(sample.x), sample)
+    layer.centre = layer(sample.x).mean(dim=0)
+    return layer
+
+
+def _view_factors(x: Tensor, sample: _Sample, weights: Tensor | int = 1) -> Tensor:
+    """For each feature, what gives its view a share of the variance that follows `weights`."""
+    views = sample.views(x)
+    variances = torch.stack([view.var(dim=0).sum() for view in views])
+    shares = weights * torch.ones(len(views))
+    factors = (x.shape[1] * shares / shares.sum() / variances.clamp_min(1e-8)).sqrt()
+    return factors.repeat_interleave(torch.tensor([view.shape[1] for view in views]))
 
 
 def _smoothness(sample: _Sample) -> Tensor:

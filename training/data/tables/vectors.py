@@ -1,5 +1,6 @@
 """From views, as tables or arrays, to one matrix of numbers."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Literal
 
@@ -21,6 +22,7 @@ from training.errors import InputError, listing, near_miss
 
 CHUNK_VALUES = 2**21
 MAX_CHUNK_ROWS = 8192
+MANY_UNSEEN = 0.1
 
 
 class ViewLayout(BaseModel):
@@ -95,22 +97,23 @@ def _encoded(layout: ViewLayout, view: View, rows: int, source: Source) -> Itera
         yield from view.chunks(rows)
         return
     columns = _columns_to_read(layout, view)
+    unseen: dict[str, Counter[str]] = {c.name: Counter() for c in columns if c.kind == "category"}
     for number, chunk in enumerate(view.table.chunks(rows, [c.name for c in columns])):
         check_one_decimal_mark(view.table, chunk, columns)
         parts = []
         for column, cells in zip(columns, chunk.columns, strict=True):
             parts.append(encode_column(view.table, column, cells, source.missing, number * rows))
-            if number == 0 and column.kind == "category" and np.isnan(parts[-1]).all():
-                _warn_of_new_categories(source, column, cells)
+            if column.name in unseen and source.is_new:
+                unread = category_text(cells.filter(np.isnan(parts[-1][:, 0])), source.missing)
+                unseen[column.name].update(unread.drop_null().to_pylist())
         yield np.concatenate(parts, axis=1)
-
-
-def _warn_of_new_categories(source: Source, column: Column, cells: pa.ChunkedArray) -> None:
-    if len(values := category_text(cells, source.missing).drop_null()):
-        source.warnings.append(
-            f"The column '{column.name}' has only new values, such as '{values[0]}', which count "
-            f"as missing. The model knows {listing(column.categories, 5)}."
-        )
+    for column in columns:
+        if (values := unseen.get(column.name)) and values.total() > MANY_UNSEEN * view.count:
+            source.warnings.append(
+                f"The column '{column.name}' has new values in {values.total():,} of "
+                f"{view.count:,} rows, such as '{values.most_common(1)[0][0]}', which count as "
+                f"missing. The model knows {listing(column.categories, 5)}."
+            )
 
 
 def _fit_view(view: View, source: Source, options: ReadOptions) -> ViewLayout:

@@ -20,6 +20,8 @@ data:
   imbalance_shape: long_tail
   path: [table.csv]
   clusters: 2
+  sizes: unknown
+  hints: null
   validation: null
   test: []
   test_labels: null
@@ -34,9 +36,10 @@ methods:
         epochs: 20, batch_size: null, optimiser: adam, learning_rate: 0.02, 
         weight_decay: 0.0001, compile: false, augmentation: auto, photo_steps: 
         crop+flip+colour+grey+blur, least_crop: null, feature_dropout: 0.2, 
-        eval_every: null, checkpoint_seconds: 60.0, loss: fl_anchor, temperature: 
-        null, lambda: null, kernel: cosine, bandwidth: null, gamma: 2.0, views: 
-        null, embedding_dim: 4, classifier_epochs: null, classifier_rate: 0.1}
+        recluster: false, eval_every: null, checkpoint_seconds: 60.0, loss: 
+        fl_anchor, temperature: null, lambda: null, kernel: cosine, bandwidth: 
+        null, gamma: 2.0, views: null, embedding_dim: 4, classifier_epochs: null,
+      classifier_rate: 0.1}
     search:
       strength:
         log: [0.5, 2.0]

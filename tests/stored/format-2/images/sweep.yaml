@@ -20,6 +20,8 @@ data:
   imbalance_shape: long_tail
   path: [images.npy]
   clusters: 2
+  sizes: unknown
+  hints: null
   validation: null
   test: []
   test_labels: null
@@ -34,11 +36,12 @@ methods:
         epochs: 20, batch_size: null, optimiser: adam, learning_rate: 0.02, 
         weight_decay: 0.0, compile: false, augmentation: auto, photo_steps: 
         crop+flip+colour+grey+blur, least_crop: null, feature_dropout: 0.2, 
-        eval_every: null, checkpoint_seconds: 60.0, w_byol: 1.0, w_cluster: 1.0, 
-        w_consensus: 1.0, transform: projection, num_transforms: 2, 
-        projection_dim: 64, consensus_trains_prototypes: false, hidden_dim: 4, 
-        embedding_dim: 4, temperature: 0.1, epsilon: 0.05, sinkhorn_iterations: 
-        3, target_momentum: 0.99, anneal: false, readout: auto}
+        recluster: false, eval_every: null, checkpoint_seconds: 60.0, w_byol: 
+        1.0, w_cluster: 1.0, w_consensus: 1.0, transform: projection, 
+        num_transforms: 2, projection_dim: 64, consensus_trains_prototypes: 
+        false, hidden_dim: 4, embedding_dim: 4, temperature: 0.1, epsilon: 0.05, 
+        sinkhorn_iterations: 3, target_momentum: 0.99, anneal: false, readout: 
+        auto}
     search:
       strength:
         log: [0.5, 2.0]

@@ -20,6 +20,8 @@ data:
   imbalance_shape: long_tail
   path: [rings.npy]
   clusters: 2
+  sizes: unknown
+  hints: null
   validation: null
   test: []
   test_labels: null
@@ -31,7 +33,8 @@ methods:
     settings: {encoder: auto, encoder_width: null, preprocessing: standard, 
         overcluster: 1, smoothing: 0, finetune: false, precision: auto, 
         neighbours: 4, restarts: 10, probe_epochs: 500, features: input, 
-        components: 50, embedding: eigenvectors}
+        distinct_rows: false, unit_length: false, components: 50, embedding: 
+        eigenvectors}
     search:
       strength:
         log: [0.5, 2.0]

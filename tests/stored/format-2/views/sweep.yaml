@@ -22,6 +22,8 @@ data:
   imbalance_shape: long_tail
   path: [table.csv]
   clusters: 2
+  sizes: unknown
+  hints: null
   validation: null
   test: []
   test_labels: null
@@ -36,12 +38,12 @@ methods:
       epochs: 20, batch_size: null, optimiser: adam, learning_rate: 0.02, 
         weight_decay: 0.0, compile: false, augmentation: auto, photo_steps: 
         crop+flip+colour+grey+blur, least_crop: null, feature_dropout: 0.2, 
-        eval_every: null, checkpoint_seconds: 60.0, reconstruct_epochs: null, 
-        align_epochs: null, rebalance_epochs: null, latent_dim: 2, embedding_dim: 
-        4, attention_dropout: 0.1, temperature: 0.5, class_temperature: 1.0, 
-        positive_weight: 0.8, learn_positive_weight: false, mass_start: 0.1, 
-        mass_end: 1.0, mass_ramp: 0.5, kl_weight: 0.1, epsilon: 0.1, cost: 
-        neg_log, w_self_label: 1.0, readout: kmeans}
+        recluster: false, eval_every: null, checkpoint_seconds: 60.0, 
+        reconstruct_epochs: null, align_epochs: null, rebalance_epochs: null, 
+        latent_dim: 2, embedding_dim: 4, attention_dropout: 0.1, temperature: 
+        0.5, class_temperature: 1.0, positive_weight: 0.8, learn_positive_weight: 
+        false, mass_start: 0.1, mass_end: 1.0, mass_ramp: 0.5, kl_weight: 0.1, 
+        epsilon: 0.1, cost: neg_log, w_self_label: 1.0, readout: kmeans}
     search:
       strength:
         log: [0.5, 2.0]

@@ -1,0 +1,133 @@
+"""Fits training/evaluation/validity/weights.json, and compares the result with simpler rules.
+
+Usage: python benchmarks/fit_validity.py CACHE
+
+It reads no held-out set. CACHE keeps what has been computed, so the same command resumes. Delete
+CACHE/examples after a change to the indices, the pool or the vote.
+"""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pandas as pd
+import typer
+from scipy.special import expit
+
+from training.evaluation.validity.estimator import WEIGHTS, Estimator
+
+import auto_data
+import validity_examples
+from drawn_problems import tuning_sets
+from estimator_fitting import Candidates, fit_estimator, mean_of
+from validity_examples import FOLDS, Example
+
+PROBLEMS = {"drawn": 140, "islands": 80, "resampled": 80, "plane": 130}
+GENERATED = [f"generated {n}" for n in range(440) if n % 3]
+TOO_SLOW = ("CIFAR-10 features", "Hdigit", "Scene-15", "Fashion-MNIST")
+"""Only parts of these are used."""
+
+TRUSTED = {
+    "few features": ["fused_leak"],
+    "many features": [
+        *("size_entropy", "log_imbalance", "fused_modularity", "fused_leak", "modularity"),
+        *("wide_leak", "net_information", "best_discrete_column", "likelihood_gain", "valley"),
+        *("gap", "log_clusters", "mutual_share", "log_radius"),
+    ],
+}
+"""The network alone does better on generated problems, and a regression on these on real ones."""
+
+SIMPLE_RULES = {
+    "modularity": 1,
+    "fused_leak": -1,
+    "silhouette": 1,
+    "valley": 1,
+    "likelihood_gain": 1,
+}
+
+
+def problem_names() -> list[str]:
+    steps = {kind: 3 if kind == "drawn" else 1 for kind in PROBLEMS}
+    made = [f"{kind} {steps[kind] * n}" for kind, count in PROBLEMS.items() for n in range(count)]
+    return [*(name for name in tuning_sets() if name not in TOO_SLOW), *GENERATED, *made]
+
+
+def fit_accuracy(examples: Sequence[Example]) -> dict[str, Estimator]:
+    fitted = {}
+    for name, trusted in TRUSTED.items():
+        own = [example.candidates for example in examples if example.estimator == name]
+        network = fit_estimator(own, list(own[0].indices), units=12, decay=0.02, ranking=0.5)
+        fitted[name] = mean_of(network, fit_estimator(own, trusted, units=0, decay=0.001))
+    return fitted
+
+
+def left_out_accuracies(examples: Sequence[Example]) -> dict[str, np.ndarray]:
+    """For each problem, what an estimator expects that has not seen its source."""
+    folds = [fit_accuracy([e for e in examples if e.fold != fold]) for fold in range(FOLDS)]
+    return {e.name: expit(folds[e.fold][e.estimator].logit(e.candidates.indices)) for e in examples}
+
+
+def fit_ari(examples: Sequence[Example], with_few_features: set[str]) -> dict[str, Estimator]:
+    every, inputs = [e.candidates for e in examples], list(examples[0].candidates.indices)
+    few = [e.candidates for e in examples if e.name in with_few_features]
+    return {
+        "ari, many features": fit_estimator(every, inputs, units=0, decay=0.003),
+        "ari, few features": fit_estimator(few, inputs, units=0, decay=0.02),
+    }
+
+
+def fit_confidence(rows: pd.DataFrame, weights: dict[str, float]) -> Estimator:
+    signs = list(rows.columns.drop(["vote", "vote and LDA", "right", "name"]))
+    problems = [
+        Candidates(own, own["right"].to_numpy(float), weights[name])
+        for name, own in rows.groupby("name")
+    ]
+    return fit_estimator(problems, signs, units=0, decay=0.001, ranking=0)
+
+
+def print_rules(examples: Sequence[Example], expected: dict, votes: pd.DataFrame) -> None:
+    rows = {}
+    for example in (example for example in examples if example.name in votes.index):
+        indices, scores = example.candidates.indices, example.candidates.scores
+        rankings = {name: sign * indices[name] for name, sign in SIMPLE_RULES.items()}
+        rankings |= {"validity": expected[example.name], "best trial": scores}
+        rows[example.name] = {name: scores[np.argmax(each)] for name, each in rankings.items()}
+    table = 100 * pd.DataFrame(rows).T.join(votes)
+    kinds = table.index.map(validity_examples.kind_of)
+    groups = np.where(kinds == "real", table.index.map(auto_data.group_of), kinds)
+    means = table.groupby(groups).mean().assign(problems=table.groupby(groups).size())
+    print(means.round(1).to_string())
+
+
+def main(cache: Path) -> None:
+    os.environ.update(OMP_NUM_THREADS="1")
+    memory, names = joblib.Memory(cache / "examples", verbose=0), problem_names()
+
+    def each(function, *arguments):
+        calls = map(joblib.delayed(memory.cache(function)), *arguments)
+        return joblib.Parallel(n_jobs=-1)(calls)
+
+    pools = [cache.absolute() / "pools"] * len(names)
+    examples = each(validity_examples.of_accuracy, pools, names)
+    expected = left_out_accuracies(examples)
+    fewer = [
+        e.name for n, e in enumerate(examples) if e.kind in ("real", "resampled") or n % 4 == 0
+    ]
+    rows = pd.concat(each(validity_examples.of_confidence, pools, fewer, map(expected.get, fewer)))
+    print_rules(examples, expected, rows.groupby("name")[["vote", "vote and LDA"]].mean())
+
+    fewest = [e.name for n, e in enumerate(examples) if e.kind == "real" or n % 5 == 0]
+    counted = each(validity_examples.of_ari, fewest)
+    fitted = fit_accuracy(examples) | {
+        "confidence": fit_confidence(rows, {e.name: e.candidates.weight for e in examples}),
+        **fit_ari(counted, {e.name for e in examples if e.estimator == "few features"}),
+    }
+    lines = (f"{json.dumps(name)}: {each.model_dump_json()}" for name, each in fitted.items())
+    WEIGHTS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    typer.run(main)

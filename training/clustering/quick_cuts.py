@@ -1,0 +1,53 @@
+"""A few quick clusterings of some points, for where a pool of trials would take too long."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from training.clustering.embeddings import (
+    Assign,
+    by_nearest,
+    eigenvectors,
+    fit_components,
+    on_the_sphere,
+)
+from training.clustering.kmeans import fit_kmeans
+from training.data.dataset import Dataset, Problem
+from training.graph.neighbours import nearest_neighbours
+from training.graph.partitions import MAX_PARTS, Graph
+
+COMPONENTS = 50
+SMOOTHING = 3
+OVERCLUSTER = 3
+
+
+def graph_of(x: np.ndarray, clusters: int) -> Graph:
+    return Graph.of(Dataset(x, neighbours=nearest_neighbours(x)), clusters)
+
+
+def quick_cuts(x: np.ndarray, graph: Graph, counts: range, seed: int) -> Iterator[list[np.ndarray]]:
+    """For each count: k-means, spectral clustering, and many spectral clusters merged."""
+
+    def kmeans(points: np.ndarray, clusters: int) -> np.ndarray:
+        return fit_kmeans(points, clusters, seed, restarts=2)(points)
+
+    many = min(OVERCLUSTER * counts[-1], len(x), MAX_PARTS)
+    vectors = eigenvectors(graph.edges, min(2 * counts[-1], MAX_PARTS), seed)
+    parts = kmeans(on_the_sphere(vectors, many), many)
+    for count in counts:
+        rough = (
+            kmeans(x, count),
+            kmeans(on_the_sphere(vectors, count), count),
+            graph.merging(parts, many, count, SMOOTHING)[parts],
+        )
+        yield [graph.smoothed(assignments, SMOOTHING) for assignments in rough]
+
+
+def fit_best_cut(features: np.ndarray, problem: Problem, seed: int) -> Assign:
+    """The quick clustering that is best separated on the features' own graph."""
+    x, reduce = fit_components(features, COMPONENTS, seed)
+    clusters, graph = problem.clusters, graph_of(x, problem.clusters)
+    (cuts,) = quick_cuts(x, graph, range(clusters, clusters + 1), seed)
+    best = max(cuts, key=lambda cut: graph.separation(cut, clusters))
+    assign = by_nearest(x, best, problem.samples)
+    return lambda rows: assign(reduce(rows))
