@@ -1,4 +1,4 @@
-"""Checks every method on a GPU against the CPU, and times it beside a conventional loop.
+"""Checks the methods on a GPU against the CPU, and times it beside a conventional loop.
 
 Usage: python benchmarks/cuda_check.py [--method NAME]... [--encoder NAME] [--compile]
 
@@ -30,6 +30,9 @@ TOLERANCE = 1e-2
 TARGET = 3
 WAITING_STAGES = {("protocol", "rebalance")}
 """Its transport plan is solved on the host."""
+
+CHECKED = [name for name, kind in METHODS.items() if kind.get_task().has_assignments]
+"""The detector is left out: its proposals are drawn on the device, so no CPU run matches it."""
 
 CPU, DEVICE = torch.device("cpu"), best_device()
 
@@ -165,12 +168,12 @@ def main(
 ) -> None:
     began, has_gpu = time.monotonic(), DEVICE.type == "cuda"
     print(f"On {torch.cuda.get_device_name()}" if has_gpu else "No GPU: CUDA is not checked.")
-    are_sound = [check(name) for name in method or METHODS]
+    are_sound = [check(name) for name in method or CHECKED]
     torch.backends.cudnn.benchmark = True
     loaders = min(8, os.cpu_count() or 1)
     size = Size(256, 60, 2 * loaders + 4, loaders) if has_gpu else Size(16, 1, 1, 0)
     print(f"With {encoder}, in batches of {size.batch}. On a GPU the target is {TARGET} times.")
-    for name in filter(is_trained, method or METHODS):
+    for name in filter(is_trained, method or CHECKED):
         timed(name, size, encoder=encoder, compile=compile)
     print(f"Done in {time.monotonic() - began:.0f} s.")
     raise typer.Exit(0 if all(are_sound) else 1)

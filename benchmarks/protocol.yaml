@@ -1,5 +1,5 @@
-# PROTOCOL, tuned and at its defaults, against ConCURL and k-means as the classes grow unequal.
-# Labels subsample the rows and score the answers; they choose nothing.
+# What PROTOCOL's and ConCURL's transport adds, with paired seeds, and what learning adds at all.
+# Every entry has the same read-out. Labels subsample the rows and score; they choose nothing.
 # docs/measurements.md has the results.
 
 data:
@@ -7,41 +7,42 @@ data:
   clusters: 10
 
 methods:
-  protocol_tuned:
-    method: protocol
-    settings: &small {encoder_width: 256, latent_dim: 64, embedding_dim: 32, restarts: 10}
-    search:                       # the preset's, and the batch size
-      mass_start: {uniform: [0.05, 0.5]}
-      mass_end: {uniform: [0.6, 1]}
-      kl_weight: {log: [0.03, 3]}
-      positive_weight: {uniform: [0.5, 0.95]}
-      temperature: {log: [0.1, 1]}
-      class_temperature: {uniform: [0.5, 1]}
-      learning_rate: {log: [1e-4, 3e-3]}
-      batch_size: {choice: [64, 128]}
   protocol:
     trials: 1
-    settings: *small
-  concurl:
-    trials: 8
-    settings: {hidden_dim: 128, embedding_dim: 64}
-    search:                       # the preset's
-      transform: {choice: [projection, diagonal]}
-      num_transforms: {int: [10, 100]}
-      projection_dim: {choice: [8, 16, 32], when: {transform: projection}}
-      w_cluster: {log: [0.25, 4]}
-      w_consensus: {log: [0.25, 4]}
-      learning_rate: {log: [1e-3, 1e-2]}
-  kmeans:
+    settings: &small
+      {encoder_width: 256, latent_dim: 64, embedding_dim: 32, batch_size: 128, restarts: 3}
+  equal_transport:                # all of the mass, in clusters of equal size
+    method: protocol
     trials: 1
+    settings: {<<: *small, mass_start: 1, kl_weight: 10}
+  no_rebalancing:                 # as many epochs, without the transport and its losses
+    method: protocol
+    trials: 1
+    settings: {<<: *small, rebalance: false}
+  concurl:
+    trials: 1
+    settings: &light
+      {hidden_dim: 128, embedding_dim: 64, num_transforms: 16, projection_dim: 16, learning_rate: 3e-3}
+  concurl_partial:
+    method: concurl
+    trials: 1
+    settings: {<<: *light, transport: partial}
+  no_learning:                    # the read-out on the input, under each scaling that suits it
+    method: kmeans
+    trials: all
+    settings: {readout: best, restarts: 3}
+    search:
+      preprocessing: {choice: [standard, robust, raw, cosine, unit, weighted]}
 
 grid:
   data:
     - ../../shared/data/mat/Hdigit.mat
     - path: [../../shared/data/mfeat/pix.csv.gz, ../../shared/data/mfeat/fou.csv.gz]
       labels: ../../shared/data/mfeat/labels.csv
-  imbalance_ratio: [1.0, 0.5, 0.1]
-  method: [protocol_tuned, protocol, concurl, kmeans]
+    - {path: ../../shared/data/mat/Scene-15.mat, clusters: 15}
+  imbalance_ratio: [0.1]
+  method: [protocol, equal_transport, no_rebalancing, concurl, concurl_partial, no_learning]
+  seed: [1, 2, 3]
+  eval_every: [1000]              # only the end is compared
 
-budget: {trials: 24}
-repeats: 3
+pruning: false

@@ -1,5 +1,5 @@
 # SCoRe's losses against SupCon and cross-entropy on traffic signs, which are naturally imbalanced.
-# Each loss gets the same network, views and epochs, and the best of three trials.
+# Each gets the same network, views and epochs, its own τ and λ, and the better of two rates.
 # docs/measurements.md has the results.
 
 data:
@@ -8,8 +8,10 @@ data:
   labels: label
 
 methods:
-  score:
-    settings:
+  facility_location:
+    method: score
+    trials: all
+    settings: &same
       encoder: small_cnn
       encoder_width: 8
       epochs: 15
@@ -20,14 +22,18 @@ methods:
       photo_steps: crop+colour    # a flip turns some signs into others
       least_crop: 0.6
       precision: float32          # the same on every CPU
-    search:
-      learning_rate: {log: [1e-3, 1e-2]}
-      temperature: {log: [0.05, 1], when: {loss: [fl_anchor, gc_cf_anchor, supcon]}}
-      lambda: {log: [0.1, 2], when: {loss: logdet_cf}}
+    search: &search
+      learning_rate: {choice: [3e-3, 1e-2]}
+  plain_head: {method: score, trials: all, settings: {<<: *same, projection: plain}, search: *search}
+  graph_cut: {method: score, trials: all, settings: {<<: *same, loss: gc_cf_anchor}, search: *search}
+  logdet: {method: score, trials: all, settings: {<<: *same, loss: logdet_cf}, search: *search}
+  supcon: {method: score, trials: all, settings: {<<: *same, loss: supcon}, search: *search}
+  cross_entropy: {method: score, trials: all, settings: {<<: *same, loss: cross_entropy}, search: *search}
+  joint: {method: score, trials: all, settings: {<<: *same, joint: true}, search: *search}
 
 grid:
-  loss: [fl_anchor, gc_cf_anchor, logdet_cf, supcon, cross_entropy]
+  method: [facility_location, plain_head, graph_cut, logdet, supcon, cross_entropy, joint]
 
-budget: {trials: 3}
+budget: {trials: 2}
 pruning: false
 repeats: 3

@@ -1,7 +1,7 @@
 """Opens a sweep's saved model, and writes what it predicts or exports."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,11 +21,16 @@ from results.storage.prediction_file import (
 from results.storage.store import Store
 from training.data.prepare.collecting import describe_skipped
 from training.data.readers.remote import is_uri, mirror_path
+from training.data.source import Source
 from training.errors import InputError
+from training.evaluation.structured import StructuredModel, StructuredTask
+from training.evaluation.tasks import TASKS, Task
 from training.model import Model
+from training.model.answers import Answers
 from training.model.export import to_onnx
 from training.model.parts import Parts
-from training.model.predictor import NO_CLUSTER, open_for, stream
+from training.model.predictor import NO_CLUSTER, check_some_were_read, open_for, stream
+from training.model.structured import TableModel
 from training.plugins import PluginNotFound
 
 ConditionChoice = int | str | None
@@ -36,20 +41,27 @@ def load(out: str | os.PathLike[str], condition: ConditionChoice = None) -> Mode
 
     A sweep with a grid has one for each condition. Choose by number, or as "key=value,key=value".
     """
-    return Model(load_parts(out, condition))
+    saved, task = load_saved(out, condition)
+    return Model(saved) if isinstance(saved, Parts) else TableModel(saved, task.product)
 
 
-def load_parts(out: str | os.PathLike[str], condition: ConditionChoice) -> Parts:
+def load_saved(
+    out: str | os.PathLike[str], condition: ConditionChoice
+) -> tuple[Parts | StructuredModel, Task]:
     with one_input_error():
         store = Store(out)
-        file = layout.model_file(Manifest.read(store).condition_number(condition))
+        manifest = Manifest.read(store)
+        number = manifest.condition_number(condition)
+        file = layout.model_file(number)
+        task = TASKS.get(manifest.conditions[number].task.name, Task())
         if not store.exists(file):
             raise InputError(
                 f"{store.path(file)} is missing. A model is saved when its sweep ends with a "
                 "usable trial; `consweep show` gives the state, and `consweep run` resumes."
             )
+        read = task.load_model if isinstance(task, StructuredTask) else Parts.from_bytes
         try:
-            return Parts.from_bytes(store.read(file), store.path(file))
+            return read(store.read(file), store.path(file)), task
         except PluginNotFound as error:
             # Opening a model must never run code that came with it.
             copy = (
@@ -59,42 +71,58 @@ def load_parts(out: str | os.PathLike[str], condition: ConditionChoice) -> Parts
 
 
 def predict_to_file(
-    parts: Parts,
+    saved: Parts | StructuredModel,
     data: Sequence[str],
-    options: Mapping[str, Any],
+    options: dict[str, Any],
     file: str,
     on_progress: Callable[[str, int, int], None],
 ) -> str:
     """Return a few sentences on what was read and written."""
-    source = open_for(parts, list(data), options)
+    if isinstance(saved, Parts):
+        source, schema = open_for(saved, list(data), options), LABELS if saved.classes else CLUSTERS
+        answers = _one_row_each(saved, source, schema)
+    else:
+        source, schema = saved.open(list(data), options), saved.schema
+        answers = saved.answers(source)
     target = mirror_path(file) if is_uri(file) else Path(file)
     if any(target.exists() and target.samefile(path) for path in source.files):
         raise InputError(f"--out {file} would replace the data. Choose another name.")
     skipped: dict[int, str] = {}
-    schema = LABELS if parts.classes else CLUSTERS
+    rows = 0
 
     def chunks() -> Iterator[pa.Table]:
-        for part in stream(parts, source):
+        nonlocal rows
+        for part in answers:
             skipped.update(part.skipped)
-            on_progress("Predicting", part.rows[-1] + 1, source.count)
-            is_skipped = part.clusters == NO_CLUSTER
-            numbers = pa.array(part.clusters, mask=is_skipped)
-            columns = [
-                source.ids_at(part.rows),
-                pa.array(parts.classes).take(numbers) if parts.classes else numbers,
-                pa.array(part.probabilities.max(axis=1), mask=is_skipped),
-                pa.array(part.outliers == 1, mask=np.isnan(part.outliers)),
-            ]
-            yield pa.table(columns, schema=schema)
+            rows += len(part.table)
+            on_progress("Predicting", part.done, source.count)
+            yield part.table
+        check_some_were_read(source, skipped)
 
     write_predictions(file, schema, chunks())
+    of = "" if rows == source.count else f" for {source.count:,} sample(s)"
     gaps = f" These have no answer: {describe_skipped(source, skipped)}." if skipped else ""
     remarks = [*(f"Note: {n}" for n in source.notes), *(f"Warning: {w}" for w in source.warnings)]
-    return "\n".join([*remarks, f"Wrote {source.count:,} row(s) to {file}.{gaps}"])
+    return "\n".join([*remarks, f"Wrote {rows:,} row(s){of} to {file}.{gaps}"])
 
 
-def export_to_file(parts: Parts, file: str) -> None:
+def _one_row_each(parts: Parts, source: Source, schema: pa.Schema) -> Iterator[Answers]:
+    for part in stream(parts, source):
+        is_skipped = part.clusters == NO_CLUSTER
+        numbers = pa.array(part.clusters, mask=is_skipped)
+        columns = [
+            source.ids_at(part.rows),
+            pa.array(parts.classes).take(numbers) if parts.classes else numbers,
+            pa.array(part.probabilities.max(axis=1), mask=is_skipped),
+            pa.array(part.outliers == 1, mask=np.isnan(part.outliers)),
+        ]
+        yield Answers(pa.table(columns, schema=schema), part.rows[-1] + 1, part.skipped)
+
+
+def export_to_file(saved: Parts | StructuredModel, task: Task, file: str) -> None:
+    if not isinstance(saved, Parts):
+        raise InputError(f"A {task.product} cannot be exported to ONNX. Use `consweep predict`.")
     if ending_of(file) != ".onnx":
         raise InputError(f"--out {file}: the name must end in .onnx.")
     with replacing(file) as partial:
-        partial.write_bytes(to_onnx(parts))
+        partial.write_bytes(to_onnx(saved))

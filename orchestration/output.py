@@ -18,7 +18,7 @@ from results.storage.lease import Lease
 from results.storage.manifest import ConditionInfo, Manifest, TaskInfo, stored_manifest
 from results.storage.store import OutputError, Store
 from results.tables.parquet import Tables
-from results.tables.schemas import table_schemas
+from results.tables.schemas import table_schemas, with_own_columns
 from search_spaces.defaults import Defaults
 from search_spaces.documents import to_yaml
 from search_spaces.sweep import Sweep
@@ -92,7 +92,10 @@ class Output:
             store.write(f"{layout.PLUGINS}/{name}", text)
         methods = [space.method_class for space in sweep.spaces.values()]
         logged = [name for method in methods for name in (*method.logged, *readout_columns(method))]
-        Tables(store).create(table_schemas(sweep.grid_types, sweep.parameter_types, logged))
+        schemas = table_schemas(sweep.grid_types, sweep.parameter_types, logged)
+        for task in dict.fromkeys(condition.task for condition in sweep.conditions):
+            schemas = with_own_columns(schemas, task.own_scores, task.own_columns)
+        Tables(store).create(schemas)
         if stored:
             reopen_damaged_trials(store, sweep, manifest)
         trial_log = TrialLog(store, manifest, sweep.file.ensemble.members)

@@ -1,7 +1,6 @@
 """The defaults and the preset that a sweep began with. It keeps them when a release changes them.
 
-A setting that a later release adds gets that release's default, which must therefore leave the
-results as they were.
+A setting that a later release adds gets its value in `before_added`, or else its default.
 """
 
 from collections.abc import Iterable
@@ -60,11 +59,13 @@ class Defaults(BaseModel):
         return self.presets.get(name) or read_document(name)
 
     def of_method(self, implementation: str) -> dict[str, Any]:
-        today, base = defaults_of(accepted_settings(implementation)), defaults_of(TrainingSettings)
+        settings = accepted_settings(implementation)
+        today, base = defaults_of(settings), defaults_of(TrainingSettings)
         inherited = self.settings.get(_INHERITED, {})
         recorded = self.settings.get(implementation) or {
             name: value for name, value in inherited.items() if today.get(name) == base.get(name)
         }
+        recorded = {**settings.before_added, **recorded} if recorded else {}
         return {name: recorded.get(name, value) for name, value in today.items()}
 
     def filled_in(self, document: Document) -> Document:

@@ -6,10 +6,11 @@ from typing import Any
 
 from search_spaces.documents import Document
 from search_spaces.schema import SweepFile
-from search_spaces.section import fields_of, unknown
+from search_spaces.section import fields_of, lacks_word, unknown
 from search_spaces.space import IMBALANCE_KEYS
 from training.errors import InputError
 from training.methods import accepted_settings
+from training.settings import MethodSettings
 
 _OTHER_PART = {"settings": "search", "search": "settings"}
 
@@ -24,20 +25,22 @@ def apply_override(document: Document, key: str, value: Any) -> None:
         _set(document, ["data", key], value)
     else:
         settings = _settings_by_entry(document)
-        owners = [name for name in settings if key in settings[name]]
+        owners = [name for name in settings if key in fields_of(settings[name])]
         if settings and not owners:
-            raise InputError(_unknown_setting(key, chain.from_iterable(settings.values())))
-        for name in owners:
+            known = chain.from_iterable(map(fields_of, settings.values()))
+            raise InputError(_unknown_setting(key, known))
+        # Methods share names such as `readout`, but each has its own words for it.
+        for name in [n for n in owners if not lacks_word(settings[n], key, value)] or owners:
             _set(document, ["methods", name, "settings", key], value)
     if isinstance(document.get("grid"), dict):
         document["grid"].pop(key, None)
 
 
-def _settings_by_entry(document: Document) -> dict[str, list[str]]:
+def _settings_by_entry(document: Document) -> dict[str, type[MethodSettings]]:
     listed, settings = document.get("methods"), {}
     for name, section in listed.items() if isinstance(listed, dict) else ():
         named = section.get("method") if isinstance(section, dict) else None
-        settings[name] = list(fields_of(accepted_settings(str(named or name))))
+        settings[name] = accepted_settings(str(named or name))
     return settings
 
 

@@ -98,6 +98,12 @@ def checked_setting(settings: type[BaseModel], name: str, value: Any, where: str
     return float(value) if setting_type(settings, name) is float and value is not None else value
 
 
+def lacks_word(settings: type[BaseModel], name: str, value: Any) -> bool:
+    """Whether the setting is one of some words, and this is none of them."""
+    words = _literals(fields_of(settings)[name].annotation)
+    return bool(words) and isinstance(value, str) and value not in words
+
+
 def setting_type(settings: type[BaseModel], name: str) -> type:
     """Return bool, int, float or str."""
     annotation = fields_of(settings)[name].annotation

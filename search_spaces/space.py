@@ -15,6 +15,7 @@ from search_spaces.section import (
     checked_setting,
     defaults_of,
     fields_of,
+    lacks_word,
     setting_type,
     unknown,
     validated,
@@ -112,9 +113,12 @@ class Space:
     def has(self, setting: str) -> bool:
         return setting in fields_of(self.settings_class)
 
+    def takes(self, setting: str, value: Any) -> bool:
+        return self.has(setting) and not lacks_word(self.settings_class, setting, value)
+
     def fixing(self, values: Mapping[str, Any]) -> "Space":
         """Fix those of `values` that this method has, in place of any search over them."""
-        own = {name: value for name, value in values.items() if self.has(name)}
+        own = {name: value for name, value in values.items() if self.takes(name, value)}
         search = {name: options for name, options in self.search.items() if name not in own}
         space = replace(self, fixed={**self.fixed, **own}, search=search)
         return space if self.plan is None else space._planning(space._corners())

@@ -19,13 +19,14 @@ from search_spaces.section import (
     validated,
 )
 from search_spaces.space import IMBALANCE_KEYS, Space, check_fits_a_column
-from training.errors import InputError
+from training.errors import InputError, listing
 from training.evaluation.objectives import OBJECTIVES, Objective
 from training.evaluation.tasks import TASKS, Task
 from training.plugins import Plugins, is_reference, load_plugin
 
 MAX_CONDITIONS = 1000
 ASK_FOR_CLUSTERS = "Say how many clusters to find in your data, with --clusters K or data.clusters."
+SIZES_NEED_VALIDITY = "data.sizes: only the objective `validity` uses it. Set that too."
 _DATA_KEYS: dict[str, type] = {"clusters": int, **IMBALANCE_KEYS}
 _GRID_KEYS: dict[str, type] = {"method": str, "seed": int, "data": str, **_DATA_KEYS}
 
@@ -127,7 +128,8 @@ def _checked_axis(
             raise InputError(unknown("grid.method", "method", value, spaces))
         if key == "seed":
             validated(SweepFile, {**dict(file), "seed": value}, "grid")
-        for space in _owners(key, spaces):
+        owners = _owners(key, spaces)
+        for space in [space for space in owners if space.takes(key, value)] or owners:
             checked_setting(space.settings_class, key, value, "grid")
             check_fits_a_column(f"grid.{key}", value)
         if key == "clusters" and isinstance(value, str):
@@ -155,6 +157,15 @@ def _condition(
     shown = {**cell, "data": " ".join(data.path)} if "data" in cell else cell
     task, objective = _shared_task(own), OBJECTIVES.get(file.objective)
     labelled = objective or OBJECTIVES.get(defaults.objectives.get(task.name, ""))
+    if objective and objective.task != (None if task.has_assignments else task.name):
+        if objective.task:
+            raise InputError(
+                f"objective: '{objective.name}' is for a {TASKS[objective.task].product}."
+            )
+        raise InputError(
+            f"objective: '{objective.name}' cannot rank a {task.product}. Use "
+            f"{listing(task.own_scores)} or auto."
+        )
     if labelled and not labelled.needs_labels:
         if task.trains_on_labels:
             raise InputError(
@@ -164,8 +175,8 @@ def _condition(
         labelled = None
     if data.clusters is None and labelled is None and not (objective and objective.picks_clusters):
         raise InputError(ASK_FOR_CLUSTERS)
-    if data.sizes != "unknown" and not (objective and objective.takes_sizes):
-        raise InputError("data.sizes: only the objective `validity` uses it. Set that too.")
+    if data.sizes != "unknown" and objective and not objective.takes_sizes:
+        raise InputError(SIZES_NEED_VALIDITY)
     seed = cell.get("seed", file.seed)
     trials = max_trials(file.budget.trials, own.values())
     return Condition(number, shown, data, seed, own, task, objective, labelled, trials)
@@ -177,9 +188,15 @@ def _shared_task(spaces: Mapping[str, Space]) -> Task:
     supervised = next((task for task in tasks if task.trains_on_labels), None)
     if len(tasks) > 1 and supervised:
         other = next(name for task, name in tasks.items() if task is not supervised)
+        both = all(task.trains_on_labels for task in tasks)
+        how = (
+            f"and {other} have different tasks"
+            if both
+            else f"trains on labels and {other} does not"
+        )
         raise InputError(
-            f"methods: {tasks[supervised]} trains on labels and {other} does not, so they "
-            "cannot compete or vote together. Compare them with `grid: {method: [...]}`."
+            f"methods: {tasks[supervised]} {how}, so they cannot compete or vote together. "
+            "Compare them with `grid: {method: [...]}`."
         )
     return next(iter(tasks)) if len(tasks) == 1 else TASKS["cluster"]
 

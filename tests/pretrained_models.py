@@ -1,5 +1,7 @@
 """The real weights that the tests use. Run this file to download them."""
 
+from pathlib import Path
+
 from huggingface_hub import snapshot_download, try_to_load_from_cache
 
 DINO = "facebook/dinov2-small"
@@ -8,6 +10,10 @@ RESNET = "timm/resnet18.a1_in1k"
 
 def is_here(model):
     return isinstance(try_to_load_from_cache(model, "model.safetensors"), str)
+
+
+def folder_of(model):
+    return Path(try_to_load_from_cache(model, "model.safetensors")).parent
 
 
 if __name__ == "__main__":

@@ -50,14 +50,17 @@ def reference(method):
 
 
 def tiny_sweep(path="unused", *, search=None, settings=None, **keys):
+    """Unless `keys` name other methods, it has the quickest read-out and objective."""
     search = {"w_consensus": {"log": [0.25, 4]}} if search is None else search
-    fixed = {**TINY, "epochs": 8, "batch_size": 32, "learning_rate": 0.01, **(settings or {})}
+    quick = {"epochs": 8, "batch_size": 32, "learning_rate": 0.01, "readout": "auto"}
+    fixed = {**TINY, **quick, **(settings or {})}
     fixed = {name: value for name, value in fixed.items() if name not in search}
     return {
         "data": {"path": str(path), "clusters": 3},
         "methods": {"concurl": {"settings": fixed, "search": search}},
         "budget": {"trials": 3},
         "resources": {"concurrent": 1},
+        **({} if "methods" in keys else {"objective": "modularity"}),
         **keys,
     }
 

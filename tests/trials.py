@@ -21,6 +21,8 @@ from support import TINY, blobs
 
 ALONE = WorkerGroup()
 
+# tests/detection has what the detector must do, as it needs other data.
+ASSIGNING = {name: kind for name, kind in METHODS.items() if kind.get_task().has_assignments}
 UNTRAINED = ("kmeans", "gaussian_mixture", "spectral", "hierarchy")
 _JOINT = {"encoder_width": 16, "hidden_dim": 16, "embedding_dim": 4, "probe_epochs": 5}
 TINY_SETTINGS = {
@@ -33,10 +35,13 @@ TINY_SETTINGS = {
 
 # Every method, and each of its forms that has other state or other stages.
 FORMS = {
-    **{name: (name, {}) for name in METHODS},
+    **{name: (name, {}) for name in ASSIGNING},
     "act-prev_step": ("act", {"variant": "paper"}),
     "act-reencode": ("act", {"g_source": "prev_step", "reencode": True}),
     "protocol-learned": ("protocol", {"learn_positive_weight": True}),
+    "concurl-partial": ("concurl", {"transport": "partial"}),
+    "protocol-aligned": ("protocol", {"rebalance": False}),
+    "score-joint": ("score", {"joint": True, "logit_adjustment": 1.0}),
     "score-one_stage": ("score", {"loss": "focal"}),
 }
 

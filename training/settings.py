@@ -1,8 +1,9 @@
 """The settings that methods share."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
@@ -41,6 +42,9 @@ class MethodSettings(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, strict=True, allow_inf_nan=False, serialize_by_alias=True
     )
+
+    before_added: ClassVar[Mapping[str, Any]] = {}
+    """For a new setting whose default changes results: what a record that lacks it stands for."""
 
     encoder: str = "auto"
     """One of NEW_ENCODERS, `module:Class`, `pretrained`, or a pretrained model's name or folder."""
@@ -111,6 +115,11 @@ class MethodSettings(BaseModel):
     def needs_raw_images(self) -> bool:
         """Whether a frozen encoder may not be chosen for the user."""
         return self.encoder != "auto"
+
+    @property
+    def picks_readout(self) -> bool:
+        """Whether the answer is the best of several read-outs."""
+        return False
 
     def needs_graph(self, problem: Problem) -> bool:
         return False
@@ -203,6 +212,9 @@ class TrainingSettings(MethodSettings):
             return self.epochs
         if problem.kind.traits.needs_learned_features and not self.finetune:
             return PHOTO_EPOCHS
+        return self.epochs_for_default_steps(problem)
+
+    def epochs_for_default_steps(self, problem: Problem) -> int:
         epochs = math.ceil(self.default_steps / self.steps_per_epoch(problem))
         return min(max(epochs, MIN_DEFAULT_EPOCHS), self.most_default_epochs)
 
@@ -219,6 +231,18 @@ class TrainingSettings(MethodSettings):
                 f"batch_size: a batch of {batch} cannot give each of {workers} workers the two "
                 "samples that BatchNorm needs. Use fewer --workers."
             )
+
+
+class ClustererSettings(TrainingSettings):
+    """For a method whose networks' outputs are clustered. A subclass may add read-outs."""
+
+    before_added: ClassVar[Mapping[str, Any]] = {"readout": "kmeans"}
+
+    readout: Literal["best", "kmeans"] = "best"
+
+    @property
+    def picks_readout(self) -> bool:
+        return self.readout == "best" and not self.recluster
 
 
 def _suited(key: str, choice: str, default: str, kind: DataKind) -> str:

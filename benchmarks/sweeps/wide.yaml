@@ -5,7 +5,7 @@ data: {path: given in Python, clusters: 10}
 
 methods:
   concurl:
-    settings: {encoder_width: 64, hidden_dim: 64, embedding_dim: 32}
+    settings: {encoder_width: 64, hidden_dim: 64, embedding_dim: 32, readout: scores}
     search:
       transform: {choice: [projection, diagonal]}
       num_transforms: {int: [10, 100]}
@@ -18,4 +18,5 @@ methods:
       feature_dropout: {uniform: [0, 0.7]}
       neighbours: {int: [2, 30]}
 
+objective: modularity
 pruning: {grace: 0.125, keep: 0.33}   # in a wide space, bad settings show early

@@ -183,13 +183,12 @@ def predict(
         exclude_unset=True, include=set(ReadOptions.model_fields)
     )
     from consweep._errors import one_input_error
-    from consweep._models import load_parts, predict_to_file
+    from consweep._models import load_saved, predict_to_file
     from consweep._progress import progress_display
 
     with one_input_error(), progress_display(True) as callback:
-        outcome = predict_to_file(
-            load_parts(stored, condition), data, options, out, callback.working
-        )
+        saved, _ = load_saved(stored, condition)
+        outcome = predict_to_file(saved, data, options, out, callback.working)
     say(outcome)
 
 
@@ -217,10 +216,10 @@ def export(
 ) -> None:
     """Write a sweep's model as ONNX."""
     from consweep._errors import one_input_error
-    from consweep._models import export_to_file, load_parts
+    from consweep._models import export_to_file, load_saved
 
     with one_input_error():
-        export_to_file(load_parts(stored, condition), out)
+        export_to_file(*load_saved(stored, condition), out)
     say(f"Wrote {out}.")
 
 

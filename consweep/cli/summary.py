@@ -63,14 +63,15 @@ def _print_condition(screen: Console, condition: ConditionOverview, leaders: int
 
 
 def _print_recalls(condition: ConditionOverview) -> None:
-    split = condition.telling_split
-    rows = [row for row in condition.classes if row["split"] == split and row["recall"] is not None]
-    answer = "consensus" if any(row["answer"] == "consensus" for row in rows) else "model"
-    rows = sorted((row for row in rows if row["answer"] == answer), key=lambda row: row["recall"])
-    if rows:
-        shown = [f"{row['label']}: {row['recall']:.2f}" for row in rows]
-        whose = score_tables.answer_name({**rows[0], "trial": None}, condition)
-        say(f"Recall by class, lowest first ({whose}): {_first_few(shown)}")
+    split, column = condition.telling_split, condition.info.task.class_score
+    rows = [row for row in condition.classes if row["split"] == split and row[column] is not None]
+    present = {row["answer"] for row in rows}
+    answer = next((name for name in ("consensus", "model") if name in present), "winner")
+    rows = sorted((row for row in rows if row["answer"] == answer), key=lambda row: row[column])
+    if summary := rows and condition.answer(answer, split):
+        shown = [f"{row['label']}: {row[column]:.2f}" for row in rows]
+        name, whose = score_name(column), score_tables.answer_name(summary, condition)
+        say(f"{name[0].upper()}{name[1:]} by class, lowest first ({whose}): {_first_few(shown)}")
 
 
 def _print_trust(condition: ConditionOverview) -> None:

@@ -24,7 +24,7 @@ from training.evaluation.evaluator import Evaluator
 from training.evaluation.observation import Observer
 from training.loop.device_data import DeviceData
 from training.loop.distributed import WorkerGroup
-from training.methods.base import BaseMethod
+from training.methods.base import BaseMethod, Outputs
 from training.methods.classical import FitMethod
 from training.networks.precision import Precision
 
@@ -86,11 +86,12 @@ class FinishedTrials:
         name = json.loads(row["settings"])["preprocessing"]
         return deepcopy(self.dataset.rescalings.get(name))
 
+    def outputs(self, row: Row, dataset: Dataset) -> Outputs:
+        return self._observer(row).outputs(self._seen_by(row, dataset))
+
     def probabilities(self, row: Row, dataset: Dataset) -> np.ndarray:
-        method, group = self.method(row), WorkerGroup(device=self.device)
-        precision = Precision(method.settings.precision, self.device, dataset.kind)
         found = np.empty((len(dataset), self.data.clusters), np.float32)
-        for rows, outputs in Observer(method, precision, group).blocks(self._seen_by(row, dataset)):
+        for rows, outputs in self._observer(row).blocks(self._seen_by(row, dataset)):
             found[rows] = outputs["probabilities"].numpy()
         return found
 
@@ -109,6 +110,11 @@ class FinishedTrials:
         training, group = self._seen_by(row, fitted), WorkerGroup(device=self.device)
         evaluator = Evaluator(self.method(row), training, group, "knn_acc", row["seed"])
         return evaluator.probe(evaluator.observe(self._seen_by(row, scored)))
+
+    def _observer(self, row: Row) -> Observer:
+        method = self.method(row)
+        precision = Precision(method.settings.precision, self.device, self.dataset.kind)
+        return Observer(method, precision, WorkerGroup(device=self.device))
 
     def _seen_by(self, row: Row, dataset: Dataset) -> DeviceData:
         return DeviceData(dataset, self.device).rescaled(self.rescale(row))

@@ -11,9 +11,10 @@ import torch
 
 from orchestration.ensemble.finished_trials import FinishedTrials
 from orchestration.ensemble.model_fitting import fit_model
+from orchestration.ensemble.repeats import spread
+from orchestration.ensemble.structured_stage import StructuredStage
 from results.storage import layout
 from results.tables.parquet import Row
-from results.tables.schemas import SCORES
 from training.clustering.consensus import Consensus, renumbered
 from training.clustering.ensembles import cluster_stability
 from training.clustering.kmeans import fit_kmeans
@@ -24,6 +25,7 @@ from training.data.tables.vectors import VectorLayout
 from training.evaluation.cluster_profiles.features import distinctive_features
 from training.evaluation.cluster_profiles.samples import profile_samples
 from training.evaluation.objectives import Outcome
+from training.evaluation.structured import StructuredTask
 from training.networks.inference import outputs_for
 from training.seeds import derive_seed
 
@@ -33,7 +35,13 @@ def answer_on(device: torch.device, dataset: Dataset, rest: FinishedTrials) -> d
     trials = replace(rest, data=rest.data.holding(dataset))
     if device.type != "cpu":
         with contextlib.suppress(torch.OutOfMemoryError):
-            return EnsembleStage(replace(trials, device=device)).answer()
+            return _answer(replace(trials, device=device))
+    return _answer(trials)
+
+
+def _answer(trials: FinishedTrials) -> dict[str, pa.Table]:
+    if isinstance(task := trials.condition.task, StructuredTask):
+        return StructuredStage(trials, task).answer()
     return EnsembleStage(trials).answer()
 
 
@@ -199,7 +207,7 @@ class EnsembleStage:
 
     def _of_trials(self, scores_of: Callable[[Row], Row]) -> list[Row]:
         winner = {**scores_of(self._winner), "answer": "winner", "trial": self._winner["trial"]}
-        return [winner, *_spread([scores_of(row) for row in self._repeats])]
+        return [winner, *spread([scores_of(row) for row in self._repeats])]
 
     def _baseline(self, dataset: Dataset) -> list[Row]:
         if self._task.trains_on_labels:
@@ -231,17 +239,3 @@ class EnsembleStage:
             }
             for position, (label, size, recall) in enumerate(classes)
         ]
-
-
-def _spread(repeats: list[Row]) -> list[Row]:
-    """One row with the mean and the standard deviation of each score, if there are repeats."""
-    if not repeats:
-        return []
-    row: Row = {"answer": "repeats"}
-    for score in SCORES:
-        if values := [repeat[score] for repeat in repeats if repeat.get(score) is not None]:
-            row[score] = np.mean(values)
-            row[f"{score}_std"] = np.std(values, ddof=1) if len(values) > 1 else None
-    by_class = zip(*(repeat.get("class_recall") or [] for repeat in repeats), strict=True)
-    row["class_recall"] = [None if None in each else np.mean(each) for each in by_class] or None
-    return [row]

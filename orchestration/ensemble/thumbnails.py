@@ -14,7 +14,7 @@ def with_thumbnails(
     samples: pa.Table, data: ConditionInput, callback: ProgressCallback
 ) -> pa.Table:
     layout = data.preprocessing.layout
-    if not isinstance(layout, ImageLayout):
+    if not isinstance(layout, ImageLayout) or samples["thumbnail"].null_count < len(samples):
         return samples
     rows = samples.filter(samples["example"].is_valid())["row"].to_pylist()
     if data.image_source is None:

@@ -56,12 +56,12 @@ class WantedEncoders:
                 "channels. Use resnet18 or small_cnn."
             )
         if self._names:
-            backbones = [_loaded(name, callback) for name in self._names]
+            backbones = [load_backbone(name, callback) for name in self._names]
             return backbones[0] if self.frozen else None, backbones
         suits_one = is_grey_or_colour and layout.data_kind.traits.needs_learned_features
         if self.may_be_chosen and suits_one and may_pick:
             try:
-                backbone = _loaded(DEFAULT_PRETRAINED, callback)
+                backbone = load_backbone(DEFAULT_PRETRAINED, callback)
             except InputError as error:
                 if needs_one:
                     raise InputError(
@@ -76,6 +76,6 @@ class WantedEncoders:
         return None, []
 
 
-def _loaded(name: str, callback: ProgressCallback) -> Backbone:
+def load_backbone(name: str, callback: ProgressCallback) -> Backbone:
     callback.working(f"Loading {name}")
     return Backbone.load(name)

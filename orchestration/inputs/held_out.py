@@ -13,6 +13,7 @@ from training.data.selection import Selection, of_classes
 from training.data.source import Source
 from training.errors import InputError
 
+DEFAULT_VALIDATION = 0.2
 TRANSFER_TEST_SHARE = 0.2
 
 NEGLIGIBLE_SHARE = 0.01
@@ -57,11 +58,11 @@ class HeldOutReader:
                 data.classes,
             )
             _check_labelled(source, "data.validation", "data.validation_labels")
-            splits["validation"] = self._prepared("Validation", source, train)
+            splits["validation"] = self.prepared("Validation", source, train)
         if data.test:
             inputs = inputs_of(data.test, given.test)
             source = self._open(inputs, data.test_labels or inside, "test", given.test_labels)
-            splits["test"] = self._prepared("Test", of_classes(source, data.classes), train)
+            splits["test"] = self.prepared("Test", of_classes(source, data.classes), train)
         if data.transfer:
             splits |= self._transfer(data.transfer, inside)
         return splits
@@ -79,7 +80,7 @@ class HeldOutReader:
             assert carved.validation is not None
             fitted, scored = carved.training, carved.validation
         train = self.preparer.further(fitted, self.preprocessing, None)
-        return {"transfer_train": train, "transfer": self._prepared("Transfer", scored, train)}
+        return {"transfer_train": train, "transfer": self.prepared("Transfer", scored, train)}
 
     def _open(
         self, inputs: list[Any], labels: str | None, split: str | None, given_labels: Any = None
@@ -88,7 +89,7 @@ class HeldOutReader:
         request = self.preprocessing.request(options, is_held_out=True, split=split)
         return open_source(inputs, request, given_labels)
 
-    def _prepared(self, name: str, source: Source, train: Split) -> Split:
+    def prepared(self, name: str, source: Source, train: Split) -> Split:
         split = self.preparer.further(source, self.preprocessing, train)
         remarks = [f"{len(split.dataset):,} samples from {source.name}", *source.warnings]
         if shared := count_shared_samples(train.dataset.x, split.dataset.x):

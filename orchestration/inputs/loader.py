@@ -6,13 +6,14 @@ from itertools import product
 
 import torch
 
-from orchestration.inputs.encoders import FROM_SCRATCH, WantedEncoders
-from orchestration.inputs.held_out import HeldOutReader, InMemory, inputs_of
+from orchestration.inputs.encoders import FROM_SCRATCH, WantedEncoders, load_backbone
+from orchestration.inputs.held_out import DEFAULT_VALIDATION, HeldOutReader, InMemory, inputs_of
 from orchestration.inputs.hints import open_with_hints
+from orchestration.inputs.structured import prepare_annotated
 from orchestration.progress import ProgressCallback
 from results.storage.manifest import Manifest
 from search_spaces.space import Space
-from search_spaces.sweep import ASK_FOR_CLUSTERS, Condition, Sweep
+from search_spaces.sweep import ASK_FOR_CLUSTERS, SIZES_NEED_VALIDITY, Condition, Sweep
 from training.clustering.hints import Hints
 from training.clustering.structure import Evidence, best_supported, usual_counts
 from training.data.dataset import Dataset, Problem
@@ -27,6 +28,7 @@ from training.data.source import Source
 from training.devices import best_device
 from training.errors import InputError, SweepFailed, listing
 from training.evaluation.objectives import OBJECTIVES, Objective
+from training.evaluation.structured import StructuredTask
 from training.graph.approximate import MAX_EXACT_ROWS
 from training.networks.encoders import Architecture
 from training.networks.pretrained import Backbone
@@ -34,7 +36,6 @@ from training.plugins import is_reference
 from training.seeds import derive_seed
 from training.settings import MethodSettings
 
-DEFAULT_VALIDATION = 0.2
 PRETRAINED = "the pretrained encoder"
 """Its key in a sweep's identity."""
 
@@ -127,6 +128,8 @@ class _InputLoader:
 
     def load(self, condition: Condition) -> ConditionInput:
         variants = _variants(condition)
+        if isinstance(condition.task, StructuredTask):
+            return self._load_structured(condition, condition.task, variants)
         encoders = WantedEncoders.of([settings for _, settings in variants])
         purpose = (condition.labelled_objective is None, _needs_labels(condition))
         key = (condition.data.model_dump_json(exclude={"clusters"}), encoders, purpose)
@@ -137,10 +140,13 @@ class _InputLoader:
         objective, counts = self._objective(condition, loaded), _cluster_counts(condition, loaded)
         if loaded.hints and objective.needs_labels:
             raise InputError("hints: they guide a run without labels, and labels rank this one.")
+        if condition.data.sizes != "unknown" and not objective.takes_sizes:
+            raise InputError(SIZES_NEED_VALIDITY)
         check_enough_samples("the data", loaded.train.dataset.x, counts[-1])
         loaded = replace(loaded, objective=objective, clusters=counts[0], evidence=[])
         is_weighed = objective.fuses_graph or len(counts) > 1
-        if is_weighed or _any_sets(condition.spaces.values(), "preprocessing", "standard"):
+        spaces = condition.spaces.values()
+        if is_weighed or _any_sets(spaces, "preprocessing", "standard") or _picks_readout(spaces):
             self._loaded[key] = loaded = _with_rescalings(loaded)
         if is_weighed:
             loaded = self._with_evidence(loaded, counts, condition.seed)
@@ -158,6 +164,39 @@ class _InputLoader:
             self._callback.working("Finding each sample's neighbours")
             self._loaded[key] = loaded = loaded.with_graphs()
         return loaded
+
+    def _load_structured(
+        self,
+        condition: Condition,
+        task: StructuredTask,
+        variants: list[tuple[Space, MethodSettings]],
+    ) -> ConditionInput:
+        if any(each is not None for each in vars(self._given).values()):
+            raise InputError(f"A {task.product} reads its data and annotations from files.")
+        key = (condition.data.model_dump_json(), task.name)
+        if key not in self._loaded:
+            self._callback.working("Reading the annotations")
+            found = prepare_annotated(condition.data, task, self._preparer)
+            train = found.splits.pop("train").changing(
+                validation=found.splits["validation"].dataset
+            )
+            self._loaded[key] = ConditionInput(
+                found.preprocessing, found.description, train, found.splits
+            )
+            self._callback.read(found.description)
+        assert condition.labelled_objective is not None
+        names = sorted({settings.pretrained for _, settings in variants if settings.pretrained})
+        loaded = replace(
+            self._loaded[key],
+            pretrained=[load_backbone(name, self._callback) for name in names],
+            objective=condition.labelled_objective,
+            clusters=len(self._loaded[key].train.classes),
+        )
+        for space, settings in variants:
+            self._check_trains(space, problem := loaded.problem_for(space))
+            with torch.random.fork_rng(devices=[]):
+                space.method_class(settings, problem)  # It refuses an encoder that it cannot use.
+        return replace(loaded, pool=_pool(condition, loaded))
 
     def _with_evidence(self, loaded: ConditionInput, counts: range, seed: int) -> ConditionInput:
         if loaded.train.dataset.kind.traits.needs_learned_features:
@@ -258,6 +297,10 @@ def _variants(condition: Condition) -> list[tuple[Space, MethodSettings]]:
 
 def _any_sets(spaces: Iterable[Space], setting: str, other_than: object) -> bool:
     return any(value != other_than for space in spaces for value in space.values_of(setting))
+
+
+def _picks_readout(spaces: Iterable[Space]) -> bool:
+    return any("best" in space.values_of("readout") for space in spaces if space.has("readout"))
 
 
 def _refines(spaces: list[Space]) -> bool:

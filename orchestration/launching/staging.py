@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from orchestration.inputs.structured import request_of
 from orchestration.progress import ProgressCallback
 from results.storage import layout
 from results.storage.store import Store
@@ -20,14 +21,32 @@ from training.data.readers.remote import TRANSFERS_AT_ONCE, is_uri
 from training.data.selection import Selection
 from training.data.source import Request
 from training.errors import InputError
+from training.evaluation.structured import StructuredTask
 from training.networks.pretrained import STAGED_MODELS
 
 
 def check_local_data(sweep: Sweep) -> None:
     """Find here what would otherwise be found only after the upload."""
-    for data in {cell.data.model_dump_json(): cell.data for cell in sweep.conditions}.values():
+    for cell in {cell.data.model_dump_json(): cell for cell in sweep.conditions}.values():
+        data = cell.data
         if all(_local("path", path) for path in data.path) and not is_uri(data.labels):
-            _check_reads(data)
+            if isinstance(cell.task, StructuredTask):
+                _check_annotations(data, cell.task)
+            else:
+                _check_reads(data)
+
+
+def _check_annotations(data: DataSection, task: StructuredTask) -> None:
+    if any(Path(path).is_file() for path in data.all_paths):
+        raise InputError(
+            "The images would not travel with a file of annotations. Give their folder as the "
+            "data, and the file as its labels."
+        )
+    labels = filter(None, (data.labels, data.validation_labels, data.test_labels))
+    if any(Path(path).is_dir() for path in labels):
+        raise InputError("A folder of labels does not travel. Put it inside the data's folder.")
+    if all(_local("path", path) for path in data.all_paths):
+        task.read(request_of(data, task))
 
 
 def _check_reads(data: DataSection) -> None:

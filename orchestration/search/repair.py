@@ -34,8 +34,9 @@ def delete_empty_files(store: Store, note: Callable[[str], None]) -> None:
 
 
 def _has_merged_trials(files: set[str]) -> bool:
-    """Whether some trial has assignments, but is neither running nor in a file of its own."""
-    trials = (layout.trial_of(name) for name in files if name.startswith("assignments/"))
+    """Whether some trial has left its results, but is neither running nor in a file of its own."""
+    left = (name for name in files if name.startswith(("assignments/", layout.WEIGHTS)))
+    trials = map(layout.trial_of, left)
     return any(
         not files & {f"trials/{trial_file(trial)}", layout.running_file(trial)}
         for trial in trials
@@ -47,7 +48,7 @@ def reopen_damaged_trials(store: Store, sweep: Sweep, manifest: Manifest) -> Non
     """Queue again each trial that has lost what the answer needs, and clear away orphans."""
     tables = Tables(store)
     rows = tables.read("trials").to_pylist()
-    damaged = _without_their_files(store, rows)
+    damaged = _without_their_files(store, rows, manifest)
     if damaged:
         for row in damaged:
             spec = _spec_of(row, sweep, manifest)
@@ -64,7 +65,7 @@ def reopen_damaged_trials(store: Store, sweep: Sweep, manifest: Manifest) -> Non
         tables.keep_trials("epochs", pc.field("trial").isin(list(known) or [-1]))
 
 
-def _without_their_files(store: Store, rows: list[Row]) -> list[Row]:
+def _without_their_files(store: Store, rows: list[Row], manifest: Manifest) -> list[Row]:
     present = {*store.sizes("assignments"), *store.sizes(layout.WEIGHTS)}
     by_condition = defaultdict(list)
     for row in rows:
@@ -77,7 +78,10 @@ def _without_their_files(store: Store, rows: list[Row]) -> list[Row]:
         trial = row["trial"]
         needs_weights = trial in winners or row["role"] == "repeat"
         has_weights = layout.weights_file(trial) in present or not needs_weights
-        return has_weights and f"assignments/{trial_file(trial)}" in present
+        needs_assignments = manifest.conditions[row["condition"]].task.has_assignments
+        return has_weights and (
+            f"assignments/{trial_file(trial)}" in present or not needs_assignments
+        )
 
     used = [*(row for best in voters for row in best), *repeats]
     return [row for row in used if not has_its_files(row)]

@@ -56,7 +56,7 @@ class TrialSpec(BaseModel):
     def recipe(self) -> Recipe:
         # A record may hold loop settings that a method which only fits ignores.
         kind = method_class(self.implementation).Settings
-        settings = kind.model_validate(self.settings, extra="ignore")
+        settings = kind.model_validate({**kind.before_added, **self.settings}, extra="ignore")
         return Recipe(
             self.implementation, settings, self.clusters, self.objective, self.seed, self.milestones
         )

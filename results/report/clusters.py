@@ -153,7 +153,7 @@ def _facts(members: pd.DataFrame, total: int, stability: float | None) -> str:
 def _examples(rows: pd.DataFrame) -> dict[str, list[Example]]:
     found = {
         kind: [
-            Example(_name_of(row), row.confidence, _data_uri(row.thumbnail))
+            Example(_name_of(row), row.confidence, data_uri(row.thumbnail))
             for row in rows[rows["example"] == kind].itertuples()
         ]
         for kind in ("typical", "doubtful")
@@ -166,7 +166,7 @@ def _name_of(sample: Any) -> str:
     return charts.shortened(sample.id) if has_id else f"row {sample.row}"
 
 
-def _data_uri(image: object) -> str | None:
+def data_uri(image: object) -> str | None:
     if not isinstance(image, bytes):
         return None
     return f"data:image/webp;base64,{base64.b64encode(image).decode()}"

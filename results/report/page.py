@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
-from results.report import clusters, curves, ensemble, labels, search, settings
+from results.report import clusters, curves, detections, ensemble, labels, search, settings
 from results.report.blocks import Block, Verdict
 from results.report.charts import shortened
 from results.report.grid import cell_name, grid, short_cells
@@ -29,7 +29,9 @@ ROOMY_CONDITIONS = 6
 SCALES = (1, 1 / 2, 1 / 4, 1 / 16, 1 / 64)
 MAX_DATA_LETTERS = 1000
 
-SECTIONS: dict[str, tuple[Callable[[Material], Iterator[Block]], ...]] = {
+Sections = dict[str, tuple[Callable[[Material], Iterator[Block]], ...]]
+
+SECTIONS: Sections = {
     "Clusters": (clusters.clusters,),
     "Search": (
         search.failures,
@@ -42,6 +44,13 @@ SECTIONS: dict[str, tuple[Callable[[Material], Iterator[Block]], ...]] = {
     "Labels": (labels.confusion, labels.recall_by_size, labels.objective_against_accuracy),
     "Diagnostics": (curves.diagnostics,),
 }
+OWN_SECTIONS: dict[str, Sections] = {
+    "detect": {
+        "Detections": (detections.boxes, detections.scores),
+        **{title: SECTIONS[title] for title in ("Search", "Diagnostics")},
+    }
+}
+"""For the tasks that have no assignments."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +89,7 @@ def _part(material: Material, overview: Overview) -> _Part:
     condition = material.condition
     sections = {
         condition.info.task.plural.capitalize() if title == "Clusters" else title: blocks
-        for title, makers in SECTIONS.items()
+        for title, makers in OWN_SECTIONS.get(condition.info.task.name, SECTIONS).items()
         if (blocks := [block for make in makers for block in make(material)])
     }
     data = [shortened(sentence, MAX_DATA_LETTERS) for sentence in condition.info.data]

@@ -35,13 +35,15 @@ def about_state(overview: Overview) -> list[str]:
 
 def _about_data(material: Material) -> list[str]:
     skipped = len(material.frame("skipped"))
-    unread = f"{skipped:,} sample(s) could not be read. The table “skipped” says why."
+    what = "sample(s)" if material.condition.info.task.has_assignments else "annotation(s)"
+    unread = f"{skipped:,} {what} could not be read. The table “skipped” says why."
     return [*([unread] if skipped else []), *material.condition.info.cautions]
 
 
 def _answer(material: Material) -> tuple[str, str]:
     condition, info = material.condition, material.condition.info
-    headline = f"A classifier of {info.clusters:,} classes, trained on {info.samples:,} samples"
+    classes = f"{info.clusters:,} class{'es' * (info.clusters > 1)}"
+    headline = f"A {info.task.product} of {classes}, trained on {info.samples:,} samples"
     sentences = []
     if not info.task.trains_on_labels:
         counts = material.predictions.query("split == 'train'")["cluster"].value_counts()

@@ -17,7 +17,10 @@ class TaskInfo(BaseModel):
     noun: str = "cluster"
     plural: str = "clusters"
     column: str = "cluster"
+    product: str = "classifier"
+    class_score: str = "recall"
     trains_on_labels: bool = False
+    has_assignments: bool = True
 
 
 class ConditionInfo(BaseModel):

@@ -82,7 +82,8 @@ class ConditionOverview:
     @property
     def telling_split(self) -> str:
         """The scored split that best predicts new data: test, else validation, else train."""
-        present = {row["split"] for row in self.summary if row["acc"] is not None}
+        column = "acc" if self.info.task.has_assignments else "objective"
+        present = {row["split"] for row in self.summary if row[column] is not None}
         return next((split for split in ("test", "validation") if split in present), "train")
 
     @property
@@ -150,8 +151,8 @@ class ConditionOverview:
                     f"The saved model follows the consensus on only {row['agreement']:.0%} of the "
                     "samples. For these samples, use the table of predictions."
                 )
-            if row["answer"] == "winner" and row["split"] == "train":
-                found += self._missing_repeats_of(row["trial"])
+        for winner in {row["trial"] for row in self.summary if row["answer"] == "winner"}:
+            found += self._missing_repeats_of(winner)
         return found
 
     def _missing_repeats_of(self, winner: int) -> list[str]:

@@ -140,5 +140,19 @@ def table_schemas(
     return {name: pa.schema({**shared, **columns}) for name, columns in tables.items()}
 
 
+def with_own_columns(
+    schemas: Mapping[str, pa.Schema], scores: Iterable[str], others: Mapping[str, Iterable[str]]
+) -> dict[str, pa.Schema]:
+    """Add the columns that only one task has."""
+    added = {table: [*scores] for table in ("trials", "epochs", "classes")}
+    added["summary"] = [name for score in scores for name in (score, f"{score}_std")]
+    return {
+        table: pa.schema(
+            [*schema, *((name, _FLOAT) for name in (*added.get(table, ()), *others.get(table, ())))]
+        )
+        for table, schema in schemas.items()
+    }
+
+
 def _prefixed(prefix: str, types: Mapping[str, type]) -> Columns:
     return {prefix + name: _ARROW_TYPES[kind] for name, kind in types.items()}

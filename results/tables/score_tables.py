@@ -21,7 +21,7 @@ class TextTable(NamedTuple):
 
 
 def filled(rows: list[Row], columns: Iterable[str]) -> list[str]:
-    return [column for column in columns if any(row[column] is not None for row in rows)]
+    return [column for column in columns if any(row.get(column) is not None for row in rows)]
 
 
 def leaderboard(rows: list[Row], objective: str) -> TextTable:

@@ -15,6 +15,9 @@ SCORE_NAMES = {
     "medium_acc": "medium",
     "tail_acc": "tail",
     "recovered_ratio": "size ratio",
+    "ap": "AP",
+    "ap50": "AP50",
+    "ap75": "AP75",
 }
 
 

@@ -1,10 +1,10 @@
 # ACT learns features without labels: consweep run act --data PATH [--labels L | --clusters K]
 # If the data has labels, they rank the trials, by kNN accuracy on a fifth that is held out.
-# To keep them out of it, set `objective: modularity`.
+# To keep them out of it, set `objective: validity`.
 
 data:
   path: sklearn:digits
-  clusters: 10                    # for k-means on the features
+  clusters: 10                    # to find in the features
   # validation: 0.2               # a fraction, or a path
   # transfer: other_data/         # probe the winner's encoder on a second labelled data set
 

@@ -17,11 +17,12 @@ methods:
       transform: {choice: [projection, diagonal]}
       num_transforms: {int: [10, 100]}                                     # M
       projection_dim: {choice: [8, 16, 32], when: {transform: projection}}
+      transport: {choice: [sinkhorn, partial]}                             # equal sizes, or any
       w_cluster: {log: [0.25, 4]}                                          # BYOL's weight is 1
       w_consensus: {log: [0.25, 4]}
       learning_rate: {log: [1e-3, 1e-2]}
 
-objective: auto                   # modularity, or agreement for photos trained from scratch
+objective: auto                   # validity, or agreement for photos trained from scratch
 budget: {trials: 24}              # also: minutes, gpu_hours
 pruning: {grace: 0.25, keep: 0.5} # from a quarter of the epochs on, the better half goes on
 ensemble: {members: 8}

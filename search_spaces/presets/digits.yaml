@@ -11,6 +11,7 @@ methods:
       encoder: small_cnn
       hidden_dim: 128
       embedding_dim: 64
+      readout: scores             # the prototypes: enough for clusters of equal size
       learning_rate: 5e-3
     search:                       # chosen by Optuna: choice, int, uniform or log
       transform: {choice: [projection, diagonal]}

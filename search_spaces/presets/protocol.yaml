@@ -13,17 +13,21 @@ methods:
       encoder_width: 256
       latent_dim: 64
       embedding_dim: 32
-      restarts: 10                # of k-means, which reads out the clusters
+      batch_size: 128
+      readout: best               # the best of several clusterings; `kmeans` is the paper's
+      restarts: 3
+      eval_every: 1000            # so it is scored only at the pruning rungs and each stage's end
     search:
-      mass_start: {uniform: [0.05, 0.5]}      # the share that is transported, at first
-      mass_end: {uniform: [0.6, 1]}           # and in the end
-      kl_weight: {log: [0.03, 3]}             # the higher, the more equal the clusters
-      positive_weight: {uniform: [0.5, 0.95]}
-      temperature: {log: [0.1, 1]}
+      rebalance: {choice: [true, false]}      # whether the last stage uses the partial transport
+      mass_start: {uniform: [0.05, 0.5], when: {rebalance: true}}   # the share that is moved first
+      mass_end: {uniform: [0.6, 1], when: {rebalance: true}}        # and in the end
+      kl_weight: {log: [0.03, 3], when: {rebalance: true}}          # higher is more equal
+      positive_weight: {uniform: [0.5, 0.95], when: {rebalance: true}}
+      temperature: {log: [0.12, 0.6]}
       class_temperature: {uniform: [0.5, 1]}
-      learning_rate: {log: [1e-4, 3e-3]}
+      learning_rate: {log: [1.5e-4, 1.2e-3]}
 
-objective: auto                   # label-free
+objective: auto                   # validity, which needs no labels and does not favour equal sizes
 budget: {trials: 12}
 pruning: {grace: 0.25, keep: 0.5} # within each of the last two stages
 ensemble: {members: 8}

@@ -10,20 +10,17 @@ data:
 methods:
   score:
     settings:
+      joint: true                 # `loss` beside cross-entropy; false is the paper's two stages
       optimiser: adam             # with SGD, each loss and temperature needs a rate of its own
-      learning_rate: 3e-3
       batch_size: 128
       embedding_dim: 64
     search:
-      loss:
-        choice: [fl_anchor, fl_cf, gc_sf_anchor, gc_cf_anchor, gc_sf, logdet_cf, supcon,
-                 cross_entropy]
-      temperature:
-        log: [0.05, 1]
-        when: {loss: [fl_anchor, fl_cf, gc_sf_anchor, gc_cf_anchor, supcon]}
-      lambda: {log: [0.25, 2], when: {loss: [gc_sf, logdet_cf]}}
-      kernel: {choice: [cosine, rbf], when: {loss: [fl_cf, gc_sf, logdet_cf]}}
-      bandwidth: {log: [0.1, 2], when: {kernel: rbf}}
+      loss: {choice: [cross_entropy, fl_anchor, gc_sf_anchor, logdet_cf, supcon]}
+      w_representation: {log: [0.02, 1], when: {loss: {not: cross_entropy}, joint: true}}
+      temperature: {log: [0.3, 1], when: {loss: [fl_anchor, gc_sf_anchor]}}
+      lambda: {log: [0.25, 2], when: {loss: logdet_cf}}
+      logit_adjustment: {uniform: [0.75, 1.5]}    # 1 treats all classes as equally likely
+      learning_rate: {log: [2e-3, 1e-2]}
 
 objective: auto                   # balanced_acc
 budget: {trials: 16}

@@ -13,12 +13,11 @@ import consweep
 from orchestration.search.scheduler import Scheduler
 from training.data.dataset import Dataset
 from training.loop.device_data import DeviceData
-from training.methods import METHODS
 
 from pretend_gpu.memory import DEVICE, card
 from pretrained_models import RESNET
 from support import ROOT, blobs, command, run_here, tiny_sweep
-from trials import UNTRAINED, noise_images, tiny_settings
+from trials import ASSIGNING, UNTRAINED, noise_images, tiny_settings
 
 
 def whole_sweep():
@@ -59,8 +58,8 @@ def memory_and_methods():
 
 
 def _every_method_trains_on_the_card():
-    methods = {name: {"settings": tiny_settings(name)} for name in METHODS}
-    sweep, (x, labels) = tiny_sweep(methods=methods, grid={"method": list(METHODS)}), blobs()
+    methods = {name: {"settings": tiny_settings(name)} for name in ASSIGNING}
+    sweep, (x, labels) = tiny_sweep(methods=methods, grid={"method": list(ASSIGNING)}), blobs()
     trials = run_here(sweep, data=x, labels=labels, trials=1, out="all").trials
     assert set(trials["state"]) == {"complete"}, trials["error"].dropna().tolist()
     assert set(trials.query("device == 'cpu'")["method"]) == set(UNTRAINED)

@@ -13,13 +13,12 @@ import torch
 
 import consweep
 from search_spaces.documents import to_yaml
-from training.methods import METHODS
 
 import pretend_gpu
 from pretrained_models import RESNET, is_here
 from processes import Driver
 from support import ROOT, blobs, tiny_sweep
-from trials import UNTRAINED
+from trials import ASSIGNING, UNTRAINED
 
 needs_cuda_build = pytest.mark.skipif(
     not torch.backends.cuda.is_built() or sys.platform != "linux" or torch.cuda.is_available(),
@@ -84,6 +83,6 @@ def test_the_cuda_check_runs_on_any_machine_and_without_ray():
         [sys.executable, "-X", "importtime", *script], capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr[-2000:]
-    assert done.stdout.count(": ok;") == len(METHODS)
-    assert done.stdout.count("images a second") == len(METHODS) - len(UNTRAINED)
+    assert done.stdout.count(": ok;") == len(ASSIGNING)
+    assert done.stdout.count("images a second") == len(ASSIGNING) - len(UNTRAINED)
     assert "ray" not in {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}

@@ -11,7 +11,17 @@ from training.methods import METHODS
 from training.methods.base import Moment
 
 from support import blobs
-from trials import ALONE, FORMS, UNTRAINED, finished, noise_images, on_cpu, saved_state, trial_of
+from trials import (
+    ALONE,
+    ASSIGNING,
+    FORMS,
+    UNTRAINED,
+    finished,
+    noise_images,
+    on_cpu,
+    saved_state,
+    trial_of,
+)
 
 every_form = pytest.mark.parametrize("form", FORMS)
 trained_forms = pytest.mark.parametrize("form", [form for form in FORMS if form not in UNTRAINED])
@@ -77,7 +87,7 @@ def test_small_and_uneven_data_gives_one_answer_per_sample(form, samples, batch_
     assert len(trial.assignments) == samples
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ASSIGNING)
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_it_takes_photos(method, precision):
     data = on_cpu(noise_images(16, 3, 8, 8), np.arange(16) % 3)

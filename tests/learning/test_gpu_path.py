@@ -56,7 +56,8 @@ def waits_by_stage(trial):
 
 @pytest.mark.parametrize("form", [form for form in FORMS if form not in UNTRAINED])
 def test_no_step_waits_for_the_device_but_where_a_transport_plan_is_solved(form):
-    expected = ["rebalance"] if form.startswith("protocol") else []
+    solving = {"protocol": "rebalance", "protocol-learned": "rebalance", "concurl-partial": "train"}
+    expected = [solving[form]] if form in solving else []
     for trial in (trial_of(form), trial_of(form, photos(), **CNN)):
         assert list(waits_by_stage(trial)) == expected
 

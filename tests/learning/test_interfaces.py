@@ -1,6 +1,7 @@
 """What every objective, task, kind of data and method that only fits must do.
 
 Each test runs over a registry, so a new entry is tested without a line being added here.
+The structured task, detection, has its own tests.
 """
 
 import math
@@ -23,7 +24,7 @@ from trials import loaded, new_trial, noise_images, on_cpu, tiny_settings
 
 X, LABELS = blobs(150)
 CLUSTER = TASKS["cluster"]
-every_objective = pytest.mark.parametrize("name", OBJECTIVES)
+every_objective = pytest.mark.parametrize("name", [n for n, o in OBJECTIVES.items() if not o.task])
 FITTED = [name for name, kind in METHODS.items() if issubclass(kind, FitMethod)]
 
 
@@ -62,7 +63,7 @@ def test_an_objective_ranks_a_sweep_and_combines_its_trials(name):
     assert ("labels chose the winner" in shown) == OBJECTIVES[name].needs_labels
 
 
-@pytest.mark.parametrize("name", TASKS)
+@pytest.mark.parametrize("name", [name for name, task in TASKS.items() if task.has_assignments])
 def test_a_task_ends_in_its_own_column_and_a_model(name):
     task = TASKS[name]
     method = next(key for key, kind in METHODS.items() if kind.get_task() is task)
@@ -113,7 +114,7 @@ SAMPLES = {
 
 @pytest.mark.parametrize("kind", DataKind)
 def test_a_kind_of_data_is_decided_by_the_reader_and_its_defaults_train(kind):
-    (item,) = loaded(load_sweep(tiny_sweep()), SAMPLES[kind])
+    (item,) = loaded(load_sweep(tiny_sweep(objective="auto")), SAMPLES[kind])
     problem = item.train.dataset.problem(3)
     assert (item.train.dataset.kind, problem.kind) == (kind, kind)
     assert item.objective is OBJECTIVES[kind.traits.objective]

@@ -63,7 +63,10 @@ def test_leaks_match_a_count_of_the_mutual_edges():
 
 
 def test_overclustering_finds_the_small_groups_that_balanced_training_loses():
-    data, settings = unequal_groups((280, 60, 60)), {"epochs": 60, "batch_size": 200}
+    data, settings = (
+        unequal_groups((280, 60, 60)),
+        {"epochs": 60, "batch_size": 200, "readout": "scores"},
+    )
     plain, merged = (
         finished(new_trial(on_cpu(data.x, data.labels), overcluster=n, smoothing=3, **settings))
         for n in (1, 6)

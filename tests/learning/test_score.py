@@ -142,3 +142,36 @@ def test_members_that_hurt_on_validation_data_are_left_out_of_the_average():
     helpful = np.array([[0.4, 0.6], [0.9, 0.1], [0.1, 0.9], [0.1, 0.9]])
     assert helpful_members([good, harmful, helpful], labels) == [0, 2]
     assert average([good, helpful]).assignments.tolist() == labels.tolist()
+
+
+def test_the_joint_form_has_one_stage_in_which_both_losses_reach_the_encoder():
+    def trained(**settings):
+        trial = finished(new_trial(method="score", joint=True, **settings))
+        assert {row["stage"] for row in trial.history} == {"train"}
+        return trial
+
+    light, heavy = trained(w_representation=0.5), trained(w_representation=2.0)
+    row = heavy.history[-1]
+    assert row["loss"] == pytest.approx(row["loss_classifier"] + 2 * row["loss_representation"])
+    assert not torch.equal(*(next(t.method.encoder.parameters()) for t in (light, heavy)))
+
+
+@pytest.mark.parametrize("loss", ["cross_entropy", "fl_anchor"])
+def test_logit_adjustment_gives_a_rare_class_its_share_of_an_overlap(loss):
+    labels = (np.arange(600) % 20 == 0).astype(int)
+    x = np.random.default_rng(0).normal(size=(600, 2)).astype(np.float32) + 1.0 * labels[:, None]
+    recalls = []
+    for strength in (0.0, 1.0):
+        settings = {"loss": loss, "logit_adjustment": strength, "augmentation": "none"}
+        trial = finished(new_trial(on_cpu(x.astype(np.float32), labels), "score", **settings))
+        recalls.append(trial.assignments[labels == 1].mean())
+    assert recalls[0] < 0.3 < 0.55 < recalls[1]
+
+
+def test_the_head_has_batch_norm_unless_it_is_the_papers():
+    def has_batch_norm(**settings):
+        head = new_trial(method="score", **settings).method.projection
+        return any(isinstance(layer, torch.nn.BatchNorm1d) for layer in head)
+
+    assert has_batch_norm()
+    assert not has_batch_norm(projection="plain")

@@ -85,9 +85,9 @@ def test_validation_rows_are_carved_from_each_class_and_set_no_scale():
 @pytest.mark.parametrize(
     ("method", "labels", "objective", "rows"),
     [
-        ("concurl", LABELS, "modularity", 300),
-        ("protocol", LABELS, "modularity", 300),
-        ("act", None, "modularity", 300),
+        ("concurl", LABELS, "validity", 300),
+        ("protocol", LABELS, "validity", 300),
+        ("act", None, "validity", 300),
         ("act", LABELS, "knn_acc", 240),
         ("simclr", LABELS, "knn_acc", 240),
         ("score", LABELS, "balanced_acc", 240),

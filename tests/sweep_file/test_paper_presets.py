@@ -15,10 +15,13 @@ from training.loop.device_data import DeviceData
 from training.loop.recipe import Recipe
 from training.loop.trial import start_trial
 
+from annotated import save_voc, scenes
 from trials import ALONE, loaded, noise_images
 
 ROWS = 4
 MAX_CELLS = 3
+PAPER_PRESETS = [name for name in preset_names() if name.startswith(PAPERS)]
+DETECTION = "paper/score-detection"
 
 
 def stand_in_download(name, split):
@@ -36,7 +39,7 @@ def stand_in_imagenet(classes):
                 Image.fromarray(next(pixels)).save(f"imagenet/{split}/{name}/{number}.png")
 
 
-@pytest.mark.parametrize("name", [name for name in preset_names() if name.startswith(PAPERS)])
+@pytest.mark.parametrize("name", [name for name in PAPER_PRESETS if name != DETECTION])
 def test_it_reads_its_data_and_takes_two_steps_in_each_stage(name, monkeypatch):
     monkeypatch.setattr(builtin, "_torchvision", stand_in_download)
     views = np.random.default_rng(0).normal(size=(2, 200, 5))
@@ -60,3 +63,25 @@ def test_it_reads_its_data_and_takes_two_steps_in_each_stage(name, monkeypatch):
             for step in range(2):
                 terms = trial.step(batches.batch(step), stage, step, steps=2)
                 assert terms["loss"].isfinite(), condition.grid
+
+
+def test_the_detectors_take_a_step_with_each_loss():
+    """ResNet-18 from scratch stands in for ResNet-101, whose weights the tests do not fetch."""
+    save_voc("IDD_Detection", train=scenes(4), val=scenes(2, seed=1))
+    sweep = load_sweep(DETECTION, {"data.image_size": 64, "encoder": "resnet18", "batch_size": 2})
+    for data in loaded(sweep):
+        (space,) = data.pool
+        assert [plan["learning_rate"] for plan in space.plan] == [0.001, 0.02]
+        recipe = Recipe("detector", space.settings(space.plan[0]), data.clusters, "ap50", 0)
+        trial = start_trial(recipe, DeviceData(data.train.dataset, torch.device("cpu")), ALONE)
+        (stage,) = trial.method.stages()
+        assert trial.step(trial.batches_for(stage).batch(0), stage, 0, steps=1)["loss"].isfinite()
+
+
+@pytest.mark.parametrize("name", PAPER_PRESETS)
+def test_it_keeps_the_papers_head_and_read_out(name):
+    for space in load_sweep(name).spaces.values():
+        settings = space.settings({})
+        assert not settings.picks_readout
+        if space.has("projection") and settings.loss != "cross_entropy":
+            assert settings.projection == "plain"

@@ -10,10 +10,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import consweep
-from training.methods import METHODS
 
 from support import TIMINGS, blobs, command, run_here
-from trials import UNTRAINED, tiny_settings
+from trials import ASSIGNING, UNTRAINED, tiny_settings
 
 
 def two_views(samples, seed):
@@ -40,14 +39,14 @@ def run(out, methods, keys=None, **options):
 @pytest.fixture(scope="module")
 def compared(tmp_path_factory):
     methods, out = (
-        {name: entry(name, epochs=24) for name in METHODS},
+        {name: entry(name, epochs=24) for name in ASSIGNING},
         tmp_path_factory.mktemp("all") / "out",
     )
     views = [X[:, :3], X[:, 3:]]
-    return run(out, methods, {"grid": {"method": list(METHODS)}}, data=views, clusters=3)
+    return run(out, methods, {"grid": {"method": list(ASSIGNING)}}, data=views, clusters=3)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ASSIGNING)
 def test_every_method_ends_in_a_model_that_predicts_new_data(compared, method):
     model = consweep.load(compared, f"method={method}")
     predicted = model.predict([NEW_X[:, :3], NEW_X[:, 3:]])

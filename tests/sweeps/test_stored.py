@@ -1,5 +1,6 @@
 """Sweeps and models that were stored in a released format must open in every later release."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -9,7 +10,8 @@ from pandas.testing import assert_frame_equal
 
 import consweep
 from orchestration.inputs import loader as inputs
-from results.storage.manifest import FORMAT_VERSION
+from results.storage.manifest import FORMAT_VERSION, Manifest
+from results.storage.store import Store
 from results.tables.schemas import KEYS
 
 from support import ROOT, command, run_here
@@ -77,6 +79,22 @@ def test_it_can_be_extended():
     assert_frame_equal(extended.trials[:2][before.columns], before)
     assert extended.trials["state"].tolist() == ["complete"] * 3
     assert len(extended.samples) == 24
+
+
+@pytest.mark.parametrize(
+    ("name", "setting", "then"),
+    [
+        ("classifier", "projection", "plain"),
+        ("views", "readout", "kmeans"),
+        ("table", "readout", "auto"),
+    ],
+)
+def test_it_resumes_with_the_head_the_read_out_and_the_objective_of_its_time(name, setting, then):
+    objective = Manifest.read(Store(name)).conditions[0].objective
+    trials = run_here(Path(name, "sweep.yaml"), trials=3, out=name).trials
+    assert trials["state"].tolist() == ["complete"] * 3
+    assert json.loads(trials["settings"][2])[setting] == then
+    assert Manifest.read(Store(name)).conditions[0].objective == objective != "validity"
 
 
 @pytest.mark.parametrize(("most_exact_rows", "warns"), [(10, True), (24, False)])

@@ -7,6 +7,7 @@ import numpy as np
 from training.clustering.embeddings import (
     Assign,
     by_nearest,
+    diffused,
     eigenvectors,
     fit_components,
     on_the_sphere,
@@ -41,6 +42,15 @@ def quick_cuts(x: np.ndarray, graph: Graph, counts: range, seed: int) -> Iterato
             graph.merging(parts, many, count, SMOOTHING)[parts],
         )
         yield [graph.smoothed(assignments, SMOOTHING) for assignments in rough]
+
+
+def diffusion_cut(x: np.ndarray, graph: Graph, clusters: int, seed: int) -> np.ndarray:
+    """Many k-means clusters of the diffused points, merged. It needs no eigenvectors."""
+    many, points = min(OVERCLUSTER * clusters, len(x), MAX_PARTS), diffused(graph.edges, x)
+    parts = fit_kmeans(points, max(many, clusters), seed, restarts=2)(points)
+    if many > clusters:
+        parts = graph.merging(parts, many, clusters, SMOOTHING)[parts]
+    return graph.smoothed(parts, SMOOTHING)
 
 
 def fit_best_cut(features: np.ndarray, problem: Problem, seed: int) -> Assign:

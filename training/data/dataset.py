@@ -53,8 +53,8 @@ class DataKind(StrEnum):
 
 
 TRAITS = {
-    DataKind.VECTORS: Traits("mlp", "neighbours", "modularity", are_images=False),
-    DataKind.SMALL_GREY_IMAGES: Traits("small_cnn", "affine", "modularity", has_hog=True),
+    DataKind.VECTORS: Traits("mlp", "neighbours", "validity", are_images=False),
+    DataKind.SMALL_GREY_IMAGES: Traits("small_cnn", "affine", "validity", has_hog=True),
     DataKind.PHOTOS: Traits("resnet18", "photo", "agreement", needs_learned_features=True),
 }
 
@@ -79,6 +79,8 @@ class Problem:
 
     known_kind: DataKind | None = None
     suited_rescalings: tuple[str, ...] = ()
+    class_sizes: tuple[int, ...] = ()
+    """Only for a method that trains on labels."""
 
     @property
     def final_clusters(self) -> int:
@@ -123,6 +125,9 @@ class Dataset:
     """What the user knows of the clusters' sizes."""
 
     kind: DataKind = DataKind.VECTORS
+    targets: np.ndarray | None = None
+    """What a structured task trains on, in place of `labels`."""
+
     derived: dict[Any, Any] = field(default_factory=dict, init=False)
     """A cache of the graphs and the sample on which every trial is scored."""
 
@@ -130,15 +135,24 @@ class Dataset:
         return len(self.x)
 
     def problem(self, clusters: int, *, labelled_only: bool = False) -> Problem:
-        samples = len(self.labelled_rows if labelled_only else self)
         problem = Problem(
-            samples, self.sample_shape, clusters, self.view_widths, (*self.rescalings,)
+            len(self),
+            self.sample_shape,
+            clusters,
+            self.view_widths,
+            (*self.rescalings,),
+            known_kind=self.kind,
+            suited_rescalings=self.suited_rescalings,
         )
-        return replace(problem, known_kind=self.kind, suited_rescalings=self.suited_rescalings)
+        if not labelled_only or self.targets is not None:
+            return problem
+        known = np.zeros(0, int) if self.labels is None else self.labels[self.labelled_rows]
+        sizes = np.bincount(known, minlength=clusters)
+        return replace(problem, samples=len(known), class_sizes=tuple(sizes.tolist()))
 
     @cached_property
     def without_labels(self) -> "Dataset":
-        return self._relabelled(labels=None, class_sizes=None, validation=None)
+        return self._relabelled(labels=None, class_sizes=None, validation=None, targets=None)
 
     def without_labels_at(self, rows: np.ndarray) -> "Dataset":
         if self.labels is None:
@@ -160,6 +174,8 @@ class Dataset:
 
     @property
     def labelled_rows(self) -> np.ndarray:
+        if self.targets is not None:
+            return np.arange(len(self))
         return np.flatnonzero([] if self.labels is None else self.labels != UNLABELLED)
 
     @property

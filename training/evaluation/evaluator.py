@@ -9,23 +9,26 @@ import torch
 from torch import nn
 
 from training.clustering.quick_cuts import fit_best_cut
+from training.evaluation.best_readout import fit_best_readout
 from training.evaluation.metrics import LABEL_METRICS, Scores
 from training.evaluation.objectives import OBJECTIVES, Outcome
 from training.evaluation.observation import Observation, Observer
 from training.evaluation.probes import fit_linear_probe, knn_scores, linear_scores
+from training.evaluation.structured import StructuredTask
 from training.graph.partitions import Graph
 from training.loop.device_data import DeviceData
 from training.loop.distributed import WorkerGroup
 from training.methods.base import BaseMethod, Reader
 from training.networks.precision import Precision
 
+_BEST = "the best of several"
 _READOUT_METRICS = ("objective", *LABEL_METRICS)
 
 
 class Evaluation(NamedTuple):
     metrics: Scores
-    assignments: np.ndarray
-    """Of the training rows."""
+    assignments: np.ndarray | None
+    """Of the training rows. A structured task has none."""
 
 
 def readout_columns(method: type[BaseMethod]) -> list[str]:
@@ -46,12 +49,15 @@ class Evaluator:
         seed: int,
         *,
         all_readouts: bool = False,
+        is_final: bool = True,
     ) -> None:
         self._method = method
         self._objective = OBJECTIVES[objective]
         self._seed = seed
         self._group = group
-        self._readouts = method.readouts() if all_readouts else method.readouts()[:1]
+        self._is_final = is_final
+        self._answer = _BEST if method.settings.picks_readout else method.readouts()[0]
+        self._readouts = method.readouts() if all_readouts and readout_columns(type(method)) else []
         is_probed = method.get_task().is_probed or self._objective.probe is not None
         probes = is_probed and len(data.dataset.labelled_rows) > 0
         precision = Precision(method.settings.precision, group.device, data.dataset.kind)
@@ -69,7 +75,7 @@ class Evaluator:
         return seen
 
     def assignments(self, seen: Observation, readout: str | None = None) -> np.ndarray:
-        name = readout or self._readouts[0]
+        name = readout or self._answer
         if (seen, name) not in self._assignments:
             assignments = self._merged(name, self._parts_of(seen, name))
             if (rounds := self._method.settings.smoothing) and seen is self.training:
@@ -81,13 +87,13 @@ class Evaluator:
     def scores(self, seen: Observation, *, thorough: bool = True) -> Scores:
         """The linear probe is slow, so it is left out unless `thorough` or the objective."""
         probed = self.probe(seen, linear=thorough or self._objective.probe == "linear")
-        return self._readout_scores(seen, self._readouts[0], probed)
+        return self._readout_scores(seen, self._answer, probed)
 
     def readout_scores(self, seen: Observation, known: Scores) -> Scores:
         """The columns of `readout_columns`. `known` are the scores, which hold the probes'."""
         return {
             f"{metric}_{readout}": value
-            for readout in (self._readouts if readout_columns(type(self._method)) else ())
+            for readout in self._readouts
             for metric, value in self._readout_scores(seen, readout, known).items()
             if metric in _READOUT_METRICS
         }
@@ -103,7 +109,9 @@ class Evaluator:
         dataset, clusters = seen.dataset, self._method.problem.final_clusters
         views = None
         if seen.paired is not None:
-            first, second = np.split(self._merged(readout, self._reader(readout)(seen.paired)), 2)
+            # `best` gives a view the cluster of the nearest training row, which is its own.
+            own = self._method.readouts()[0] if readout == _BEST else readout
+            first, second = np.split(self._merged(own, self._reader(own)(seen.paired)), 2)
             views = (first, second)
         outcome = Outcome(self.assignments(seen, readout), dataset, clusters, probed, views)
         return self._method.get_task().scores(outcome, self._objective)
@@ -111,7 +119,11 @@ class Evaluator:
     def _reader(self, name: str) -> Reader:
         if name not in self._readers:
             method, outputs = self._method, self.training.plain
-            if name == self._readouts[0] and getattr(method.settings, "recluster", False):
+            if name == _BEST:
+                self._readers[name] = fit_best_readout(
+                    method, self.training, self._seed, thorough=self._is_final
+                )
+            elif name == self._answer and getattr(method.settings, "recluster", False):
                 assign = fit_best_cut(outputs["embedding"].numpy(), method.problem, self._seed)
                 self._readers[name] = lambda seen: assign(seen["embedding"].numpy())
             else:
@@ -122,7 +134,8 @@ class Evaluator:
         """The outputs for all of large data are never held at once. All workers must call this."""
         if seen.is_whole:
             return
-        names = self._readouts if self._group.leads else []
+        of_views = self._method.readouts()[:1] if seen.paired else []
+        names = {self._answer, *self._readouts, *of_views} if self._group.leads else set()
         self._parts |= {(seen, name): np.empty(len(data), np.int32) for name in names}
         for rows, outputs in self._observer.blocks(data):
             for name in names:
@@ -167,7 +180,11 @@ def begin_evaluation(
     That needs only their outputs, and only the leader's gives a result.
     """
     group.copy_leader_buffers(method)
-    evaluator = Evaluator(method, data, group, objective, seed, all_readouts=is_final)
+    if isinstance(task := method.get_task(), StructuredTask):
+        return _begin_structured(task, method, data, group, objective)
+    evaluator = Evaluator(
+        method, data, group, objective, seed, all_readouts=is_final, is_final=is_final
+    )
     scored = evaluator.training if data.validation is None else evaluator.observe(data.validation)
     if not group.leads:
         return lambda: None
@@ -186,3 +203,18 @@ def begin_evaluation(
         return Evaluation({k: np.asarray(v).tolist() for k, v in metrics.items()}, assignments)
 
     return score
+
+
+def _begin_structured(
+    task: StructuredTask, method: BaseMethod, data: DeviceData, group: WorkerGroup, objective: str
+) -> Callable[[], Evaluation | None]:
+    validation = data.validation
+    assert validation is not None
+    precision = Precision(method.settings.precision, group.device, data.dataset.kind)
+    outputs = Observer(method, precision, group).outputs(validation)
+
+    def score() -> Evaluation:
+        by_class = task.class_scores(outputs, validation.dataset)
+        return Evaluation(task.mean_scores(by_class, objective), None)
+
+    return score if group.leads else lambda: None

@@ -53,6 +53,9 @@ class Objective(ABC):
     needs_labels = False
     """If so, it is scored on a validation split. If not, it is given no labels."""
 
+    task: str | None = None
+    """The one task that it can rank, if that has no assignments."""
+
     needs_views = False
     probe: Literal["knn", "linear"] | None = None
     """The probe that must be fitted at every evaluation."""
@@ -178,8 +181,11 @@ class ValidationScore(Objective):
 
     needs_labels = True
 
-    def __init__(self, name: str, probe: Literal["knn", "linear"] | None = None) -> None:
+    def __init__(
+        self, name: str, probe: Literal["knn", "linear"] | None = None, task: str | None = None
+    ) -> None:
         self.name = name
+        self.task = task
         self.probe = probe
 
     def score(self, outcome: Outcome) -> float | None:
@@ -196,5 +202,6 @@ OBJECTIVES: dict[str, Objective] = {
         ValidationScore("balanced_acc"),
         ValidationScore("knn_acc", probe="knn"),
         ValidationScore("linear_acc", probe="linear"),
+        *(ValidationScore(name, task="detect") for name in ("ap", "ap50", "ap75")),
     )
 }

@@ -36,8 +36,10 @@ class Observation:
     """A method's outputs for one split."""
 
     dataset: Dataset
+    rows: np.ndarray
+    """All of them or, of large data, a sample that is the same in every trial."""
+
     plain: Outputs
-    """For all rows or, of large data, for a sample that is the same in every trial."""
 
     paired: Outputs | None
     """For one view of some samples, followed by those for another view."""
@@ -57,14 +59,13 @@ class Observer:
     precision: Precision
     group: WorkerGroup
     needs_pairs: bool = False
-    needs_features: bool = False
-    """They can be far wider than the other outputs."""
+    is_probed: bool = False
 
     def observe(self, data: DeviceData) -> Observation:
         rows = sampled_rows(len(data), MAX_OBSERVED_ROWS)
         plain = self._outputs(data, torch.from_numpy(rows), data.samples)
         paired = self._paired(data) if self.needs_pairs else None
-        return Observation(data.dataset, plain, paired, self._labelled(data, rows, plain))
+        return Observation(data.dataset, rows, plain, paired, self._labelled(data, rows, plain))
 
     def blocks(self, data: DeviceData) -> Iterator[tuple[slice, Outputs]]:
         """Yield the outputs for all rows. Each block spans the data, which may be sorted."""
@@ -73,11 +74,15 @@ class Observer:
             rows = torch.arange(first, len(data), count)
             yield slice(first, None, count), self._outputs(data, rows, data.samples)
 
+    def outputs(self, data: DeviceData) -> Outputs:
+        """For all rows at once, however many."""
+        return self._outputs(data, torch.arange(len(data)), data.samples)
+
     def _labelled(
         self, data: DeviceData, rows: np.ndarray, outputs: Outputs
     ) -> LabelledFeatures | None:
         labels, known = data.dataset.labels, data.dataset.labelled_rows
-        if not self.needs_features or labels is None or not len(known):
+        if not self.is_probed or labels is None or not len(known):
             return None
         # The sample could miss the few rows that have labels.
         if len(rows) < len(data) and len(known) < len(data):
@@ -121,8 +126,8 @@ class Observer:
             samples = samples_of(chunk)
             with self.precision.autocast():
                 parts.append(self.method.embed(samples))
-            if not self.needs_features:
-                parts[-1].pop("features", None)
+            if not (self.is_probed or self.method.settings.picks_readout):
+                parts[-1].pop("features", None)  # They can be far wider than the other outputs.
             beat()
         outputs = {
             name: share.gather(torch.cat([part[name].float() for part in parts])).cpu()

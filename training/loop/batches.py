@@ -22,7 +22,7 @@ class Batch:
     views: list[Tensor]
     share: Shard
     labels: Tensor | None = None
-    """Class numbers from 0. Only a method whose task trains on labels gets them."""
+    """Class numbers from 0, or a structured task's targets. Only if the task trains on labels."""
 
 
 class BatchSource(Protocol):

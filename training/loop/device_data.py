@@ -71,6 +71,8 @@ class DeviceData:
 
     @cached_property
     def labels(self) -> Tensor:
+        if self.dataset.targets is not None:
+            return torch.tensor(self.dataset.targets, device=self.device)
         return torch.tensor(self.dataset.labels, dtype=torch.int64, device=self.device)
 
     @cached_property

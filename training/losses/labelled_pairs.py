@@ -7,7 +7,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from training.losses.masking import logsumexp_where, off_diagonal
+from training.losses.masking import logsumexp_where, mean_where, off_diagonal
 
 Kernel = Literal["cosine", "rbf", "euclidean"]
 
@@ -27,6 +27,8 @@ class LabelledPairs:
 
     kernel: Kernel = "cosine"
     bandwidth: float | None = None
+    anchors: Tensor | None = None
+    """The rows that have a term in SupCon and in SCoRe's per-anchor losses. By default all."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -46,6 +48,13 @@ class LabelledPairs:
     @cached_property
     def has_positive(self) -> Tensor:
         return self.positives.any(dim=1)
+
+    def mean_of_anchors(self, terms: Tensor, *, needs_positive: bool) -> Tensor:
+        if self.anchors is None:
+            return mean_where(terms, self.has_positive) if needs_positive else terms.mean()
+        return mean_where(
+            terms, self.anchors & self.has_positive if needs_positive else self.anchors
+        )
 
     @cached_property
     def cosines(self) -> Tensor:

@@ -16,7 +16,7 @@ OPL_FLOOR = 1e-6
 def supcon(pairs: LabelledPairs) -> Tensor:
     everyone = logsumexp_where(pairs.logits, pairs.positives | pairs.negatives)
     alike = sum_where(pairs.logits, pairs.positives) / pairs.positives.sum(dim=1).clamp_min(1)
-    return pairs.kappa * mean_where(everyone - alike, pairs.has_positive)
+    return pairs.kappa * pairs.mean_of_anchors(everyone - alike, needs_positive=True)
 
 
 def submod_supcon(pairs: LabelledPairs) -> Tensor:

@@ -1,7 +1,7 @@
 """SCoRe's losses and their baselines, by name."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -70,14 +70,20 @@ def score_loss(
     # Not an `if`, which would make the host wait for a GPU.
     has_classes = (labels != labels[0]).any()
     embeddings = torch.where(has_classes, embeddings, embeddings.detach())
+    pairs, loss = pairs_for(name, embeddings, labels, temperature, weight), LOSSES[name]
+    pairs = replace(pairs, kernel=kernel if loss.takes_kernel else "cosine", bandwidth=bandwidth)
+    divisor = 1 if summed else len(pairs) ** loss.power
+    return torch.where(has_classes, loss.compute(pairs) / divisor, 0)
+
+
+def pairs_for(
+    name: str, embeddings: Tensor, labels: Tensor, temperature: float | None, weight: float | None
+) -> LabelledPairs:
+    """With the loss's own τ and λ where none is given."""
     loss = LOSSES[name]
-    pairs = LabelledPairs(
+    return LabelledPairs(
         normalize(embeddings, dim=1),
         labels,
         temperature=loss.temperature if temperature is None else temperature,
         weight=loss.weight if weight is None else weight,
-        kernel=kernel if loss.takes_kernel else "cosine",
-        bandwidth=bandwidth,
     )
-    divisor = 1 if summed else len(pairs) ** loss.power
-    return torch.where(has_classes, loss.compute(pairs) / divisor, 0)

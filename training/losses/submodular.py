@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from training.losses.labelled_pairs import LabelledPairs
-from training.losses.masking import logsumexp_where, mean_where, sum_where
+from training.losses.masking import logsumexp_where, sum_where
 
 
 def fl_cf(pairs: LabelledPairs) -> Tensor:
@@ -52,15 +52,15 @@ def _regularised_logdet(matrix: Tensor, weight: float) -> Tensor:
 
 
 def fl_anchor(pairs: LabelledPairs) -> Tensor:
-    return pairs.kappa * pairs.log_negatives.mean()
+    return pairs.kappa * pairs.mean_of_anchors(pairs.log_negatives, needs_positive=False)
 
 
 def gc_sf_anchor(pairs: LabelledPairs) -> Tensor:
     log_weight = pairs.logits.new_full((), pairs.weight).log()
     within = logsumexp_where(pairs.logits, pairs.positives) + log_weight
-    return pairs.kappa * mean_where(pairs.log_negatives - within, pairs.has_positive)
+    return pairs.kappa * pairs.mean_of_anchors(pairs.log_negatives - within, needs_positive=True)
 
 
 def gc_cf_anchor(pairs: LabelledPairs) -> Tensor:
     cuts = pairs.log_negatives.exp() / pairs.positives.sum(dim=1).clamp_min(1)
-    return pairs.kappa * pairs.weight * mean_where(cuts, pairs.has_positive)
+    return pairs.kappa * pairs.weight * pairs.mean_of_anchors(cuts, needs_positive=True)

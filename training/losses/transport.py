@@ -3,7 +3,9 @@
 import math
 from typing import Literal, NamedTuple
 
+import numpy as np
 import torch
+from scipy.special import logsumexp, softmax
 from torch import Tensor
 
 from training.losses.precision import full_precision
@@ -14,6 +16,7 @@ MIN_PROBABILITY = 1e-8
 MAX_ROUNDS = 1000
 ROUNDS_PER_CHECK = 5
 MIN_PLAIN_EPSILON = 0.05
+CODE_TOLERANCE = 1e-3
 
 
 class Transport(NamedTuple):
@@ -45,28 +48,45 @@ def partial_transport(
     if not 0 < mass <= 1:
         raise ValueError(f"mass is {mass}; it must be above 0 and at most 1.")
     clusters = cost.shape[1]
-    # On the host: the rounds are tiny, and each check would make it wait for a GPU.
-    log_kernel = torch.nn.functional.pad(-cost.detach().cpu().double() / epsilon, (0, 1))
-    targets = log_kernel.new_tensor([mass / clusters] * clusters + [1 - mass]) * len(cost)
-    powers = log_kernel.new_tensor([kl_weight / (kl_weight + epsilon)] * clusters + [1])
-    kernel, log_targets = log_kernel.exp(), targets.log()
+    # In NumPy: the rounds are tiny, and each check would make the host wait for a GPU.
+    log_kernel = np.pad(-cost.detach().cpu().double().numpy() / epsilon, ((0, 0), (0, 1)))
+    targets = np.array([mass / clusters] * clusters + [1 - mass]) * len(cost)
+    powers = np.array([kl_weight / (kl_weight + epsilon)] * clusters + [1])
 
-    def plain_round(log_scales: Tensor) -> Tensor:
-        return powers * (log_targets - ((1 / (kernel @ log_scales.exp())) @ kernel).log())
+    def plain_round(log_scales: np.ndarray) -> np.ndarray:
+        return powers * (log_targets - np.log((1 / (kernel @ np.exp(log_scales))) @ kernel))
 
-    def careful_round(log_scales: Tensor) -> Tensor:
-        row_sums = (log_kernel + log_scales).logsumexp(dim=1, keepdim=True)
-        return powers * (log_targets - (log_kernel - row_sums).logsumexp(dim=0))
+    def careful_round(log_scales: np.ndarray) -> np.ndarray:
+        row_sums = logsumexp(log_kernel + log_scales, axis=1, keepdims=True)
+        return powers * (log_targets - logsumexp(log_kernel - row_sums, axis=0))
 
     one_round = plain_round if epsilon >= MIN_PLAIN_EPSILON else careful_round
-    log_scales, rounds = torch.zeros_like(targets), 0
-    while rounds < MAX_ROUNDS:
-        previous, log_scales, rounds = log_scales, one_round(log_scales), rounds + 1
-        # At full mass the virtual cluster's scale is 0, and its change NaN.
-        if rounds % ROUNDS_PER_CHECK == 0 and not ((log_scales - previous).abs() > tolerance).any():
-            break
-    plan = (log_kernel + log_scales).softmax(dim=1)[:, :clusters]
-    return Transport(plan.to(cost), rounds)
+    log_scales, rounds = np.zeros_like(targets), 0
+    # At full mass the virtual cluster's scale is 0, and its change NaN.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        kernel, log_targets = np.exp(log_kernel), np.log(targets)
+        while rounds < MAX_ROUNDS:
+            previous, log_scales, rounds = log_scales, one_round(log_scales), rounds + 1
+            if (
+                rounds % ROUNDS_PER_CHECK == 0
+                and not (abs(log_scales - previous) > tolerance).any()
+            ):
+                break
+    plan = softmax(log_kernel + log_scales, axis=1)[:, :clusters]
+    return Transport(torch.from_numpy(plan).to(cost), rounds)
+
+
+@full_precision
+def partial_codes(scores: Tensor, mass: float, epsilon: float, kl_weight: float) -> Tensor:
+    """As `sinkhorn` for cosines (..., samples, clusters), but clusters may differ in size.
+
+    A doubtful sample's code sums to less than 1, so it counts for less.
+    """
+    costs = (1 - scores).reshape(-1, *scores.shape[-2:])
+    plans = [
+        partial_transport(cost, mass, epsilon, kl_weight, CODE_TOLERANCE).plan for cost in costs
+    ]
+    return torch.stack(plans).view_as(scores) / mass
 
 
 @full_precision

@@ -3,6 +3,7 @@
 import inspect
 from functools import cache
 
+from training.detection.method import Detector
 from training.errors import InputError, listing, near_miss
 from training.methods.act import ACT
 from training.methods.base import BaseMethod, Method
@@ -19,6 +20,7 @@ METHODS: dict[str, type[BaseMethod]] = {
     "act": ACT,
     "protocol": PROTOCOL,
     "score": SCoRe,
+    "detector": Detector,
     "kmeans": KMeans,
     "gaussian_mixture": Mixture,
     "spectral": Spectral,

@@ -102,6 +102,12 @@ class FitMethod(BaseMethod):
 
 class KMeansSettings(FitSettings):
     components: int | None = Field(default=None, ge=1)
+    readout: Literal["kmeans", "best"] = "kmeans"
+    """`best` gives the learned methods' read-out with no network before it, as their control."""
+
+    @property
+    def picks_readout(self) -> bool:
+        return self.readout == "best"
 
 
 class KMeans(FitMethod):

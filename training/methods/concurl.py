@@ -17,14 +17,16 @@ from training.loop.optimisation import Optimisation
 from training.losses.byol import byol_loss, follow, target_momentum
 from training.losses.clustering import prototype_scores, sinkhorn, swapped_prediction_loss
 from training.losses.transforms import RandomTransforms
+from training.losses.transport import partial_codes, transported_mass
 from training.methods.base import Method, Moment, Outputs, Reader, Stage
 from training.networks.encoders import build_encoder, projection_head
-from training.settings import TrainingSettings
+from training.settings import ClustererSettings
 
 AGREEMENT_SAMPLES = 2048
+MASS_RAMP = 0.5
 
 
-class ConCURLSettings(TrainingSettings):
+class ConCURLSettings(ClustererSettings):
     w_byol: float = Field(default=1.0, ge=0)
     w_cluster: float = Field(default=1.0, ge=0)
     w_consensus: float = Field(default=1.0, ge=0)
@@ -41,9 +43,14 @@ class ConCURLSettings(TrainingSettings):
     temperature: float = Field(default=0.1, gt=0)
     epsilon: float = Field(default=0.05, gt=0)
     sinkhorn_iterations: int = Field(default=3, ge=1)
+    transport: Literal["sinkhorn", "partial"] = "sinkhorn"
+    """What makes the codes. `partial` is PROTOCOL's, which lets clusters differ in size."""
+
+    transport_kl_weight: float = Field(default=0.1, gt=0)
+    transport_mass_start: float = Field(default=0.5, gt=0, le=1)
     target_momentum: float = Field(default=0.99, ge=0, le=1)
     anneal: bool = False
-    readout: Literal["auto", "scores", "codes", "kmeans"] = "auto"
+    readout: Literal["best", "auto", "scores", "codes", "kmeans"] = "best"  # type: ignore[assignment]
 
     @model_validator(mode="after")
     def _has_something_to_learn_and_read(self) -> Self:
@@ -52,7 +59,7 @@ class ConCURLSettings(TrainingSettings):
         if not self.w_cluster and self.readout in ("scores", "codes"):
             raise ValueError(
                 f"readout '{self.readout}' needs trained prototypes, so w_cluster must be "
-                "above 0; otherwise use 'kmeans' or 'auto'"
+                "above 0; otherwise use 'best' or 'kmeans'"
             )
         return self
 
@@ -114,7 +121,7 @@ class ConCURL(Method):
     def forward(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
         settings = self.settings
         features = [self.encoder(view) for view in batch.views]
-        terms = self._cluster_terms(features, batch) if self._clusters else {}
+        terms = self._cluster_terms(features, batch, moment) if self._clusters else {}
         if settings.w_byol:
             predictions = torch.stack([self.predictor(self.projector(f)) for f in features])
             with torch.no_grad():
@@ -128,12 +135,14 @@ class ConCURL(Method):
         weighted = [weights[name] * term for name, term in terms.items()]
         return {"loss": torch.stack(weighted).sum(), **terms}
 
-    def _cluster_terms(self, features: list[Tensor], batch: Batch) -> dict[str, Tensor]:
+    def _cluster_terms(
+        self, features: list[Tensor], batch: Batch, moment: Moment
+    ) -> dict[str, Tensor]:
         settings = self.settings
         embeddings = torch.stack([self.cluster_head(f) for f in features])
         scores = prototype_scores(embeddings, self.prototypes)
         global_scores = batch.share.gather(scores.transpose(0, 1)).transpose(0, 1)
-        codes = self._codes(global_scores)[:, batch.share.rows]
+        codes = self._codes(global_scores, moment.progress)[:, batch.share.rows]
         terms = {}
         if settings.w_cluster:
             terms["loss_cluster"] = swapped_prediction_loss(scores, codes, settings.temperature)
@@ -145,8 +154,12 @@ class ConCURL(Method):
             )
         return terms
 
-    def _codes(self, scores: Tensor) -> Tensor:
-        return sinkhorn(scores, self.settings.epsilon, self.settings.sinkhorn_iterations)
+    def _codes(self, scores: Tensor, progress: float = 1.0) -> Tensor:
+        settings = self.settings
+        if settings.transport == "sinkhorn":
+            return sinkhorn(scores, settings.epsilon, settings.sinkhorn_iterations)
+        mass = transported_mass(settings.transport_mass_start, 1, progress / MASS_RAMP)
+        return partial_codes(scores, mass, settings.epsilon, settings.transport_kl_weight)
 
     def after_step(self, batch: Batch, moment: Moment) -> None:
         if self._clusters:

@@ -13,7 +13,7 @@ from training.loop.batches import Batch
 from training.loop.optimisation import Optimisation
 from training.methods.base import Method, Outputs, Stage
 from training.networks.encoders import build_encoder, projection_head
-from training.settings import TrainingSettings
+from training.settings import ClustererSettings
 
 WARMUP_STEPS = 500
 LONGEST_WARMUP = 0.1
@@ -21,7 +21,7 @@ DROPS = (0.95, 0.975)
 DROP_FACTOR = 0.2
 
 
-class JointEmbeddingSettings(TrainingSettings):
+class JointEmbeddingSettings(ClustererSettings):
     least_default_batch: ClassVar[int] = 256
     photo_style: ClassVar[Literal["concurl", "act", "score"]] = "act"
 

@@ -90,9 +90,12 @@ class PROTOCOL(Method):
     def stages(self) -> list[Stage]:
         optimisation = Optimisation.of(self.settings)
         views = 1 if self._uses_data_views else 2
+        renamed = {} if self.settings.rebalance else {"rebalance": "align"}
         return [
             # Most of what is searched has no effect until the second stage.
-            Stage(name, epochs, optimisation, views, scored=name != "reconstruct")
+            Stage(
+                renamed.get(name, name), epochs, optimisation, views, scored=name != "reconstruct"
+            )
             for name, epochs in self.settings.stage_epochs(self.problem).items()
             if epochs
         ]

@@ -6,12 +6,12 @@ from pydantic import Field, model_validator
 
 from training.data.dataset import Problem
 from training.losses.transport import Cost
-from training.settings import TrainingSettings
+from training.settings import ClustererSettings
 
 PAPER_LAYERS = (500, 500, 2000)
 
 
-class PROTOCOLSettings(TrainingSettings):
+class PROTOCOLSettings(ClustererSettings):
     default_steps: ClassVar[int] = 1200
     most_default_epochs: ClassVar[int] = 400
     least_default_batch: ClassVar[int] = 256
@@ -24,6 +24,9 @@ class PROTOCOLSettings(TrainingSettings):
 
     align_epochs: int | None = Field(default=None, ge=0)
     rebalance_epochs: int | None = Field(default=None, ge=0)
+
+    rebalance: bool = True
+    """If not, the last stage goes on aligning, with no transport."""
 
     latent_dim: int = Field(default=512, ge=2)
     embedding_dim: int = Field(default=128, ge=2)
@@ -43,7 +46,7 @@ class PROTOCOLSettings(TrainingSettings):
     epsilon: float = Field(default=0.1, gt=0)
     cost: Cost = "neg_log"
     w_self_label: float = Field(default=1.0, ge=0)
-    readout: Literal["kmeans", "heads"] = "kmeans"
+    readout: Literal["best", "kmeans", "heads"] = "best"  # type: ignore[assignment]
 
     @model_validator(mode="after")
     def _has_a_scored_stage(self) -> Self:

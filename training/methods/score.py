@@ -1,8 +1,9 @@
 """SCoRe: submodular losses for imbalanced classes (Majee et al., ICML 2024; arXiv 2310.00165)."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import torch
 from pydantic import Field, field_validator
@@ -18,10 +19,10 @@ from training.losses.masking import mean_where
 from training.losses.metric_learning import focal_loss
 from training.losses.score import LOSSES, score_loss
 from training.methods.base import Method, Moment, Outputs, Stage
-from training.networks.encoders import build_encoder, plain_mlp
+from training.networks.encoders import build_encoder, plain_mlp, projection_head
 from training.settings import TrainingSettings
 
-ONE_STAGE_LOSSES = ("cross_entropy", "focal")
+CLASSIFIER_LOSSES = ("cross_entropy", "focal")
 WARMUP = 0.01
 WARMUP_ABOVE_BATCH = 256
 MIN_CLASSIFIER_STEPS = 200
@@ -30,6 +31,8 @@ MIN_CLASSIFIER_STEPS = 200
 class SCoReSettings(TrainingSettings):
     least_default_batch: ClassVar[int] = 256
     photo_style: ClassVar[Literal["concurl", "act", "score"]] = "score"
+
+    before_added: ClassVar[Mapping[str, Any]] = {"projection": "plain"}
 
     optimiser: Literal["adam", "sgd"] = "sgd"
     learning_rate: float = Field(default=0.05, gt=0)
@@ -42,6 +45,14 @@ class SCoReSettings(TrainingSettings):
     bandwidth: float | None = Field(default=None, gt=0)
     gamma: float = Field(default=2.0, ge=0)
 
+    joint: bool = False
+    """Whether cross-entropy and `loss` train the encoder together, in one stage."""
+
+    w_representation: float = Field(default=1.0, gt=0)
+    logit_adjustment: float = Field(default=0.0, ge=0)
+    """Times the log of each class's share, added to the logits in training (Menon et al., 2021)."""
+
+    projection: Literal["batch_norm", "plain"] = "batch_norm"
     views: int | None = Field(default=None, ge=1, le=16)
     embedding_dim: int = Field(default=128, ge=2)
     classifier_epochs: int | None = Field(default=None, ge=1)
@@ -50,7 +61,7 @@ class SCoReSettings(TrainingSettings):
     @field_validator("loss")
     @classmethod
     def _names_a_loss(cls, name: str) -> str:
-        names = [*LOSSES, *ONE_STAGE_LOSSES]
+        names = [*LOSSES, *CLASSIFIER_LOSSES]
         if name not in names:
             raise ValueError(
                 f"unknown loss '{name}'.{near_miss(name, names)} Allowed: {listing(names)}."
@@ -83,21 +94,26 @@ class SCoRe(Method):
     all_readouts = ("classifier",)
     task_name = "classify"
     settings: SCoReSettings
+    adjustment: Tensor
 
     def __init__(self, settings: SCoReSettings, problem: Problem) -> None:
         super().__init__(settings, problem)
         self.encoder = build_encoder(settings, problem)
         width = self.encoder.width
         self.classifier = nn.Linear(width, problem.clusters)
-        if settings.loss not in ONE_STAGE_LOSSES:
-            self.projection = plain_mlp(width, width, settings.embedding_dim)
+        if settings.loss not in CLASSIFIER_LOSSES:
+            head = projection_head if settings.projection == "batch_norm" else plain_mlp
+            self.projection = head(width, width, settings.embedding_dim)
+        sizes = torch.tensor(problem.class_sizes or [1] * problem.clusters).clamp_min(1)
+        adjustment = settings.logit_adjustment * (sizes / sizes.sum()).log()
+        self.register_buffer("adjustment", adjustment, persistent=False)
 
     def stages(self) -> list[Stage]:
         settings, problem = self.settings, self.problem
         epochs = settings.epochs_for(problem)
         warmup = WARMUP if settings.batch_size_for(problem) > WARMUP_ABOVE_BATCH else 0
         first = replace(Optimisation.of(settings), warmup=warmup, drops=(0.7, 0.8, 0.9))
-        if settings.loss in ONE_STAGE_LOSSES:
+        if settings.joint or settings.loss in CLASSIFIER_LOSSES:
             return [Stage("train", epochs, first, settings.views or 1)]
         second = Optimisation(
             "sgd", settings.classifier_rate, drops=(0.6, 0.75, 0.9), drop_factor=0.2
@@ -118,11 +134,13 @@ class SCoRe(Method):
         # In the first of two stages the classifier only looks on, so that trials can be scored.
         logits = self.classifier(features if moment.stage == "train" else features.detach())
         gamma = self.settings.gamma if self.settings.loss == "focal" else 0
-        classifier_loss = focal_loss(logits, batch.labels.repeat(len(batch.views)), gamma)
+        labels = batch.labels.repeat(len(batch.views))
+        classifier_loss = focal_loss(logits + self.adjustment, labels, gamma)
         terms = {"loss": classifier_loss, "loss_classifier": classifier_loss}
-        if moment.stage == "represent":
+        if moment.stage != "classify" and self.settings.loss not in CLASSIFIER_LOSSES:
             terms |= self._representation_terms(features, batch.labels, batch)
-            terms["loss"] = classifier_loss + terms["loss_representation"]
+            weighted = self.settings.w_representation * terms["loss_representation"]
+            terms["loss"] = classifier_loss + weighted
         return terms
 
     def _representation_terms(

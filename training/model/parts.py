@@ -1,12 +1,11 @@
 """What a model is made of, and how it is stored: one safetensors file, with no pickle."""
 
-import json
 from dataclasses import dataclass, replace
 from typing import Annotated
 
 from pydantic import BaseModel, Field
-from safetensors.torch import load, save
-from torch import Tensor, nn
+from safetensors.torch import load
+from torch import nn
 
 from training.data.options import ReadOptions
 from training.data.prepare.collecting import Layout
@@ -14,13 +13,10 @@ from training.data.prepare.preprocessing import Preprocessing
 from training.data.prepare.rescaling import unfitted
 from training.data.prepare.scaling import Scaling
 from training.data.readers.files import reading
-from training.errors import InputError
+from training.model.model_file import FORMAT_VERSION, description_in, group_of, to_file
 from training.model.support import Support
 from training.networks.encoders import Architecture, Encoder
 from training.networks.pretrained import Backbone, BackboneSpec
-
-FORMAT_VERSION = 2
-_METADATA_KEY = "consweep"
 
 
 class _Description(BaseModel):
@@ -74,21 +70,16 @@ class Parts:
             "head": self.head.state_dict(),
             "support": self.support.state_dict() if self.support else {},
         }
-        tensors = {
-            f"{group}/{name}": tensor.cpu().contiguous()
-            for group, weights in groups.items()
-            for name, tensor in weights.items()
-        }
-        return save(tensors, {_METADATA_KEY: description.model_dump_json()})
+        return to_file(description, groups)
 
     @classmethod
     def from_bytes(cls, content: bytes, name: str) -> "Parts":
         with reading(name, "a model"):
             tensors = load(content)
-            described = _description_in(content, name)
+            described = description_in(content, name, _Description)
             backbone = None
             if described.backbone:
-                backbone = Backbone.restore(described.backbone, _group("backbone", tensors))
+                backbone = Backbone.restore(described.backbone, group_of("backbone", tensors))
             frozen = backbone if described.encoder else None
             preprocessing = Preprocessing(
                 described.options, described.layout, frozen, described.scaling, described.id_columns
@@ -96,32 +87,15 @@ class Parts:
             if described.rescaling:
                 shapes = (preprocessing.sample_shape, preprocessing.view_widths)
                 rescale = unfitted(described.rescaling, *shapes)
-                rescale.load_state_dict(_group("rescale", tensors))
+                rescale.load_state_dict(group_of("rescale", tensors))
                 preprocessing = replace(preprocessing, rescale=rescale)
             if described.encoder:
                 encoder = described.encoder.build(preprocessing.sample_shape)
-                encoder.load_state_dict(_group("encoder", tensors))
+                encoder.load_state_dict(group_of("encoder", tensors))
             else:
                 assert backbone is not None
                 encoder = Encoder(backbone, width=backbone.width)
             head = nn.Linear(encoder.width, described.clusters)
-            head.load_state_dict(_group("head", tensors))
-            support = Support(buffers) if (buffers := _group("support", tensors)) else None
+            head.load_state_dict(group_of("head", tensors))
+            support = Support(buffers) if (buffers := group_of("support", tensors)) else None
         return cls(preprocessing, encoder, head, described.classes, support)
-
-
-def _description_in(content: bytes, name: str) -> _Description:
-    # A safetensors file starts with the length of its JSON header.
-    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-    stored = json.loads(header["__metadata__"][_METADATA_KEY])
-    if stored["format_version"] > FORMAT_VERSION:
-        raise InputError(
-            f"{name} has format {stored['format_version']}, and this consweep reads formats up "
-            f"to {FORMAT_VERSION}. Upgrade consweep."
-        )
-    return _Description.model_validate(stored)
-
-
-def _group(group: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    prefix = f"{group}/"
-    return {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}

@@ -85,11 +85,15 @@ def stream(parts: Parts, source: Source) -> Iterator[Predictions]:
         yield Predictions(rows, embeddings, probabilities, outliers, chunk.skipped)
         skipped |= chunk.skipped
         start += count
+    check_some_were_read(source, skipped)
+    source.warnings.extend(drift.warnings() if drift else ())
+
+
+def check_some_were_read(source: Source, skipped: dict[int, str]) -> None:
     if len(skipped) == source.count:
         raise InputError(
             f"Nothing in {source.name} can be used. {describe_skipped(source, skipped)}."
         )
-    source.warnings.extend(drift.warnings() if drift else ())
 
 
 def _watch(parts: Parts) -> DriftWatch | None:

@@ -113,6 +113,11 @@ class Backbone(nn.Module):
         states = outputs.last_hidden_state
         return states[:, 0] if states.ndim == 3 else states.mean(dim=(2, 3))
 
+    def hidden_states(self, images: Tensor) -> tuple[Tensor, ...]:
+        """The output of each stage, for images at their own size."""
+        pixels = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+        return self.network(pixel_values=pixels, output_hidden_states=True).hidden_states
+
     def freeze_idle_parameters(self) -> None:
         """DDP rejects parameters that get no gradient, such as a token used only in pretraining."""
         self.eval()(self._blank()).sum().backward()

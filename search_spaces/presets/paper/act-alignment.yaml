@@ -9,7 +9,7 @@ data:
 
 methods:
   act:
-    settings: {encoder: resnet18, epochs: 1000, lambda: 0.1}
+    settings: {encoder: resnet18, epochs: 1000, lambda: 0.1, readout: kmeans}
 
 grid:
   w_align:

@@ -9,17 +9,17 @@ data:
 
 methods:
   act:                            # 68.24 / 58.35
-    settings: {encoder: resnet18, epochs: 1000, lambda: 5e-4}
+    settings: {encoder: resnet18, epochs: 1000, lambda: 5e-4, readout: kmeans}
   barlow_twins:                   # 56.75 / 47.91
-    settings: {encoder: resnet18, epochs: 1000}
+    settings: {encoder: resnet18, epochs: 1000, readout: kmeans}
   haochen:                        # 53.75 / 48.40
-    settings: {encoder: resnet18, epochs: 1000}
+    settings: {encoder: resnet18, epochs: 1000, readout: kmeans}
   simclr:                         # 66.83 / 56.56
-    settings: {encoder: resnet18, epochs: 1000}
+    settings: {encoder: resnet18, epochs: 1000, readout: kmeans}
   byol:                           # 66.60 / 56.82
-    settings: {encoder: resnet18, epochs: 1000}
+    settings: {encoder: resnet18, epochs: 1000, readout: kmeans}
   swav:                           # 56.80 / 47.09
-    settings: {encoder: resnet18, epochs: 1000}
+    settings: {encoder: resnet18, epochs: 1000, readout: kmeans}
 
 grid:
   method: [act, barlow_twins, haochen, simclr, byol, swav]

@@ -9,7 +9,7 @@ data:
 
 methods:
   act:
-    settings: {encoder: resnet18, epochs: 1000}
+    settings: {encoder: resnet18, epochs: 1000, readout: kmeans}
 
 grid:
   lambda:

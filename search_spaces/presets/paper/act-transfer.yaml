@@ -10,9 +10,9 @@ data:
 
 methods:
   act:                            # 80.57 / 73.41
-    settings: {encoder: resnet18, epochs: 1000, lambda: 5e-4}
+    settings: {encoder: resnet18, epochs: 1000, lambda: 5e-4, readout: kmeans}
   barlow_twins:                   # 73.56 / 66.34
-    settings: {encoder: resnet18, epochs: 1000}
+    settings: {encoder: resnet18, epochs: 1000, readout: kmeans}
 
 grid:
   method: [act, barlow_twins]

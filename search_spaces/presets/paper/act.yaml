@@ -9,17 +9,17 @@ data:
 
 methods:
   act:                            # 92.11 / 90.01
-    settings: {encoder: resnet18, epochs: 1000, lambda: 5e-3}
+    settings: {encoder: resnet18, epochs: 1000, lambda: 5e-3, readout: kmeans}
   barlow_twins:                   # 83.96 / 81.18
-    settings: {encoder: resnet18, epochs: 1000}
+    settings: {encoder: resnet18, epochs: 1000, readout: kmeans}
   haochen:                        # 86.95 / 82.83
-    settings: {encoder: resnet18, epochs: 1000}
+    settings: {encoder: resnet18, epochs: 1000, readout: kmeans}
   simclr:                         # 91.80 / 88.42
-    settings: {encoder: resnet18, epochs: 1000}
+    settings: {encoder: resnet18, epochs: 1000, readout: kmeans}
   byol:                           # 91.73 / 89.45
-    settings: {encoder: resnet18, epochs: 1000}
+    settings: {encoder: resnet18, epochs: 1000, readout: kmeans}
   swav:                           # 85.32 / 81.61
-    settings: {encoder: resnet18, epochs: 1000}
+    settings: {encoder: resnet18, epochs: 1000, readout: kmeans}
 
 grid:
   method: [act, barlow_twins, haochen, simclr, byol, swav]

@@ -9,7 +9,7 @@ data:
 
 methods:
   concurl:
-    settings: {encoder: resnet18, epochs: 1000}
+    settings: {encoder: resnet18, epochs: 1000, readout: scores}
 
 grid:
   data:

@@ -9,7 +9,7 @@ data:
 
 methods:
   concurl:
-    settings: {encoder: resnet34, epochs: 1000, transform: projection, num_transforms: 50}
+    settings: {encoder: resnet34, epochs: 1000, transform: projection, num_transforms: 50, readout: scores}
 
 grid:
   projection_dim: [32, 64, 128, 256, 512]

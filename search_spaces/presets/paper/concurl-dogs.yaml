@@ -16,12 +16,12 @@ data:
 methods:
   byol_kmeans:         # .492 train, .444 test
     method: concurl
-    settings: {encoder: resnet34, epochs: 500, w_cluster: 0, w_consensus: 0}
+    settings: {encoder: resnet34, epochs: 500, w_cluster: 0, w_consensus: 0, readout: kmeans}
   byol_soft:           # .400 train, .408 test
     method: concurl
-    settings: {encoder: resnet34, epochs: 500, w_consensus: 0}
+    settings: {encoder: resnet34, epochs: 500, w_consensus: 0, readout: scores}
   concurl:             # .452 train, .455 test
-    settings: {encoder: resnet34, epochs: 500}
+    settings: {encoder: resnet34, epochs: 500, readout: scores}
 
 grid:
   method: [byol_kmeans, byol_soft, concurl]

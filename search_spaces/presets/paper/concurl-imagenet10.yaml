@@ -15,12 +15,12 @@ data:
 methods:
   byol_kmeans:         # .818 train, .782 test
     method: concurl
-    settings: {encoder: resnet34, epochs: 500, w_cluster: 0, w_consensus: 0}
+    settings: {encoder: resnet34, epochs: 500, w_cluster: 0, w_consensus: 0, readout: kmeans}
   byol_soft:           # .905 train, .884 test
     method: concurl
-    settings: {encoder: resnet34, epochs: 500, w_consensus: 0}
+    settings: {encoder: resnet34, epochs: 500, w_consensus: 0, readout: scores}
   concurl:             # .922 train, .864 test
-    settings: {encoder: resnet34, epochs: 500}
+    settings: {encoder: resnet34, epochs: 500, readout: scores}
 
 grid:
   method: [byol_kmeans, byol_soft, concurl]

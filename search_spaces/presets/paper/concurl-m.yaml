@@ -9,7 +9,7 @@ data:
 
 methods:
   concurl:
-    settings: {encoder: resnet34, epochs: 1000, projection_dim: 64}
+    settings: {encoder: resnet34, epochs: 1000, projection_dim: 64, readout: scores}
 
 grid:
   transform: [projection, diagonal]

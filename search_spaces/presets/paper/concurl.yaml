@@ -10,12 +10,12 @@ data:
 methods:
   byol_kmeans:         # .290 train, .276 test
     method: concurl
-    settings: {encoder: resnet34, epochs: 1000, w_cluster: 0, w_consensus: 0}
+    settings: {encoder: resnet34, epochs: 1000, w_cluster: 0, w_consensus: 0, readout: kmeans}
   byol_soft:           # .565 train, .560 test
     method: concurl
-    settings: {encoder: resnet34, epochs: 1000, w_consensus: 0}
+    settings: {encoder: resnet34, epochs: 1000, w_consensus: 0, readout: scores}
   concurl:             # .623 train, .611 test
-    settings: {encoder: resnet34, epochs: 1000}
+    settings: {encoder: resnet34, epochs: 1000, readout: scores}
 
 grid:
   method: [byol_kmeans, byol_soft, concurl]

@@ -9,7 +9,7 @@ data:
 
 methods:
   protocol:
-    settings: {reconstruct_epochs: 200, align_epochs: 100, rebalance_epochs: 100}
+    settings: {reconstruct_epochs: 200, align_epochs: 100, rebalance_epochs: 100, readout: kmeans}
 
 grid:
   imbalance_ratio:
@@ -18,4 +18,5 @@ grid:
     - 0.1                         # 0.14
     - 0.05                        # 0.12
 
+objective: modularity             # with one trial, the answer is then its own, unrefined
 budget: {trials: 1}

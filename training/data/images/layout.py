@@ -136,6 +136,9 @@ class ImageLayout(BaseModel):
             tasks = (pool.submit(self._converted, file) for file in files)
             yield from (task.result() for task in ahead(tasks, self._chunk_rows))
 
+    def fitted(self, pixels: np.ndarray) -> np.ndarray:
+        return fit_to(pixels, self.height, self.width)
+
     @property
     def _chunk_rows(self) -> int:
         return max(1, min(MAX_CHUNK_ROWS, CHUNK_VALUES // math.prod(self.sample_shape)))
@@ -163,7 +166,7 @@ class ImageLayout(BaseModel):
             pixels = _pixels_of(item, least_side=2 * max(self.height, self.width))
         except UnreadableImage as error:
             return str(error)
-        pixels = fit_to(pixels, self.height, self.width)
+        pixels = self.fitted(pixels)
         if pixels.shape[2] == 3 and self.channels == 1:
             pixels = (pixels @ _LUMA)[..., None]
         elif pixels.shape[2] == 1:

@@ -18,7 +18,7 @@ def class_names(labels: pa.ChunkedArray | None, known: Sequence[str] = ()) -> tu
     present = pa.chunked_array([pc.unique(labels).drop_null()])
     taken = set(spelt_alike(known))
     new = dict(zip(one_spelling(present).to_pylist(), present.to_pylist(), strict=True))
-    return (*known, *sorted((new[key] for key in new if key not in taken), key=_natural_order))
+    return (*known, *sorted((new[key] for key in new if key not in taken), key=natural_order))
 
 
 def class_numbers(labels: pa.ChunkedArray, names: Sequence[str]) -> np.ndarray:
@@ -35,6 +35,6 @@ def spelt_alike(names: Sequence[str]) -> list[str]:
     return one_spelling(pa.chunked_array([list(names)], pa.string())).to_pylist()
 
 
-def _natural_order(name: str) -> list[tuple[int, int, str]]:
+def natural_order(name: str) -> list[tuple[int, int, str]]:
     parts = re.findall(r"^-[0-9]{1,18}|[0-9]{1,18}|[^0-9]+", name)
     return [(0, int(part), "") if part[-1] in "0123456789" else (1, 0, part) for part in parts]

@@ -51,9 +51,12 @@ class Split:
     classes: tuple[str, ...]
     """What the class numbers stand for: the training classes, then any only this split has."""
 
+    sizes: np.ndarray | None = None
+    """For a structured task, each image's width and height as it was given."""
+
     @property
     def labels_fingerprint(self) -> str | None:
-        labels = self.dataset.labels
+        labels = self.dataset.labels if self.dataset.targets is None else self.dataset.targets
         return None if labels is None else hashlib.sha256(labels.data).hexdigest()[:16]
 
     def changing(self, **changes: Any) -> "Split":

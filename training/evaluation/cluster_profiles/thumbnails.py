@@ -13,12 +13,12 @@ MAX_SIDE = 72
 LOSSLESS_UP_TO = 32
 
 
-def thumbnail(sample: np.ndarray) -> bytes:
+def thumbnail(sample: np.ndarray, max_side: int = MAX_SIDE) -> bytes:
     """`sample` is prepared. Channels that are not colours are averaged."""
     pixels = sample if sample.dtype == np.uint8 else sample * 255
     pixels = pixels.transpose(1, 2, 0) if len(pixels) == 3 else pixels.mean(axis=0)
     image = Image.fromarray(pixels.round().astype(np.uint8))
-    image.thumbnail((MAX_SIDE, MAX_SIDE))
+    image.thumbnail((max_side, max_side))
     file = io.BytesIO()
     image.save(file, "WEBP", lossless=max(image.size) <= LOSSLESS_UP_TO)
     return file.getvalue()
