@@ -56,7 +56,7 @@ class Notes(ProgressCallback):
 
 
 def prepared(images, callback=None, **overrides):
-    sweep = load_sweep(tiny_sweep(), {"data.clusters": 2, **overrides})
+    sweep = load_sweep(tiny_sweep(objective="auto"), {"data.clusters": 2, **overrides})
     return load_inputs(sweep, InMemory(images), callback=callback)[0]
 
 

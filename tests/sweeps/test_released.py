@@ -4,6 +4,7 @@ import json
 import pickle
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from consweep.cli.app import app
 from results.tables.schemas import table_schemas
 from search_spaces import defaults
 from search_spaces.documents import preset_names, read_document
+from search_spaces.loading import load_sweep
 from search_spaces.schema import SweepFile
 from search_spaces.section import fields_of
 from training.data.dataset import TRAITS, DataKind, Traits
@@ -112,7 +114,12 @@ def test_a_presets_sweep_is_resumed_by_its_command_after_the_preset_has_changed(
     def run(data, trials, out):
         return run_here("concurl", data=data, clusters=3, trials=trials, overrides=SHORT, out=out)
 
-    first = run(blobs()[0], 1, out)
+    def as_the_first_release_would(source, overrides, _):
+        return load_sweep(source, overrides, defaults.Defaults.stored(None))
+
+    loading = as_the_first_release_would if is_format_1 else load_sweep
+    with mock.patch("consweep._running.load_sweep", loading):
+        first = run(blobs()[0], 1, out)
     if is_format_1:
         manifest = json.loads(Path(first, "manifest.json").read_text())
         del manifest["defaults"]

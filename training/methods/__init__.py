@@ -3,13 +3,13 @@
 import inspect
 from functools import cache
 
-from training.detection.method import Detector
 from training.errors import InputError, listing, near_miss
 from training.methods.act import ACT
 from training.methods.base import BaseMethod, Method
 from training.methods.baselines import BYOL, BarlowTwins, HaoChen, SimCLR, SwAV
 from training.methods.classical import Hierarchy, KMeans, Mixture, Spectral
 from training.methods.concurl import ConCURL
+from training.methods.detector import Detector
 from training.methods.protocol import PROTOCOL
 from training.methods.score import SCoRe
 from training.plugins import is_reference, load_plugin

@@ -28,6 +28,14 @@ WARMUP_ABOVE_BATCH = 256
 MIN_CLASSIFIER_STEPS = 200
 
 
+def score_head(kind: Literal["batch_norm", "plain"], width: int, outputs: int) -> nn.Module:
+    if kind == "plain":
+        return plain_mlp(width, width, outputs)
+    # Centred outputs start out spread over the sphere, where a loss that only repels has a grip.
+    centring = nn.BatchNorm1d(outputs, affine=False)
+    return nn.Sequential(*projection_head(width, width, outputs), centring)
+
+
 class SCoReSettings(TrainingSettings):
     least_default_batch: ClassVar[int] = 256
     photo_style: ClassVar[Literal["concurl", "act", "score"]] = "score"
@@ -102,8 +110,7 @@ class SCoRe(Method):
         width = self.encoder.width
         self.classifier = nn.Linear(width, problem.clusters)
         if settings.loss not in CLASSIFIER_LOSSES:
-            head = projection_head if settings.projection == "batch_norm" else plain_mlp
-            self.projection = head(width, width, settings.embedding_dim)
+            self.projection = score_head(settings.projection, width, settings.embedding_dim)
         sizes = torch.tensor(problem.class_sizes or [1] * problem.clusters).clamp_min(1)
         adjustment = settings.logit_adjustment * (sizes / sizes.sum()).log()
         self.register_buffer("adjustment", adjustment, persistent=False)

@@ -13,7 +13,8 @@ from training.detection.settings import DetectorSettings
 from training.loop.batches import Batch
 from training.loop.optimisation import Optimisation
 from training.methods.base import Method, Moment, Outputs, Stage
-from training.networks.encoders import Architecture, Encoder, plain_mlp, projection_head
+from training.methods.score import score_head
+from training.networks.encoders import Architecture, Encoder
 from training.networks.pretrained import Backbone
 
 if TYPE_CHECKING:
@@ -55,8 +56,8 @@ class Detector(Method):
         self._choose_what_trains()
         if settings.loss != "none":
             # Last, so that a seed starts the detector alike with and without the loss.
-            head = projection_head if settings.projection == "batch_norm" else plain_mlp
-            self.projection = head(settings.hidden_dim, settings.hidden_dim, settings.embedding_dim)
+            widths = (settings.hidden_dim, settings.embedding_dim)
+            self.projection = score_head(settings.projection, *widths)
 
     def _choose_what_trains(self) -> None:
         """Not what the pyramid never reads, which DDP rejects, nor a pretrained model's stem."""
