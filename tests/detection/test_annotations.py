@@ -151,6 +151,12 @@ def test_unusable_boxes_are_named_and_skipped(voc):
     assert f"past the edge of JPEGImages/{FIRST_IMAGE.name}" in said
 
 
+def test_a_class_is_one_however_its_spaces_and_accents_are_typed(voc):
+    spellings = ("caf\u00e9 noir", " cafe\u0301\u00a0 noir\n")
+    FIRST.write_text(voc_text("x", (128, 96), [(each, 1, 1, 9, 9) for each in spellings]), "utf-8")
+    assert read(voc).train.classes == ("<b>=blue", spellings[0], "red")
+
+
 def test_classes_keeps_only_those_boxes(voc):
     train = read(voc, classes=["red"]).train
     reds = sum(box[0] == "red" for *_, boxes in TRAIN for box in boxes)

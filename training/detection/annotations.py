@@ -1,6 +1,7 @@
 """Images with their annotated boxes, whichever format they came in."""
 
 import math
+import unicodedata
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
@@ -85,6 +86,11 @@ class AnnotatedImage:
                 moves = (abs(a - b) for a, b in zip(box.corners, inside.corners, strict=True))
                 clipped += max(moves) > ROUNDING
         return cls(file, id, size, tuple(kept), tuple(skipped), clipped)
+
+
+def label_of(text: str) -> str:
+    """One spelling of a class, however its spaces and accents were typed."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def upright_size(file: Path | BinaryIO) -> tuple[int, int]:

@@ -4,10 +4,10 @@ import json
 from collections import defaultdict
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from training.data.readers.files import exists, reading
-from training.detection.annotations import AnnotatedImage, Box, Role
+from training.detection.annotations import AnnotatedImage, Box, Role, label_of
 from training.errors import InputError, listing
 
 Id = int | str
@@ -35,7 +35,7 @@ class _Annotation(BaseModel):
 
 class _Category(BaseModel):
     id: Id
-    name: str
+    name: str = Field(pattern=r"\S")
 
 
 class _Document(BaseModel):
@@ -47,7 +47,7 @@ class _Document(BaseModel):
 def read_coco(file: Path, root: Path | None = None) -> list[AnnotatedImage]:
     """The images are looked for in `root`, or else in the usual places near the file."""
     document = _parsed(file)
-    labels = {str(category.id): category.name.strip() for category in document.categories}
+    labels = {str(category.id): label_of(category.name) for category in document.categories}
     known, boxes = {str(image.id) for image in document.images}, defaultdict(list)
     if len(known) < len(document.images):
         raise InputError(f"{file} gives the same id to several images.")

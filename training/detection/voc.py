@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 from training.data.readers.files import IMAGE_SUFFIXES, reading
 from training.data.readers.folders import visible_files
-from training.detection.annotations import AnnotatedImage, Box, Role
+from training.detection.annotations import AnnotatedImage, Box, Role, label_of
 from training.errors import InputError
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
@@ -64,7 +64,7 @@ def _read_one(file: Path, root: Path, images: dict[str, list[Path]]) -> Annotate
 
 
 def _box(element: ElementTree.Element) -> Box:
-    if not (label := (element.findtext("name") or "").strip()):
+    if not (label := label_of(element.findtext("name") or "")):
         raise ValueError("an <object> has no <name>")
     left, top, right, bottom = (_number(element, f"bndbox/{corner}") for corner in CORNERS)
     is_difficult = (element.findtext("difficult") or "").strip().lower() in ("1", "true")
