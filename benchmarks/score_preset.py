@@ -51,8 +51,8 @@ def measured(out: Path, name: str, arm: str) -> dict[str, object]:
     answers = result.summary.query("split == 'test' and answer == 'consensus'")
     scores = 100 * answers[["balanced_acc", "tail_acc", "acc"]]
     spreads = {name: f"{each.mean():.1f} ± {each.std():.1f}" for name, each in scores.items()}
-    seconds = result.trials["device_seconds"].sum() / len(answers)
-    return {"data": name, "arm": arm, **spreads, "core-seconds": round(seconds)}
+    epochs = result.trials["epochs"].sum() / len(answers)
+    return {"data": name, "arm": arm, **spreads, "epochs": round(epochs)}
 
 
 def main(out: Path, data: Annotated[list[str] | None, typer.Option()] = None) -> None:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from consweep._query import query
     from consweep._result import Result
     from consweep._running import run
+    from consweep._studying import ablate, retrain, trial
     from training.errors import InputError, SweepFailed
     from training.model import Model
 
@@ -20,9 +21,12 @@ __all__ = [
     "Result",
     "SweepClustering",
     "SweepFailed",
+    "ablate",
     "load",
     "query",
+    "retrain",
     "run",
+    "trial",
 ]
 
 # Imported on first use: torch and Ray take seconds, and most commands need neither.
@@ -35,6 +39,7 @@ _HOMES = {
     "load": "consweep._models",
     "query": "consweep._query",
     "run": "consweep._running",
+    **dict.fromkeys(("ablate", "retrain", "trial"), "consweep._studying"),
 }
 
 

@@ -24,11 +24,12 @@ BAR_WIDTH = 30
 
 
 @contextlib.contextmanager
-def progress_display(is_shown: bool) -> Iterator[ProgressCallback]:
+def progress_display(is_shown: bool, *, is_live: bool = True) -> Iterator[ProgressCallback]:
+    """A live view would draw over a debugger's prompt."""
     screen = console(stderr=True)
     if not is_shown:
         yield ProgressCallback()
-    elif screen.is_interactive:
+    elif screen.is_interactive and is_live:
         with Live(console=screen, transient=True, redirect_stdout=False) as live:
             yield _LiveView(screen, live)
     else:

@@ -1,6 +1,7 @@
 """A stored sweep's tables, as DataFrames."""
 
 import os
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from consweep._errors import one_input_error
@@ -73,6 +74,18 @@ class Result:
     @property
     def skipped(self) -> "DataFrame":
         return self._table("skipped")
+
+    @property
+    def differences(self) -> "DataFrame":
+        """For an ablation: each value's scores, and their paired differences from the first's."""
+        import pandas as pd
+
+        from results.tables.differences import Difference, differences
+        from results.tables.overview import Overview
+
+        with one_input_error():
+            found = differences(Overview.read(self._store).conditions)
+        return pd.DataFrame(map(vars, found), columns=[field.name for field in fields(Difference)])
 
     def study(self, condition: int | str | None = None, *, storage: str | None = None) -> "Study":
         """The searched trials of one condition, for Optuna's plots.

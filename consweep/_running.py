@@ -2,18 +2,21 @@
 
 import os
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from consweep._errors import one_input_error
 from consweep._progress import progress_display
 from consweep._result import Result
-from orchestration.driver import run_sweep
+from orchestration.driver import LoadSweep, run_sweep
+from orchestration.follow_ups import starting_from
 from orchestration.inputs.held_out import InMemory
+from orchestration.stored_sweep import StoredSweep
+from results.storage.manifest import IN_MEMORY
+from results.storage.store import Store
+from search_spaces.defaults import Defaults
 from search_spaces.loading import SweepSource, load_sweep
+from search_spaces.sweep import Sweep
 from training.data.readers.reading import as_inputs, is_path
-
-IN_MEMORY = "(given in Python)"
 
 
 def run(
@@ -30,6 +33,7 @@ def run(
     workers: int | None = None,
     gpus: float | None = None,
     overrides: Mapping[str, Any] | None = None,
+    start_from: str | os.PathLike[str] | None = None,
     address: str | None = None,
     out: str | os.PathLike[str] | None = None,
     progress: bool = True,
@@ -51,6 +55,7 @@ def run(
         workers: Processes per trial.
         gpus: GPUs per worker; a fraction packs several trials on a card.
         overrides: Dotted keys of the sweep file, or bare settings, with their values.
+        start_from: Another sweep, whose best settings are tried first.
         address: A Ray cluster to join, or "none" to run the trials in this process, without Ray.
             By default a Ray that is initialised already is used and left running.
         out: A folder or URI. By default a folder under `runs/`.
@@ -62,9 +67,32 @@ def run(
     """
     changes = named_overrides(clusters, trials, seed, workers, gpus, hints)
     locations, objects = sorted_inputs(data, labels, test, test_labels)
-    load = partial(load_sweep, sweep, {**locations, **changes, **(overrides or {})})
+    load = sweep_loader(sweep, {**locations, **changes, **(overrides or {})}, start_from)
+    return run_loaded(load, InMemory(**objects), out, address, progress)
+
+
+def sweep_loader(
+    source: SweepSource, overrides: dict[str, Any], start_from: str | os.PathLike[str] | None
+) -> LoadSweep:
+    def load(defaults: Defaults | None) -> Sweep:
+        sweep = load_sweep(source, overrides, defaults)
+        if start_from is None:
+            return sweep
+        first = starting_from(StoredSweep(Store(start_from)), sweep)
+        return load_sweep(source, overrides | first, defaults)
+
+    return load
+
+
+def run_loaded(
+    load: LoadSweep,
+    given: InMemory,
+    out: str | os.PathLike[str] | None,
+    address: str | None,
+    progress: bool,
+) -> Result:
     with one_input_error(), progress_display(progress) as callback:
-        return Result(run_sweep(load, InMemory(**objects), out, address, callback).location)
+        return Result(run_sweep(load, given, out, address, callback).location)
 
 
 def named_overrides(

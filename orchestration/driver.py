@@ -16,18 +16,23 @@ from orchestration.output import Output
 from orchestration.progress import ProgressCallback
 from orchestration.search.scheduler import Scheduler
 from orchestration.search.trial_log import TrialLog
+from orchestration.stored_sweep import check_data_is_at_hand
 from results.report import report_page
 from results.storage import layout
 from results.storage.manifest import Status
 from results.storage.store import Store
-from results.tables.overview import condition_name, failure_reasons
+from results.tables.differences import as_latex, difference_table, differences
+from results.tables.overview import Overview, condition_name, failure_reasons
 from search_spaces.defaults import Defaults
 from search_spaces.sweep import Condition, Sweep
 from training.errors import SweepFailed
 
+LoadSweep = Callable[[Defaults | None], Sweep]
+"""Takes the defaults of the stored sweep, if one is resumed."""
+
 
 def run_sweep(
-    load_sweep: Callable[[Defaults | None], Sweep],
+    load_sweep: LoadSweep,
     given: InMemory,
     out: str | os.PathLike[str] | None,
     address: str | None,
@@ -37,6 +42,7 @@ def run_sweep(
     with silenced("optuna"), contextlib.closing(Output(out)) as output:
         # A stored sweep is resumed with the defaults that it began with.
         sweep = output.sweep_to_run(load_sweep)
+        check_data_is_at_hand(sweep, given)
         with open_executor(address, sweep, callback) as executor:
             inputs = load_inputs(sweep, given, output.stored, executor.features, callback)
             if output.holds_other_data(sweep, inputs):
@@ -99,6 +105,8 @@ def _finish(store: Store, failures: list[str], callback: ProgressCallback) -> No
     Status.read(store).model_copy(update={"state": state}).write(store)
     callback.working("Writing the report")
     store.write(layout.REPORT, report_page(store).encode())
+    if found := differences(Overview.read(store).conditions):
+        store.write(layout.DIFFERENCES, as_latex(difference_table(found)).encode())
     if failures:
         where = f"The trials are recorded in {store.location}; {layout.REPORT} there has more."
         raise SweepFailed("\n".join([*failures, where]))

@@ -9,13 +9,14 @@ from glob import escape
 from importlib.metadata import version
 from pathlib import Path
 
-from orchestration.inputs.identity import check_unchanged, has_settings_of, identity_of, short_hash
+from orchestration.inputs.growth import allowed_changes, with_stored_numbers
+from orchestration.inputs.identity import has_settings_of, identity_of, short_hash
 from orchestration.inputs.loader import ConditionInput
 from orchestration.search.repair import delete_empty_files, reopen_damaged_trials
 from orchestration.search.trial_log import TrialLog
 from results.storage import layout
 from results.storage.lease import Lease
-from results.storage.manifest import ConditionInfo, Manifest, TaskInfo, stored_manifest
+from results.storage.manifest import Change, ConditionInfo, Manifest, TaskInfo, stored_manifest
 from results.storage.store import OutputError, Store
 from results.tables.parquet import Tables
 from results.tables.schemas import table_schemas, with_own_columns
@@ -50,7 +51,7 @@ class Output:
     def sweep_to_run(self, load: Callable[[Defaults | None], Sweep]) -> Sweep:
         """Without an `out`, look under runs/ for what this command made under other defaults."""
         if self.stored:
-            return load(Defaults.stored(self.stored.defaults))
+            return _as_stored(load(Defaults.stored(self.stored.defaults)), self.stored)
         today = load(None)
         for folder in () if self._store else sorted(Path("runs").glob(f"{escape(today.name)}-*")):
             with contextlib.suppress(InputError, OutputError):
@@ -82,9 +83,10 @@ class Output:
         assert store is not None
         manifest = _manifest_of(sweep, inputs)
         if stored:
-            check_unchanged(store.location, stored.identity, manifest.identity)
+            changes = allowed_changes(store, stored, manifest, sweep)
             inputs = _keep_first_runs_choices(manifest, stored, inputs, note)
             delete_empty_files(store, note)
+            manifest.changes = [*stored.changes, *_dated(changes, store, note)]
         store.delete_partial_files()
         manifest.write(store)
         store.write(layout.SWEEP_FILE, to_yaml(sweep.resolved_document()).encode())
@@ -114,6 +116,13 @@ class Output:
         store.wait_out_outages()
 
 
+def _as_stored(sweep: Sweep, stored: Manifest) -> Sweep:
+    """It keeps its name and its preset, also when it is resumed from its own sweep.yaml."""
+    presets = Defaults.stored(stored.defaults).used_by(stored.name, ()).presets
+    defaults = sweep.defaults.model_copy(update={"presets": sweep.defaults.presets | presets})
+    return with_stored_numbers(replace(sweep, name=stored.name, defaults=defaults), stored)
+
+
 def _default_store(sweep: Sweep, inputs: Sequence[ConditionInput]) -> Store:
     return Store(f"runs/{sweep.name}-{short_hash(identity_of(sweep, inputs))}")
 
@@ -138,12 +147,16 @@ def _manifest_of(sweep: Sweep, inputs: Sequence[ConditionInput]) -> Manifest:
                 samples=len(item.train.dataset),
                 approximate_graph=item.has_approximate_graph,
                 repeats=sweep.file.repeats,
+                data_kind=item.train.dataset.kind,
+                has_spread=sweep.file.ensemble.spread,
+                source=" ".join(Path(path).name or path for path in condition.data.path),
                 data=item.description.sentences(),
                 cautions=item.description.cautions,
             )
             for condition, item in zip(sweep.conditions, inputs, strict=True)
         ],
         trials_per_condition=sweep.file.budget.trials,
+        limits={name: space.limits for name, space in sweep.spaces.items()},
     )
 
 
@@ -151,7 +164,7 @@ def _keep_first_runs_choices(
     manifest: Manifest, stored: Manifest, inputs: list[ConditionInput], note: Callable[[str], None]
 ) -> list[ConditionInput]:
     """Stored rows name a grid's data by its first path, and rounding could tip the choice of K."""
-    pairs = list(zip(manifest.conditions, stored.conditions, strict=True))
+    pairs = list(zip(manifest.conditions, stored.conditions, strict=False))
     if any(now.approximate_graph and not first.approximate_graph for now, first in pairs):
         note(
             "Warning: the stored trials were scored on an exact neighbour graph, and new ones get "
@@ -160,8 +173,17 @@ def _keep_first_runs_choices(
     for now, first in pairs:
         now.grid, now.clusters = first.grid, first.clusters
         now.approximate_graph = first.approximate_graph
-    kept = zip(inputs, stored.conditions, strict=True)
-    return [replace(item, clusters=first.clusters) for item, first in kept]
+    kept = zip(inputs, manifest.conditions, strict=True)
+    return [replace(item, clusters=info.clusters) for item, info in kept]
+
+
+def _dated(changes: list[str], store: Store, note: Callable[[str], None]) -> list[Change]:
+    if not changes:
+        return []
+    finished = len(Tables(store).read("trials"))
+    for text in changes:
+        note(f"Changed: {text}")
+    return [Change(after_trials=finished, text=text) for text in changes]
 
 
 def _record_inputs(inputs: Sequence[ConditionInput], trial_log: TrialLog) -> None:

@@ -70,6 +70,11 @@ class Distribution(Section):
             for name, wanted in self.when.items()
         )
 
+    def holds(self, value: Any) -> bool:
+        if self.choice is not None:
+            return value in self.choice
+        return isinstance(value, Whole | float) and self.extremes[0] <= value <= self.extremes[1]
+
     def draw(self, sampler: Suggester, name: str, value_type: type) -> Any:
         if self.choice is not None:
             return sampler.suggest_categorical(name, self.choice)

@@ -17,7 +17,7 @@ _OTHER_PART = {"settings": "search", "search": "settings"}
 
 def apply_override(document: Document, key: str, value: Any) -> None:
     """Set a dotted key, or fix a bare setting for every method that has it."""
-    path = key.split(".")
+    path = _path_of(key, document)
     if len(path) > 1 or key in SweepFile.model_fields:
         _set(document, path, value)
         return
@@ -34,6 +34,15 @@ def apply_override(document: Document, key: str, value: Any) -> None:
             _set(document, ["methods", name, "settings", key], value)
     if isinstance(document.get("grid"), dict):
         document["grid"].pop(key, None)
+
+
+def _path_of(key: str, document: Document) -> list[str]:
+    """A method's name may have dots of its own, as `sklearn.cluster:DBSCAN` does."""
+    listed = document.get("methods")
+    for name in sorted(map(str, listed), key=len, reverse=True) if isinstance(listed, dict) else ():
+        if key.startswith(prefix := f"methods.{name}."):
+            return ["methods", name, *key.removeprefix(prefix).split(".")]
+    return key.split(".")
 
 
 def _settings_by_entry(document: Document) -> dict[str, type[MethodSettings]]:

@@ -138,6 +138,8 @@ class MethodSection(Section):
 
     settings: Annotated[dict[str, Any], _MayBeBare] = Field(default_factory=dict)
     search: Annotated[dict[str, Distribution], _MayBeBare] = Field(default_factory=dict)
+    first: list[dict[str, Any]] = Field(default_factory=list)
+    """Values of the searched settings to try before any draw. One left out has its default."""
 
 
 class Budget(Section):
@@ -170,6 +172,8 @@ class Pruning(Section):
 
 class Ensemble(Section):
     members: int = Field(default=8, ge=1)
+    spread: bool = False
+    """Whether every trial counts as a repeat of the winner. Nothing may be searched."""
 
 
 class Resources(Section):

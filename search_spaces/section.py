@@ -105,10 +105,25 @@ def lacks_word(settings: type[BaseModel], name: str, value: Any) -> bool:
 
 
 def setting_type(settings: type[BaseModel], name: str) -> type:
-    """Return bool, int, float or str."""
-    annotation = fields_of(settings)[name].annotation
+    """Return bool, int, float or str, or object if the setting takes anything."""
+    annotation: Any = fields_of(settings)[name].annotation
+    if annotation is Any:
+        return object
     options = (annotation, *get_args(annotation))
     return next((kind for kind in (bool, int, float) if any(o is kind for o in options)), str)
+
+
+def limits_of(settings: type[BaseModel], name: str) -> tuple[float | None, float | None]:
+    """The least and the most that a number may be. An open end is moved inside by a hair."""
+    rules = fields_of(settings)[name].metadata
+    hair = 1 if setting_type(settings, name) is int else 1e-9
+
+    def bound(closed: str, open: str, inwards: int) -> float | None:
+        found = [getattr(rule, closed) for rule in rules if hasattr(rule, closed)]
+        found += [getattr(rule, open) + inwards * hair for rule in rules if hasattr(rule, open)]
+        return next(iter(found), None)
+
+    return bound("ge", "gt", 1), bound("le", "lt", -1)
 
 
 def defaults_of(settings: type[BaseModel]) -> Mapping[str, Any]:

@@ -16,6 +16,7 @@ from search_spaces.section import (
     defaults_of,
     fields_of,
     lacks_word,
+    limits_of,
     setting_type,
     unknown,
     validated,
@@ -53,6 +54,8 @@ class Space:
     plan: tuple[dict[str, Any], ...] | None = None
     """Under `trials: all`, the searched settings of each trial. `quota` is their number."""
 
+    first: tuple[dict[str, Any], ...] = ()
+
     @classmethod
     def checked(cls, method: str, section: MethodSection, defaults: Defaults) -> "Space":
         """Check every name and value against the method's settings."""
@@ -72,7 +75,12 @@ class Space:
         search = _in_dependency_order(section.search, f"{where}.search")
         own = defaults.of_method(implementation)
         space = cls(method, implementation, fixed, search, None, section.only_for, own)
-        space = replace(space, min_samples=section.min_samples)
+        first = tuple(_checked_first(settings, each, f"{where}.first") for each in section.first)
+        space = replace(space, min_samples=section.min_samples, first=first)
+        if first and section.trials == "all":
+            raise InputError(f"{where}.first: `trials: all` tries every combination. Keep one.")
+        if idle := [name for each in first for name in each if name not in {**search, **fixed}]:
+            raise InputError(f"{where}.first: '{idle[0]}' is not searched. Add it under search.")
         if section.trials != "all":
             return replace(space, quota=section.trials)
         if math.prod(len(options.extremes) for options in search.values()) > MAX_CORNERS:
@@ -127,9 +135,35 @@ class Space:
         """Pick the searched settings that apply."""
         return self._applying(
             lambda name, distribution: distribution.draw(
-                sampler, self.qualified(name), setting_type(self.settings_class, name)
+                sampler, self.qualified(name), self.type_of(name)
             )
         )
+
+    @property
+    def first_draws(self) -> list[dict[str, Any]]:
+        """A setting that has been fixed since, as by --set, keeps that value."""
+        return [self.drawn_from({**self.defaults, **each}) for each in self.first]
+
+    def holds(self, drawn: Mapping[str, Any]) -> bool:
+        """Whether these values could be drawn. A sweep's ranges may have changed since."""
+        return all(self.search[name].holds(value) for name, value in drawn.items())
+
+    @property
+    def limits(self) -> dict[str, tuple[float | None, float | None]]:
+        return {name: limits_of(self.settings_class, name) for name in self.search}
+
+    def type_of(self, name: str, values: Iterable[Any] = ()) -> type:
+        """For a parameter of a user's function, it follows from the values that it is given."""
+        if (kind := setting_type(self.settings_class, name)) is not object:
+            return kind
+        distribution = self.search.get(name)
+        values = values or self.search[name].extremes
+        given = {type(value) for value in values if value is not None}
+        if distribution and distribution.log and type(self.defaults[name]) is int:
+            return int if all(end.is_integer() for end in distribution.log) else float
+        if given - {int, float} and len(given) > 1:
+            raise InputError(f"methods.{self.method}: '{name}' varies over unlike kinds of value.")
+        return float if float in given else next(iter(given), str)
 
     def drawn_from(self, values: Mapping[str, Any]) -> dict[str, Any]:
         """Pick out of `values`, which has one for each searched setting, those that apply."""
@@ -184,6 +218,12 @@ def _extremes(settings: type[MethodSettings], name: str, options: Distribution) 
     if options.log is not None and setting_type(settings, name) is int:
         return [int(end) if end.is_integer() else end for end in options.log]
     return options.extremes
+
+
+def _checked_first(
+    settings: type[MethodSettings], values: Mapping[str, Any], where: str
+) -> dict[str, Any]:
+    return {name: checked_setting(settings, name, value, where) for name, value in values.items()}
 
 
 def _check_is_no_condition(section: MethodSection, where: str) -> None:

@@ -14,12 +14,12 @@ from search_spaces.schema import DataSection, SweepFile
 from search_spaces.section import (
     checked_setting,
     fields_of,
-    setting_type,
     unknown,
     validated,
 )
 from search_spaces.space import IMBALANCE_KEYS, Space, check_fits_a_column
 from training.errors import InputError, listing
+from training.evaluation.named_objectives import objective_named
 from training.evaluation.objectives import OBJECTIVES, Objective
 from training.evaluation.tasks import TASKS, Task
 from training.plugins import Plugins, is_reference, load_plugin
@@ -66,16 +66,22 @@ class Sweep:
     @classmethod
     def checked(cls, name: str, document: Document, defaults: Defaults) -> "Sweep":
         file = validated(SweepFile, defaults.filled_in(document))
-        if file.objective not in (known := ["auto", *OBJECTIVES]):
-            raise InputError(unknown("objective", "value", file.objective, known))
+        objective = None if file.objective == "auto" else objective_named(file.objective)
         spaces = {key: Space.checked(key, part, defaults) for key, part in file.methods.items()}
         if (count := math.prod(map(len, file.grid.values()))) > MAX_CONDITIONS:
             raise InputError(f"grid: it has {count:,} cells; the limit is {MAX_CONDITIONS:,}.")
         axes = {key: _checked_axis(key, values, file, spaces) for key, values in file.grid.items()}
         cells = (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
-        conditions = [_condition(i, cell, file, spaces, defaults) for i, cell in enumerate(cells)]
+        conditions = [
+            _condition(number, cell, file, spaces, objective, defaults)
+            for number, cell in enumerate(cells)
+        ]
+        if file.ensemble.spread:
+            _check_only_seeds_vary(file, conditions)
         used = defaults.used_by(name, [space.implementation for space in spaces.values()])
-        return cls(name, file, spaces, conditions, _plugins(spaces, conditions), used)
+        return cls(
+            name, file, spaces, conditions, _plugins(spaces, conditions, file.objective), used
+        )
 
     @property
     def grid_types(self) -> dict[str, type]:
@@ -95,7 +101,8 @@ class Sweep:
             defaults = {key: space.defaults[key] for key in fields_of(space.method_class.Settings)}
             varied = {*section.search, *self.file.grid}
             document["methods"][name] = {
-                **section.model_dump(exclude={"settings", "search"}, exclude_none=True),
+                **section.model_dump(exclude={"settings", "search", "first"}, exclude_none=True),
+                **({"first": section.first} if section.first else {}),
                 "settings": {k: v for k, v in defaults.items() if k not in varied}
                 | section.settings,
                 "search": section.model_dump(exclude_defaults=True).get("search", {}),
@@ -105,7 +112,7 @@ class Sweep:
     def _type_of(self, setting: str) -> type:
         owners = _owners(setting, self.spaces)
         varying = [space for space in owners if setting in {*space.search, *self.file.grid}]
-        types = {setting_type(space.settings_class, setting) for space in varying}
+        types = {space.type_of(setting, self.file.grid.get(setting, ())) for space in varying}
         if len(types) > 1 and types != {int, float}:
             raise InputError(f"methods: '{setting}' varies, but is of different kinds in them.")
         return float if float in types else types.pop()
@@ -144,6 +151,7 @@ def _condition(
     cell: dict[str, Any],
     file: SweepFile,
     spaces: Mapping[str, Space],
+    objective: Objective | None,
     defaults: Defaults,
 ) -> Condition:
     changes = cell.get("data", {})
@@ -155,7 +163,7 @@ def _condition(
     for space in own.values():
         space.check_some_trial_is_valid()
     shown = {**cell, "data": " ".join(data.path)} if "data" in cell else cell
-    task, objective = _shared_task(own), OBJECTIVES.get(file.objective)
+    task = _shared_task(own)
     labelled = objective or OBJECTIVES.get(defaults.objectives.get(task.name, ""))
     if objective and objective.task != (None if task.has_assignments else task.name):
         if objective.task:
@@ -182,6 +190,15 @@ def _condition(
     return Condition(number, shown, data, seed, own, task, objective, labelled, trials)
 
 
+def _check_only_seeds_vary(file: SweepFile, conditions: list[Condition]) -> None:
+    varies = any(len(c.spaces) > 1 or any(s.search for s in c.spaces.values()) for c in conditions)
+    if varies or file.pruning or file.repeats:
+        raise InputError(
+            "ensemble.spread: it is for trials that differ only in their seeds, so one method with "
+            "no search, `pruning: false` and no repeats."
+        )
+
+
 def _shared_task(spaces: Mapping[str, Space]) -> Task:
     """Label-free methods of different tasks can all be compared by their clusters."""
     tasks = {space.method_class.get_task(): name for name, space in spaces.items()}
@@ -206,10 +223,10 @@ def max_trials(budget: int, spaces: Iterable[Space]) -> int:
     return min(budget, sum(space.quota or budget for space in spaces))
 
 
-def _plugins(spaces: Mapping[str, Space], conditions: list[Condition]) -> Plugins:
+def _plugins(spaces: Mapping[str, Space], conditions: list[Condition], objective: str) -> Plugins:
     used = [space for condition in conditions for space in condition.spaces.values()]
     encoders = sorted({name for s in used for name in s.values_of("encoder") if is_reference(name)})
     for reference in encoders:
         load_plugin(reference, nn.Module)
     methods = sorted({space.implementation for space in spaces.values()})
-    return Plugins.of([*filter(is_reference, methods), *encoders])
+    return Plugins.of([*filter(is_reference, [*methods, objective]), *encoders])

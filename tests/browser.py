@@ -21,7 +21,9 @@ def opened(file, viewport=LAPTOP):
     address, troubles = Path(file).resolve().as_uri(), []
 
     def note_request(request):
-        if request.url != address and not request.url.startswith(("data:", "blob:")):
+        if request.url.partition("#")[0] != address and not request.url.startswith(
+            ("data:", "blob:")
+        ):
             troubles.append(request.url)
 
     with sync_playwright() as playwright:

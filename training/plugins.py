@@ -1,8 +1,10 @@
-"""Users' own classes, which a sweep names as `module:Class`."""
+"""Users' own classes and functions, which a sweep names as `module:name`."""
 
 import contextlib
 import hashlib
 import importlib
+import inspect
+import linecache
 import re
 import sys
 import sysconfig
@@ -25,7 +27,7 @@ _OWN_PACKAGES = ("consweep", "orchestration", "results", "search_spaces", "train
 
 _folders: list[Path] = []
 _sources: dict[str, dict[str, bytes]] = {}
-_received: dict[str, type] = {}
+_received: dict[str, object] = {}
 
 
 class PluginNotFound(InputError):
@@ -46,7 +48,7 @@ def looking_in(folder: Path) -> Iterator[None]:
         _folders.pop()
 
 
-def load_plugin(reference: str, base: type[Base]) -> type[Base]:
+def load_object(reference: str) -> object:
     found: object = _received.get(reference)
     if found is None:
         module_name, _, path = reference.partition(":")
@@ -56,9 +58,32 @@ def load_plugin(reference: str, base: type[Base]) -> type[Base]:
             raise InputError(
                 f"{reference}: {module_name} has no '{path}'.{near_miss(path, dir(module))}"
             )
+    return found
+
+
+def load_plugin(reference: str, base: type[Base]) -> type[Base]:
+    found = load_object(reference)
     if not (isinstance(found, type) and issubclass(found, base)):
         raise InputError(f"{reference} must be a subclass of {base.__name__}.")
     return found
+
+
+def check_is_own_function(reference: str, found: object) -> None:
+    """A sweep file gives a function its arguments, so it may not name one such as `os.system`."""
+    if not inspect.isfunction(found) or not is_users_file(found.__code__.co_filename):
+        raise InputError(
+            f"{reference} must be a function of your own. To use a library's, call it from one."
+        )
+
+
+def is_users_file(name: str) -> bool:
+    """Whether code is neither consweep's, nor a library's, nor made up as Python runs."""
+    libraries = [Path(sysconfig.get_path(kind)).resolve() for kind in ("stdlib", "purelib")]
+    libraries += [_OWN_ROOT / package for package in _OWN_PACKAGES]
+    file = Path(name).resolve()
+    is_installed = "site-packages" in file.parts or any(map(file.is_relative_to, libraries))
+    is_generated = name.startswith(("<frozen", "<eval_with_key")) or file.suffix in (".pyx", ".pxi")
+    return not (is_installed or is_generated)
 
 
 @dataclass(frozen=True)
@@ -69,8 +94,8 @@ class Plugins:
     files: dict[str, bytes]
     """The modules that are not installed, by relative path, as they were when imported."""
 
-    from_script: dict[str, type]
-    """Classes of a script or notebook. No other process can import them, so they are pickled."""
+    from_script: dict[str, object]
+    """Of a script or notebook. No other process can import them, so they are pickled."""
 
     @classmethod
     def of(cls, references: Iterable[str]) -> "Plugins":
@@ -80,7 +105,7 @@ class Plugins:
         noted = _sources.values() if modules & _sources.keys() else ()
         files = {name: text for files in noted for name, text in files.items()}
         in_script = [reference for reference in references if reference.startswith("__main__:")]
-        return cls(references, files, {name: load_plugin(name, object) for name in in_script})
+        return cls(references, files, {name: load_object(name) for name in in_script})
 
     @property
     def fingerprint(self) -> str | None:
@@ -99,8 +124,12 @@ class Plugins:
             for name, text in self.files.items():
                 Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
                 Path(folder, name).write_bytes(text)
+                # The folder goes, and a traceback should still show the lines.
+                path = str(Path(folder, name).resolve())
+                lines = text.decode(errors="replace").splitlines(keepends=True)
+                linecache.cache[path] = (len(text), None, lines, path)
             for reference in self.references:
-                load_plugin(reference, object)
+                load_object(reference)
 
 
 def _imported(module_name: str, reference: str) -> object:
@@ -137,11 +166,9 @@ def _not_imported(reference: str, error: Exception) -> InputError:
 
 
 def _source_files(modules: Iterable[str], folders: list[Path]) -> Iterator[tuple[str, bytes]]:
-    libraries = [Path(sysconfig.get_path(kind)).resolve() for kind in ("stdlib", "purelib")]
-    libraries += [_OWN_ROOT / package for package in _OWN_PACKAGES]
     for name in sorted(modules):
         file = Path(getattr(sys.modules[name], "__file__", None) or "").resolve()
         is_local = any(map(file.is_relative_to, folders))
-        if file.suffix == ".py" and is_local and not any(map(file.is_relative_to, libraries)):
+        if file.suffix == ".py" and is_local and is_users_file(str(file)):
             ending = "/__init__.py" if file.stem == "__init__" else ".py"
             yield name.replace(".", "/") + ending, file.read_bytes()

@@ -4,7 +4,7 @@ import io
 import sys
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -23,15 +23,20 @@ from consweep.cli.options import (
     Seed,
     Sets,
     Source,
+    StartFrom,
     Stored,
     TestPaths,
     Trials,
     Workers,
 )
-from consweep.cli.result_commands import query, report, show
+from consweep.cli.result_commands import query, report, run_and_show, show
+from consweep.cli.study_commands import ablate, retrain, trial
 from search_spaces.documents import is_cluster_file, preset_names, preset_text, read_document
 from training.data.options import ReadOptions
 from training.errors import InputError, SweepFailed, listing
+
+if TYPE_CHECKING:
+    from consweep._result import Result
 
 BAD_INPUT = 2
 
@@ -71,6 +76,7 @@ def run(
     workers: Workers = None,
     gpus: Gpus = None,
     sets: Sets = None,
+    start_from: StartFrom = None,
     address: Annotated[
         str | None,
         typer.Option(metavar="RAY|none", help="A cluster to join, or `none` for no Ray."),
@@ -81,10 +87,11 @@ def run(
 ) -> None:
     """Run a sweep, or resume the one in --out."""
     overrides = parsed_overrides(sets)
-    try:
+
+    def run_it() -> "Result":
         from consweep._running import run as run_sweep
 
-        result = run_sweep(
+        return run_sweep(
             source,
             data=data or None,
             labels=labels,
@@ -96,14 +103,12 @@ def run(
             workers=workers,
             gpus=gpus,
             overrides=overrides,
+            start_from=start_from,
             address=address,
             out=out,
         )
-    except KeyboardInterrupt:
-        say("Interrupted. The same command goes on from here.", "yellow", stderr=True)
-        raise typer.Exit(1) from None
-    say("", stderr=True)
-    show(result.out)
+
+    run_and_show(run_it)
 
 
 @app.command()
@@ -223,7 +228,7 @@ def export(
     say(f"Wrote {out}.")
 
 
-for _command in (submit, attach, stop):
+for _command in (trial, retrain, ablate, submit, attach, stop):
     app.command()(_command)
 
 

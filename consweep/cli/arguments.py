@@ -38,6 +38,13 @@ def parsed_overrides(assignments: Iterable[str] | None) -> dict[str, Any]:
     return overrides
 
 
+def parsed_values(assignment: str) -> tuple[str, list[Any]]:
+    setting, _, values = assignment.partition("=")
+    if not setting.strip() or not values.strip():
+        raise InputError(f"'{assignment}' should be a setting and its values, as in epochs=10,20.")
+    return setting.strip(), [parse_yaml(value, setting) for value in values.strip("[]").split(",")]
+
+
 def data_section(paths: Sequence[str], assignments: Iterable[str] | None) -> DataSection:
     """Check `--set data.KEY=...` for a command that has no sweep."""
     values: dict[str, Any] = {}

@@ -16,6 +16,7 @@ from consweep.cli.options import (
     Labels,
     Seed,
     Sets,
+    StartFrom,
     TestPaths,
     Trials,
     Workers,
@@ -23,6 +24,7 @@ from consweep.cli.options import (
 from training.errors import InputError
 
 if TYPE_CHECKING:
+    from orchestration.driver import LoadSweep
     from orchestration.launching.cluster_file import ClusterFile
     from orchestration.launching.remote_sweep import RemoteSweep
 
@@ -51,28 +53,36 @@ def submit(
     workers: Workers = None,
     gpus: Gpus = None,
     sets: Sets = None,
+    start_from: StartFrom = None,
     address: Address = None,
     detach: Annotated[bool, typer.Option("--detach", help="Do not follow the sweep.")] = False,
 ) -> None:
     """Run a sweep on a cluster, or resume the one in --out. It outlives this command."""
+    from consweep._running import named_overrides, sorted_inputs, sweep_loader
+
+    cluster_file, source = _cluster_and_last(arguments, address)
+    locations, _ = sorted_inputs(data or None, labels, test or None, None)
+    changes = named_overrides(clusters, trials, seed, workers, gpus, hints)
+    load = sweep_loader(source, {**locations, **changes, **parsed_overrides(sets)}, start_from)
+    submit_loaded(load, out, cluster_file, address, detach=detach)
+
+
+def submit_loaded(
+    load: "LoadSweep", out: str, cluster_file: str | None, address: str | None, *, detach: bool
+) -> None:
     from consweep._errors import one_input_error
     from consweep._progress import progress_display
-    from consweep._running import named_overrides, sorted_inputs
     from orchestration.launching.remote_sweep import RemoteSweep
     from orchestration.launching.staging import check_local_data
     from results.storage.manifest import stored_manifest
     from results.storage.store import Store
     from search_spaces.defaults import Defaults
-    from search_spaces.loading import load_sweep
 
-    cluster, source = _cluster_and_last(arguments, address)
-    locations, _ = sorted_inputs(data or None, labels, test or None, None)
-    changes = named_overrides(clusters, trials, seed, workers, gpus, hints)
-    overrides = {**locations, **changes, **parsed_overrides(sets)}
+    cluster = _cluster_of(cluster_file, address)
     with one_input_error(), contextlib.ExitStack() as stack:
         store = Store(out)
         stored = stored_manifest(store)
-        sweep = load_sweep(source, overrides, Defaults.stored(stored.defaults) if stored else None)
+        sweep = load(Defaults.stored(stored.defaults) if stored else None)
         if store.is_local and cluster and cluster.is_in_a_cloud:
             raise InputError(
                 f"--out {out}: a cloud's nodes cannot reach it. Give s3://… or gs://…."
@@ -119,17 +129,19 @@ def check_cluster(file: str) -> None:
         say(f"Warning: {warning}", "yellow")
 
 
-def _cluster_and_last(
-    arguments: list[str], address: str | None
-) -> tuple["ClusterFile | None", str]:
-    from orchestration.launching.cluster_file import ClusterFile
-
+def _cluster_and_last(arguments: list[str], address: str | None) -> tuple[str | None, str]:
     *first, last = arguments
     if len(first) > 1 or not (first or address):
         raise InputError("Give the cluster file and then the sweep, or the sweep and --address.")
+    return first[0] if first else None, last
+
+
+def _cluster_of(file: str | None, address: str | None) -> "ClusterFile | None":
+    from orchestration.launching.cluster_file import ClusterFile
+
     if address and not address.startswith(("http://", "https://")):
         raise InputError(f"--address {address}: give the dashboard's URL, http://HOST:8265.")
-    return ClusterFile.read(first[0]) if first else None, last
+    return ClusterFile.read(file) if file else None
 
 
 @contextlib.contextmanager
@@ -138,7 +150,8 @@ def _submitted(arguments: list[str], address: str | None) -> Iterator["RemoteSwe
     from orchestration.launching.remote_sweep import RemoteSweep
     from results.storage.store import Store
 
-    cluster, out = _cluster_and_last(arguments, address)
+    cluster_file, out = _cluster_and_last(arguments, address)
+    cluster = _cluster_of(cluster_file, address)
     with one_input_error(), RemoteSweep.reached(cluster, address, Store(out)) as remote:
         yield remote
 

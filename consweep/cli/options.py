@@ -37,6 +37,9 @@ ReadSets = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="data.KEY=VALUE ...", help="How to read the data."),
 ]
+StartFrom = Annotated[
+    str | None, typer.Option("--from", metavar="OLD", help="Try that sweep's best settings first.")
+]
 Condition = Annotated[
     str | None, typer.Option(metavar="N|KEY=VALUE,...", help="Which cell of a grid.")
 ]

@@ -5,6 +5,7 @@ import io
 import os
 import re
 import sys
+from collections.abc import Callable
 from enum import StrEnum
 from itertools import groupby
 from typing import TYPE_CHECKING, Annotated
@@ -17,6 +18,8 @@ from training.errors import InputError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation
+
+    from consweep._result import Result
 
 MAX_ROWS_SHOWN = 100
 MANY_COLUMNS = 12
@@ -38,6 +41,16 @@ def show(out: Stored) -> None:
 
     with one_input_error():
         print_overview(Overview.read(Store(out)))
+
+
+def run_and_show(run: Callable[[], "Result"]) -> None:
+    try:
+        result = run()
+    except KeyboardInterrupt:
+        say("Interrupted. The same command goes on from here.", "yellow", stderr=True)
+        raise typer.Exit(1) from None
+    say("", stderr=True)
+    show(result.out)
 
 
 def report(

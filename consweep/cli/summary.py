@@ -1,11 +1,14 @@
 """Prints a stored sweep: its state, its leaderboard and its answers."""
 
+import shlex
+
 from rich.console import Console
 
 from consweep._text import console, plain, say, table
 from results.storage import layout
 from results.storage.store import Store
 from results.tables import score_tables
+from results.tables.differences import difference_table, differences, finding
 from results.tables.overview import ConditionOverview, Overview
 from results.tables.schemas import KEYS
 from results.tables.trust import trust_in
@@ -28,6 +31,15 @@ def print_overview(overview: Overview) -> None:
     if has_grid and any(condition.summary for condition in overview.conditions):
         say("\nConditions side by side", "bold underline")
         screen.print(table(*score_tables.comparison(overview.conditions)))
+    if found := differences(overview.conditions):
+        say("\nDifferences, on the same seeds", "bold underline")
+        screen.print(table(*difference_table(found)))
+        say(f"{finding(found)} For a paper, the table is in {layout.DIFFERENCES}.")
+    for change in overview.manifest.changes:
+        say(str(change))
+    if failed := [row for c in overview.conditions for row in c.trials if row["state"] == "failed"]:
+        again = shlex.join(["consweep", "trial", overview.location, str(failed[0]["trial"])])
+        say(f"\nTo run a failed trial again, with its traceback: {again}")
     if overview.state == "interrupted":
         say("\nTo go on, give the same `consweep run` or `submit` command again.")
     if overview.state != "finished" and any(c.summary for c in overview.conditions):
@@ -81,7 +93,7 @@ def _print_trust(condition: ConditionOverview) -> None:
     rows = [row for row in condition.clusters if row["stability"] is not None]
     if not rows:
         return
-    say(f"The members agree with the consensus on {condition.agreement:.1%} of the samples.")
+    say(f"On average, a member agrees with the answer on {condition.agreement:.1%} of the samples.")
     rows.sort(key=lambda row: row["stability"])
     shown = [f"{row['cluster']}: {row['stability']:.2f} ({row['samples']:,})" for row in rows]
     say(f"Stability by cluster, lowest first, with its size: {_first_few(shown)}")

@@ -11,7 +11,7 @@ import torch
 from orchestration.cluster.allocation import Allocation
 from orchestration.cluster.nodes import Cluster, trouble_reaching, unreachable
 from orchestration.cluster.worker_setup import set_up_worker, unusable_gpu
-from orchestration.search.spec import describe_error
+from orchestration.search.errors import describe_error
 from results.storage.store import Store
 from search_spaces.sweep import Sweep
 from training.errors import SweepFailed

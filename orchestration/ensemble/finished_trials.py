@@ -60,10 +60,6 @@ class FinishedTrials:
         evidence = (item for item in self.data.evidence if item.clusters == self.clusters)
         return any(is_like_noise(item.leak, item.noise_leak) for item in evidence)
 
-    def repeats_of(self, winner: Row) -> list[Row]:
-        repeats = (row for row in self.trial_log.rows if row["repeat_of"] == winner["trial"])
-        return [row for row in repeats if row["state"] == "complete"]
-
     def assignments(self, row: Row) -> np.ndarray:
         return self.trial_log.tables.read_trial("assignments", row["trial"])["cluster"].to_numpy()
 

@@ -54,7 +54,7 @@ class EnsembleStage:
         self._task = trials.condition.task
         self._ensemble = self._task.combine(trials, data.objective)
         self._winner = self._ensemble.winner or self._ensemble.members[0]
-        self._repeats = trials.repeats_of(self._winner)
+        self._repeats = trials.trial_log.repeats_of(self._winner)
         lead = next(filter(trials.can_restore, self._ensemble.members), self._winner)
         self._fitted = fit_model(trials, lead, self._ensemble.consensus)
         self._by_model = self._fitted.answers

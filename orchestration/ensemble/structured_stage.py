@@ -60,7 +60,7 @@ class StructuredStage:
         by_class = {"winner": task.class_scores(outputs, split.dataset)}
         repeats = [
             task.class_scores(trials.outputs(row, split.dataset), split.dataset)
-            for row in trials.repeats_of(self._winner)
+            for row in trials.trial_log.repeats_of(self._winner)
         ]
         winner = task.mean_scores(by_class["winner"], objective)
         summary = [

@@ -11,7 +11,8 @@ import safetensors.torch
 import torch
 
 from orchestration.cluster.allocation import Allocation
-from orchestration.search.spec import TrialSpec, TrialUpdate, describe_error
+from orchestration.search.errors import describe_error, whole_traceback
+from orchestration.search.spec import TrialSpec, TrialUpdate
 from results.storage import layout
 from results.storage.store import Store
 from training.atomic_files import DiskFull
@@ -61,7 +62,11 @@ class Runner:
         except Exception as error:
             self._data = None if is_out_of_memory(error) else self._data
             in_step = isinstance(error, Diverged)
-            update = self._update(error=describe_error(error), left_workers_in_step=in_step)
+            update = self._update(
+                error=describe_error(error),
+                traceback=whole_traceback(error),
+                left_workers_in_step=in_step,
+            )
         if update.error:
             self._free_trial()  # At once, as the other trials on the card may be short too.
         return replace(update, stretch_seconds=time.monotonic() - began)

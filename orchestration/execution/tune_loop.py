@@ -20,8 +20,9 @@ from orchestration.environment import variables
 from orchestration.execution.coordinator import open_coordinator
 from orchestration.execution.ray_worker import TrialContext
 from orchestration.execution.trainable import ALLOCATION, COORDINATOR, SPEC, UPDATE, TrialActor
+from orchestration.search.errors import describe_error
 from orchestration.search.scheduler import Scheduler
-from orchestration.search.spec import TrialSpec, describe_error
+from orchestration.search.spec import TrialSpec
 from training.errors import SweepFailed
 
 TICK_SECONDS = 0.25

@@ -1,4 +1,4 @@
-"""What may not change when a sweep is resumed."""
+"""What makes a sweep this one. `growth.py` says which of it may change when it is resumed."""
 
 import hashlib
 import json
@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from orchestration.inputs.loader import PRETRAINED, ConditionInput
-from results.storage.store import OutputError
 from search_spaces.documents import flattened
 from search_spaces.schema import PATH_KEYS
 from search_spaces.sweep import Sweep
@@ -15,6 +14,8 @@ from training.data.options import FILE_FORMAT_KEYS
 _MAY_CHANGE = {"budget", "resources", "ensemble"}
 # The data is known by its values, wherever it lies and however it is saved.
 _WHEREABOUTS = {*PATH_KEYS, *FILE_FORMAT_KEYS}
+
+PLUGIN_CODE = "the plug-in code"
 
 Identity = dict[str, Any]
 
@@ -51,7 +52,7 @@ def identity_of(sweep: Sweep, inputs: Sequence[ConditionInput]) -> Identity:
         "the data": [item.train.fingerprint for item in inputs],
         "the labels": [item.train.labels_fingerprint for item in inputs],
         PRETRAINED: [backbone.fingerprint for item in inputs for backbone in item.pretrained],
-        "the plug-in code": [sweep.plugins.fingerprint],
+        PLUGIN_CODE: [sweep.plugins.fingerprint],
     }
     for name in ("validation", "test", "transfer_train", "transfer"):
         splits, shown = [item.held_out.get(name) for item in inputs], name.replace("_", " ")
@@ -64,28 +65,6 @@ def identity_of(sweep: Sweep, inputs: Sequence[ConditionInput]) -> Identity:
 
 def short_hash(identity: Identity) -> str:
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:8]
-
-
-def check_unchanged(location: str, stored: Identity, current: Identity) -> None:
-    changes = [
-        _change(key, stored.get(key), current.get(key))
-        for key in {**stored, **current}
-        if stored.get(key) != current.get(key)
-    ]
-    if changes:
-        raise OutputError(
-            f"{location} holds a different sweep: {'; '.join(changes)}. Only the budget, the "
-            "resources, the ensemble's size and the data's location may change. Undo the change, "
-            "or choose another --out."
-        )
-
-
-def _change(key: str, stored: Any, current: Any) -> str:
-    if key.startswith("the "):
-        how = "added" if stored is None else "taken away" if current is None else "changed"
-        return f"{key} {'were' if key.endswith('labels') else 'was'} {how}"
-    was, now = ("not set" if value is None else json.dumps(value) for value in (stored, current))
-    return f"{key} was {was} and is now {now}"
 
 
 def _without_whereabouts(data: Any) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Decides which trial to start next and which to stop."""
 
 from collections import Counter
+from dataclasses import replace
 
 from orchestration.inputs.loader import ConditionInput
 from orchestration.search.pruner import Pruner
@@ -8,6 +9,7 @@ from orchestration.search.sampler import Sampler
 from orchestration.search.spec import TrialSpec, TrialUpdate
 from orchestration.search.trial_log import TrialLog
 from results.tables.parquet import Row
+from search_spaces.space import Space
 from search_spaces.sweep import Condition, Sweep, max_trials
 from training.seeds import derive_seed
 
@@ -26,6 +28,18 @@ class Planner:
         self._interrupted = sorted(trial_log.unfinished.values(), key=lambda spec: spec.trial)
         self._failures_now: Counter[int] = Counter()
         self._catch_up()
+        self._pools = [
+            [self._with_room_for_its_plan(space, number) for space in data.pool]
+            for number, data in enumerate(inputs)
+        ]
+
+    def _with_room_for_its_plan(self, space: Space, condition: int) -> Space:
+        """If its choices have changed, some of its trials are of combinations that are gone."""
+        if space.plan is None:
+            return space
+        sampler, begun = self._samplers[condition], self._trial_log.searches_of(condition)
+        untried = sum(not sampler.has_tried(space.method, each) for each in space.plan)
+        return replace(space, quota=begun[space.method] + untried)
 
     def _catch_up(self) -> None:
         """Rebuild the samplers and the pruning state from the tables."""
@@ -99,7 +113,7 @@ class Planner:
 
     def _method_due(self, condition: Condition) -> str | None:
         begun = self._trial_log.searches_of(condition.number)
-        pool = self._inputs[condition.number].pool
+        pool = self._pools[condition.number]
         due = [space for space in pool if begun[space.method] < (space.quota or 0)]
         if due and due[0].plan:  # These take turns, so that a short budget still sees each kind.
             planned = (space for space in due if space.plan)
@@ -112,8 +126,8 @@ class Planner:
         if all_failed and self._failures_now[condition.number] >= FAILURES_TO_GIVE_UP:
             return 0
         # However short the time, each condition gets one trial, and so an answer.
-        pool = self._inputs[condition.number].pool
-        budget = max_trials(condition.trials, pool) if has_time else 1
+        pool = self._pools[condition.number]
+        budget = max_trials(self._sweep.file.budget.trials, pool) if has_time else 1
         return max(0, budget - self._searches_begun(condition))
 
     def _repeats_left(self, condition: Condition, has_time: bool) -> int:

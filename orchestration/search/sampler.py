@@ -1,5 +1,6 @@
 """Proposes settings for one condition with Optuna. The study is rebuilt from the tables."""
 
+import contextlib
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -59,6 +60,8 @@ class Sampler:
             # Each is tried once, so one that is new is left while the method is due.
             parameters = next(each for each in space.plan if self.note_tried(due, each))
             return Proposal(due, parameters, space.settings(parameters))
+        if listed := self._next_listed([due] if due else self._competing):
+            return listed
         repeated: Proposal | InputError | None = None
         for attempt in range(MAX_DRAWS):
             self._study.sampler = self._sampler(position, attempt)
@@ -82,12 +85,25 @@ class Sampler:
             raise InputError(f"{MAX_DRAWS} draws in a row were invalid. One of them: {repeated}")
         return repeated
 
+    def _next_listed(self, methods: list[str]) -> Proposal | None:
+        """The next of `first` that is untried and suits the data."""
+        for space in (self._pool[method] for method in methods):
+            for parameters in space.first_draws:
+                with contextlib.suppress(InputError):
+                    settings = space.settings(parameters)
+                    settings.check_suits(self._data.problem_for(space))
+                    if self.note_tried(space.method, parameters):
+                        return Proposal(space.method, parameters, settings)
+        return None
+
     def note_tried(self, method: str, parameters: Mapping[str, Any]) -> bool:
         """Return whether these parameters are new."""
-        key = (method, frozenset(parameters.items()))
-        is_new = key not in self._tried
-        self._tried.add(key)
+        is_new = not self.has_tried(method, parameters)
+        self._tried.add((method, frozenset(parameters.items())))
         return is_new
+
+    def has_tried(self, method: str, parameters: Mapping[str, Any]) -> bool:
+        return (method, frozenset(parameters.items())) in self._tried
 
     def learn(self, row: Row, parameters: Mapping[str, Any]) -> None:
         """Add a finished trial. TPE ranks pruned ones by how far they got, and failed ones last."""
@@ -95,6 +111,8 @@ class Sampler:
             self._study.tell(self._running.pop(row["trial"]), state=TrialState.FAIL)
         self.note_tried(row["method"], parameters)
         space = self._condition.spaces[row["method"]]
+        if not space.holds(parameters):  # Optuna takes no value from outside a range.
+            return
         named = {space.qualified(name): value for name, value in parameters.items()}
         replay = FixedTrial({"method": row["method"], **named})
         self._draw(replay, None if row["method"] in self._competing else row["method"])

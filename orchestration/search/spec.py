@@ -9,14 +9,8 @@ from pydantic import BaseModel
 
 from results.tables.parquet import Row
 from search_spaces.space import Space
-from training.devices import is_out_of_memory
 from training.loop.recipe import Recipe
 from training.methods import method_class
-
-MAX_ERROR_LENGTH = 500
-MEMORY_REMEDY = (
-    "Lower batch_size, data.image_size or the networks' widths, or run fewer trials on the device."
-)
 
 
 class TrialSpec(BaseModel):
@@ -42,12 +36,16 @@ class TrialSpec(BaseModel):
     @classmethod
     def of_row(cls, row: Row, space: Space, clusters: int, objective: str) -> "TrialSpec":
         """The trial that a row of the `trials` table records."""
+        settings = json.loads(row["settings"])
+        # A setting that was fixed then has no column. A column has the value as it was drawn.
+        columns = {name: row.get(f"param_{name}") for name in space.search}
+        drawn = {name: value for name, value in columns.items() if value is not None}
         return cls(
             **{name: row[name] for name in ("trial", "condition", "role", "repeat_of", "seed")},
             method=space.method,
             implementation=space.implementation,
-            parameters=space.drawn_from({name: row[f"param_{name}"] for name in space.search}),
-            settings=json.loads(row["settings"]),
+            parameters=space.drawn_from({**space.defaults, **settings, **drawn}),
+            settings=settings,
             clusters=clusters,
             objective=objective,
         )
@@ -77,6 +75,7 @@ class TrialUpdate:
 
     out_of_time: bool = False
     error: str | None = None
+    traceback: str | None = None
     stop_cause: str | None = None
     """A fault of the machine and not of the trial. It stops the sweep, and the trial stays open."""
 
@@ -86,9 +85,3 @@ class TrialUpdate:
     @property
     def is_last(self) -> bool:
         return self.progress == 1 or self.out_of_time or self.error is not None
-
-
-def describe_error(error: BaseException) -> str:
-    text = " ".join(str(error).split())[:MAX_ERROR_LENGTH]
-    described = f"{type(error).__name__}: {text}" if text else type(error).__name__
-    return f"{described} {MEMORY_REMEDY}" if is_out_of_memory(error) else described

@@ -67,6 +67,13 @@ class TrialLog:
         running = (spec.method for spec in self.specs_of(condition) if spec.role == "search")
         return self._conditions[condition].searches + Counter(running)
 
+    def repeats_of(self, winner: Row) -> list[Row]:
+        """The complete trials whose mean and spread stand beside the winner."""
+        rows = [row for row in self.rows_of(winner["condition"]) if row["state"] == "complete"]
+        if self._manifest.conditions[winner["condition"]].has_spread:
+            return rows
+        return [row for row in rows if row["repeat_of"] == winner["trial"]]
+
     def winner(self, condition: int) -> Row | None:
         return next(iter(self._conditions[condition].leaders), None)
 
@@ -126,7 +133,8 @@ class TrialLog:
         self.store.delete(layout.checkpoint_file(spec.trial))
         trials = self._conditions[spec.condition]
         best = [row["trial"] for row in trials.leaders]
-        for row in list(trials.with_weights):
+        scores_all = self._manifest.conditions[spec.condition].has_spread
+        for row in [] if scores_all else list(trials.with_weights):
             if row["trial"] not in best and row["repeat_of"] not in best[:1]:
                 self.store.delete(layout.weights_file(row["trial"]))
                 trials.with_weights.remove(row)
@@ -142,6 +150,7 @@ def _trial_row(spec: TrialSpec, update: TrialUpdate, allocation: Allocation) -> 
         **{f"param_{name}": value for name, value in spec.parameters.items()},
         "state": state,
         "error": update.error,
+        "traceback": update.traceback,
         "epochs": len(update.history),
         "progress": update.progress,
         "out_of_time": update.out_of_time,

@@ -4,8 +4,11 @@ import shlex
 from collections.abc import Iterator
 
 from results.report.blocks import Step
+from results.report.effects import Edge
 from results.report.material import Material
 from results.report.search import spent_by_trial
+from results.storage import layout
+from results.storage.store import Store
 from results.tables.overview import HIGH_CONFIDENCE, LOW_AGREEMENT, Overview
 from results.tables.ranking import candidates
 
@@ -29,10 +32,15 @@ def steps_for_sweep(overview: Overview) -> Iterator[Step]:
         yield Step("To go on, give the same `consweep run` or `submit` command again.")
 
 
-def steps_for_condition(material: Material, overview: Overview, *, at_edge: bool) -> Iterator[Step]:
+def steps_for_condition(
+    material: Material, overview: Overview, edges: list[Edge]
+) -> Iterator[Step]:
     condition = material.condition
     if overview.state not in ("finished", "failed"):
         return
+    if failed := [row["trial"] for row in condition.trials if row["state"] == "failed"]:
+        again = ["consweep", "trial", overview.location, str(failed[0]), "--pdb"]
+        yield Step("To stop in the debugger where a trial failed:", shlex.join(again))
     if material.best is None:
         yield Step(MEND)
         return
@@ -45,13 +53,21 @@ def steps_for_condition(material: Material, overview: Overview, *, at_edge: bool
         )
     if condition.loses_to_kmeans:
         yield Step("Try the preset `auto`. A method that trains may just need more `epochs`.")
-    if at_edge:
-        yield Step("Widen the range whose edge was best, if the setting allows, in a new sweep.")
+    if edges:
+        changes, method = [edge.override for edge in edges], edges[0].method
+        if quota := material.space.quotas.get(method):
+            changes.append(f"methods.{method}.trials={2 * quota}")
+        options = ["--trials", str(_twice_the_trials(overview)), "--set", *changes]
+        yield _resuming("To widen the range and keep the trials so far", overview, options)
     if (condition.expected_accuracy or 1) < HIGH_CONFIDENCE or condition.answer("runner_up"):
         rows = str(HINTS_PER_CLUSTER * condition.info.clusters)
         ask = ["consweep", "ask", overview.location, "--rows", rows, "--out", "hints.csv", *choice]
         yield Step("Labels for a few rows help most. To see which to label:", shlex.join(ask))
-    yield _more_trials(material, overview)
+    if not edges:
+        yield _more_trials(material, overview)
+    if any(material.space.ranges.values()) and not material.space.exhaustive:
+        retrain = ["consweep", "retrain", overview.location, "--out", "NEW", *choice]
+        yield Step("The winner's score includes its luck. For fresh seeds:", shlex.join(retrain))
     predict = ["consweep", "predict", overview.location, "NEW_DATA", "--out", "answers.csv"]
     yield Step("To use the saved model:", shlex.join([*predict, *choice]))
 
@@ -60,8 +76,9 @@ def _more_trials(material: Material, overview: Overview) -> Step:
     assert material.best is not None
     condition, spent = material.condition, spent_by_trial(material)
     if any(row["out_of_time"] for row in condition.trials):
-        reason = "The budget ended the search. To go on, raise budget.gpu_hours or add:"
-        return Step(reason, f"--set budget.minutes={2 * overview.seconds / 60 + 1:.0f}")
+        reason = "The budget ended the search. Raise any budget.gpu_hours. To go on"
+        minutes = f"budget.minutes={2 * overview.seconds / 60 + 1:.0f}"
+        return _resuming(reason, overview, ["--set", minutes])
     if not any(material.space.ranges[method] for method in material.methods):
         return Step("Nothing was searched, so more trials would differ only in their seeds.")
     is_cut_short = len(spent) >= overview.manifest.trials_per_condition
@@ -76,18 +93,26 @@ def _more_trials(material: Material, overview: Overview) -> Step:
         reason = "The members disagree, and more of them may settle the vote"
     else:
         return Step(f"More trials may add little: the last third of the compute gained {gain:.3f}.")
-    more, quotas = (
-        2 * max(overview.manifest.trials_per_condition, FEW_TRIALS),
-        material.space.quotas,
-    )
-    options = ["--trials", str(more)]
+    options, quotas = ["--trials", str(_twice_the_trials(overview))], material.space.quotas
     if set(material.methods) <= {*quotas, *material.space.exhaustive} and not is_cut_short:
         method = next(
             row["method"] for row in reversed(condition.trials) if row["method"] in quotas
         )
         method = material.best["method"] if material.best["method"] in quotas else method
         options += ["--set", f"methods.{method}.trials={2 * quotas[method]}"]
-    return Step(f"{reason}. To add trials, give the same command with:", shlex.join(options))
+    return _resuming(f"{reason}. To add trials", overview, options)
+
+
+def _twice_the_trials(overview: Overview) -> int:
+    return 2 * max(overview.manifest.trials_per_condition, FEW_TRIALS)
+
+
+def _resuming(purpose: str, overview: Overview, options: list[str]) -> Step:
+    options = ["--out", overview.location, *options]
+    if not overview.resumes_from_its_file:
+        return Step(f"{purpose}, give the same command with:", shlex.join(options))
+    file = Store(overview.location).location_of(layout.SWEEP_FILE)
+    return Step(f"{purpose}:", shlex.join(["consweep", "run", file, *options]))
 
 
 def _late_gain(material: Material, spent: dict[int, float]) -> float:

@@ -49,6 +49,7 @@ class Example:
 
 @dataclass(frozen=True)
 class Card:
+    anchor: str
     title: str
     colour: str
     facts: str
@@ -60,6 +61,14 @@ class Card:
 class Cards(Block):
     kind: ClassVar[str] = "cards"
     cards: list[Card]
+
+
+@dataclass(frozen=True)
+class Excerpts(Block):
+    """Long texts, each folded under its heading."""
+
+    kind: ClassVar[str] = "excerpts"
+    texts: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -83,3 +92,5 @@ class Verdict:
     facts: dict[str, Fact]
     warnings: list[str] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
+    links: dict[str, str] = field(default_factory=dict)
+    """Phrases of the warnings, and the anchors that they lead to."""

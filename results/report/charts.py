@@ -69,7 +69,7 @@ def figure(traces: Iterable[Options], x: Options, y: Options, **layout: Any) -> 
         "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
         "hovermode": "closest",
-        "dragmode": False,  # Or a finger could not scroll past the chart.
+        "dragmode": False,  # Or a finger could not scroll past it. page.js has the zoom.
         "showlegend": sum(trace.get("showlegend", False) for trace in data) > 1,
         "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0},
     }

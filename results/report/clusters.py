@@ -115,6 +115,7 @@ def _cards(
     stability = {row["cluster"]: row["stability"] for row in material.condition.clusters}
     cards = [
         Card(
+            card_anchor(material, number),
             f"{material.noun.capitalize()} {charts.shortened(names[number])}",
             charts.colour(number),
             _facts(groups.get_group(number), len(answers), stability.get(number)),
@@ -132,6 +133,10 @@ def _cards(
     if len(numbers) < groups.ngroups:
         caption += f" These are the largest {len(numbers):,} of {groups.ngroups:,}."
     return Cards(f"Inside each {material.noun}", caption, cards)
+
+
+def card_anchor(material: Material, cluster: int) -> str:
+    return f"cluster-{cluster}-{material.condition.number}"
 
 
 def _facts(members: pd.DataFrame, total: int, stability: float | None) -> str:

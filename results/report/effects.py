@@ -4,6 +4,7 @@ Places are used and not scores, so that a pruned or collapsed trial counts as a 
 """
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.inspection import permutation_importance
 
 from results.report.material import Material
-from results.tables.space import Range
+from results.tables.space import Limits, Range
 from results.tables.words import setting
 
 MIN_TRIALS = 6
@@ -33,6 +34,31 @@ class Importance:
 
     explained: float
     """The R² of predicting the place of a trial that was left out."""
+
+
+@dataclass(frozen=True)
+class Edge:
+    """A best value near the `upper` or `lower` end of its range, and a range with more room."""
+
+    method: str
+    name: str
+    value: float
+    end: str
+    allowed: Range
+    wider: Range
+
+    def __str__(self) -> str:
+        span = f"{setting(min(self.allowed.values))} to {setting(max(self.allowed.values))}"
+        return (
+            f"The best {self.name}, {setting(self.value)}, is at the {self.end} edge of its range "
+            f"({span}), and trials improve towards that edge."
+        )
+
+    @property
+    def override(self) -> str:
+        """What `--set` takes to widen the range."""
+        values = ",".join(map(str, self.wider.values))
+        return f"methods.{self.method}.search.{self.name}.{self.wider.kind}=[{values}]"
 
 
 def varied_settings(material: Material, method: str) -> list[str]:
@@ -57,8 +83,11 @@ def importance(material: Material, method: str) -> Importance | None:
     return Importance(method, len(rows), by_size, forest.oob_score_)
 
 
-def edges(material: Material) -> list[str]:
-    """Settings whose best value is at an end of its range, with the trials improving towards it."""
+def edges(material: Material, limits: Mapping[str, Mapping[str, Limits]]) -> list[Edge]:
+    """Settings whose best value is at an end of its range, with the trials improving towards it.
+
+    An end that is the setting's own limit does not count.
+    """
     if material.best is None:
         return []
     method, found = material.best["method"], []
@@ -66,11 +95,9 @@ def edges(material: Material) -> list[str]:
         allowed = material.space.ranges[method][name]
         end = _end_near(allowed, value)
         if end and _trend(material, method, name) * (1 if end == "upper" else -1) > MIN_TREND:
-            span = f"{setting(min(allowed.values))} to {setting(max(allowed.values))}"
-            found.append(
-                f"The best {name}, {setting(value)}, is at the {end} edge of its range ({span}), "
-                "and trials improve towards that edge."
-            )
+            own = limits.get(method, {}).get(name, (None, None))
+            wider = allowed.widened(end, own, is_whole=isinstance(value, int))
+            found += [Edge(method, name, value, end, allowed, wider)] if wider != allowed else []
     return found
 
 

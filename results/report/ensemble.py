@@ -51,7 +51,7 @@ def _agreement(material: Material) -> Chart:
     figure = charts.heat_map(shares, texts, x, y, zmin=min(0.5, shares.min()), zmax=1)
     caption = (
         f"The share of samples that two members put in the same {material.noun}, best member "
-        f"first. With the ensemble's answer they agree on {condition.agreement:.1%}."
+        f"first. On average, a member agrees with the answer on {condition.agreement:.1%}."
     )
     return Chart("Agreement between members", caption, {"": figure})
 

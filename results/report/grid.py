@@ -36,7 +36,9 @@ def leading_score(conditions: list[ConditionOverview]) -> str | None:
     """The score against labels that says most, if every answer has it."""
     rows = [row for _, row in score_tables.compared_answers(conditions)]
     chosen = (condition.info.objective for condition in conditions if condition.info.labels_choose)
-    known = (name for name in (*chosen, "acc") if rows and all(r[name] is not None for r in rows))
+    known = (
+        name for name in (*chosen, "acc") if rows and all(r.get(name) is not None for r in rows)
+    )
     return next(known, None)
 
 

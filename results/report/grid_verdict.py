@@ -10,6 +10,7 @@ from results.report.facts import cost_fact, labels_fact, trust_fact
 from results.report.grid import cell_name, leading_score, short_cells
 from results.report.verdict import about_state
 from results.tables import score_tables
+from results.tables.differences import differences, finding
 from results.tables.overview import ConditionOverview, Overview
 from results.tables.words import listed, score_name
 
@@ -27,7 +28,8 @@ def grid_verdict(overview: Overview, verdicts: list[Verdict]) -> Verdict:
     headline = f"{len(conditions)} conditions compared by {listed(conditions[0].info.grid)}"
     if len(lacking) == len(conditions):
         headline = f"None of the {len(conditions)} conditions has an answer"
-    detail = _leaders(conditions) or "Each has a search and an ensemble of its own."
+    detail = finding(found) if (found := differences(conditions)) else _leaders(conditions)
+    detail = detail or _leaders_without_labels(conditions)
     if conditions[len(verdicts) :]:
         detail += f" The first {len(verdicts)} are shown in full; consweep query has the rest."
     warnings, steps = about_state(overview), list(steps_for_sweep(overview))
@@ -35,6 +37,7 @@ def grid_verdict(overview: Overview, verdicts: list[Verdict]) -> Verdict:
         warnings.append(f"No trial gave a usable answer in {_numbered(lacking)}.")
         steps.append(Step(MEND))
     facts = {
+        **_groups(conditions),
         "Labels": labels_fact(conditions),
         "Trust": _trust(conditions),
         "Cost": cost_fact(overview),
@@ -67,6 +70,34 @@ def _leaders(conditions: list[ConditionOverview]) -> str:
         for race, (mean, name) in best.items()
     )
     return f"Highest {score_name(column)}: {'; '.join(found)}."
+
+
+def _leaders_without_labels(conditions: list[ConditionOverview]) -> str:
+    """A label-free objective compares only answers with the same data and number of clusters."""
+    compared = score_tables.compared_answers(conditions)
+    scored = [(row["objective"], each) for each, row in compared if row["objective"] is not None]
+    kinds = {(each.info.objective, each.info.clusters, *each.info.data) for each in conditions}
+    if len(scored) < 2 or len(kinds) > 1:
+        return "Each has a search and an ensemble of its own."
+    cells, scored = short_cells(conditions), sorted(scored, key=lambda pair: -pair[0])
+    best, worst = (
+        shortened(f"{cell_name(cells[each.number])} ({value:.3f})")
+        for value, each in (scored[0], scored[-1])
+    )
+    return f"Highest {conditions[0].info.objective}: {best}. Lowest: {worst}."
+
+
+def _groups(conditions: list[ConditionOverview]) -> dict[str, Fact]:
+    sizes = [[row["samples"] for row in c.clusters if row["samples"]] for c in conditions]
+    if not (sizes := list(filter(None, sizes))):
+        return {}
+
+    def span(numbers: list[int]) -> str:
+        return " to ".join(dict.fromkeys(f"{n:,}" for n in (min(numbers), max(numbers))))
+
+    each = span([size for own in sizes for size in own])
+    detail = f"They hold {each} samples each, of {span(list(map(sum, sizes)))}."
+    return {"Clusters": Fact(f"{span(list(map(len, sizes)))} clusters", detail)}
 
 
 def _trust(conditions: list[ConditionOverview]) -> Fact:

@@ -1,15 +1,19 @@
 """Puts the sections together into one file that needs nothing else."""
 
 import math
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from results.report import clusters, curves, detections, ensemble, labels, search, settings
+from results.report.ablation import ablation
 from results.report.blocks import Block, Verdict
 from results.report.charts import shortened
+from results.report.glossary import TERMS, explained
 from results.report.grid import cell_name, grid, short_cells
 from results.report.grid_verdict import grid_verdict
 from results.report.material import LARGE_TABLES, Material
@@ -28,6 +32,7 @@ ROOMY_CONDITIONS = 6
 
 SCALES = (1, 1 / 2, 1 / 4, 1 / 16, 1 / 64)
 MAX_DATA_LETTERS = 1000
+MAX_SOURCE_LETTERS = 80
 
 Sections = dict[str, tuple[Callable[[Material], Iterator[Block]], ...]]
 
@@ -92,10 +97,17 @@ def _part(material: Material, overview: Overview) -> _Part:
         for title, makers in OWN_SECTIONS.get(condition.info.task.name, SECTIONS).items()
         if (blocks := [block for make in makers for block in make(material)])
     }
-    data = [shortened(sentence, MAX_DATA_LETTERS) for sentence in condition.info.data]
+    sentences = [*condition.info.data, *map(str, overview.manifest.changes)]
+    data = [shortened(sentence, MAX_DATA_LETTERS) for sentence in sentences]
     cell = short_cells(overview.conditions)[condition.number]
     name = shortened(f"condition {condition.number}: {cell_name(cell)}")
     return _Part(name, condition_verdict(material, overview), sections, data)
+
+
+def _linked(text: str, links: dict[str, str]) -> Markup:
+    link = Markup('<a href="#{}">{}</a>')
+    parts = re.split(r"(cluster \d+)", text)
+    return Markup().join(link.format(links[p], p) if p in links else explained(p) for p in parts)
 
 
 def _rendered(overview: Overview, parts: list[_Part]) -> str:
@@ -107,11 +119,17 @@ def _rendered(overview: Overview, parts: list[_Part]) -> str:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.filters |= {"explained": explained, "linked": _linked}
+    sources = dict.fromkeys(filter(None, (each.info.source for each in overview.conditions)))
     has_grid = bool(overview.conditions[0].info.grid)
     return environment.get_template("page.html").render(
         overview=overview,
+        source=shortened(", ".join(sources), MAX_SOURCE_LETTERS),
+        terms=TERMS,
         parts=parts,
         grid_verdict=grid_verdict(overview, [part.verdict for part in parts]) if has_grid else None,
-        grid_blocks=list(grid(overview.conditions)) if has_grid else [],
+        grid_blocks=[*ablation(overview.conditions), *grid(overview.conditions)]
+        if has_grid
+        else [],
         plotly=get_plotlyjs(),
     )

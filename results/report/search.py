@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from results.report import charts
-from results.report.blocks import Block, Chart, Listing
+from results.report.blocks import Block, Chart, Excerpts, Listing
 from results.report.material import Material
 from results.tables import score_tables
 from results.tables.overview import failures_by_cause
@@ -18,6 +18,7 @@ MAX_LISTED = 500
 MAX_POINTS = 600
 MAX_CAUSES = 20
 MAX_ERROR_LETTERS = 600
+MAX_TRACEBACK_LETTERS = 8000
 HOLLOW = "Hollow marks are trials that were pruned or collapsed."
 
 
@@ -93,3 +94,6 @@ def failures(material: Material) -> Iterator[Block]:
     ]
     caption = "Errors that differ only in their numbers count as one cause."
     yield Listing("Failures", caption, TextTable(["trials", "cause", "first in", "also in"], rows))
+    firsts = [group[0] for group in causes[:MAX_CAUSES] if group[0].get("traceback")]
+    if texts := {f"trial {r['trial']}": r["traceback"][-MAX_TRACEBACK_LETTERS:] for r in firsts}:
+        yield Excerpts("Tracebacks", "Of the first trial with each cause.", texts)

@@ -42,7 +42,9 @@ def _importances(material: Material, found: list[Importance]) -> Block:
     names: list[str] = []
     traces = []
     for item in found:
-        style = {"color": charts.colour(material.methods.index(item.method))}
+        style: charts.Options = {"color": charts.colour(material.methods.index(item.method))}
+        if item.explained < MIN_EXPLAINED:
+            style = {"color": "#fff", "line": {"color": charts.GREY, "width": 1}}
         notes = (f"{item.method}, {name}: {share:.0%}" for name, share in item.shares.items())
         places = range(len(names), len(names) + len(item.shares))
         traces.append(charts.bars(item.shares.values(), places, item.method, notes, marker=style))
@@ -50,7 +52,7 @@ def _importances(material: Material, found: list[Importance]) -> Block:
     x = charts.axis("share within the method", tickformat=".0%")
     caption = "What a random forest relies on to predict a trial's rank."
     if weak := [f"{i.method} ({i.trials} trials)" for i in found if i.explained < MIN_EXPLAINED]:
-        caption += f" For {', '.join(weak)} it does no better than chance, so ignore those bars."
+        caption += f" For {', '.join(weak)} it does no better than chance, so ignore hollow bars."
     return Chart(title, caption, {"": charts.bar_rows(names, traces, x, barmode="overlay")})
 
 

@@ -3,6 +3,7 @@
 from results.report.advice import steps_for_condition, steps_for_sweep
 from results.report.blocks import Verdict
 from results.report.charts import shortened
+from results.report.clusters import card_anchor
 from results.report.effects import edges
 from results.report.facts import cost_fact, labels_fact, trust_fact
 from results.report.material import Material
@@ -13,16 +14,17 @@ MAX_WARNING_LETTERS = 400
 
 
 def condition_verdict(material: Material, overview: Overview) -> Verdict:
-    condition, at_edge = material.condition, edges(material)
+    condition, at_edge = material.condition, edges(material, overview.manifest.limits)
     facts = {"Labels": labels_fact([condition]), "Trust": trust_fact(condition)}
-    found = (*condition.warnings, *_about_data(material), *at_edge)
+    found = (*condition.warnings, *_about_data(material), *map(str, at_edge))
     warnings = [shortened(text, MAX_WARNING_LETTERS) for text in found]
-    steps = list(steps_for_condition(material, overview, at_edge=bool(at_edge)))
+    steps = list(steps_for_condition(material, overview, at_edge))
     if not condition.info.grid:
         facts["Cost"] = cost_fact(overview)
         warnings, steps = [*about_state(overview), *warnings], [*steps_for_sweep(overview), *steps]
     words = _answer(material) if condition.summary else _without_answer(material, overview)
-    return Verdict(*words, facts, warnings, steps)
+    links = {f"cluster {n}": card_anchor(material, n) for n in condition.shaky_clusters}
+    return Verdict(*words, facts, warnings, steps, links)
 
 
 def about_state(overview: Overview) -> list[str]:

@@ -6,6 +6,7 @@ MANIFEST = "manifest.json"
 SWEEP_FILE = "sweep.yaml"
 STATUS = "status.json"
 REPORT = "report.html"
+DIFFERENCES = "differences.tex"
 LEASE = "lease.json"
 LOCK = ".lock"
 

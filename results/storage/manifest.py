@@ -8,6 +8,8 @@ from results.storage import layout
 from results.storage.store import OutputError, Store
 
 FORMAT_VERSION = 2
+IN_MEMORY = "(given in Python)"
+"""Stands for a path."""
 
 
 class TaskInfo(BaseModel):
@@ -43,11 +45,28 @@ class ConditionInfo(BaseModel):
     samples: int
     approximate_graph: bool = False
     repeats: int = 0
+    has_spread: bool = False
+    """Whether its trials differ only in their seeds, and all count as the winner's repeats."""
+
+    data_kind: str | None = None
+    source: str = ""
+    """The names of the data's files, without their folders."""
+
     data: list[str]
     """How the data was read, in sentences."""
 
     cautions: list[str] = []
     """What in the held-out data makes its scores mislead."""
+
+
+class Change(BaseModel):
+    """One way in which a sweep was changed as it was resumed."""
+
+    after_trials: int
+    text: str
+
+    def __str__(self) -> str:
+        return f"After {self.after_trials:,} trial(s): {self.text}"
 
 
 class Manifest(BaseModel):
@@ -57,13 +76,16 @@ class Manifest(BaseModel):
     name: str
     versions: dict[str, str]
     identity: dict[str, Any]
-    """What may not change when the sweep is resumed, by dotted key, with the data's fingerprint."""
+    """What makes it this sweep, by dotted key, with the data's fingerprint."""
 
     defaults: dict[str, Any] | None = None
     """The defaults and the preset as the sweep began. `identity` holds what differs from them."""
 
     conditions: list[ConditionInfo]
     trials_per_condition: int
+    changes: list[Change] = []
+    limits: dict[str, dict[str, tuple[float | None, float | None]]] = {}
+    """By method, the least and the most that each searched setting allows."""
 
     @classmethod
     def read(cls, store: Store) -> "Manifest":

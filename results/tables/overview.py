@@ -7,11 +7,11 @@ from typing import Any
 
 from results.storage import layout
 from results.storage.lease import Holder
-from results.storage.manifest import ConditionInfo, Manifest, Status
+from results.storage.manifest import IN_MEMORY, ConditionInfo, Manifest, Status
 from results.storage.store import Store
 from results.tables.parquet import Row, Tables
 from results.tables.ranking import ranked
-from results.tables.words import duration, hours
+from results.tables.words import duration, hours, listed
 
 LOW_AGREEMENT = 0.7
 LOW_MODEL_AGREEMENT = 0.85
@@ -28,6 +28,7 @@ CLEAR_GAIN = 0.05
 """In expected accuracy, which varies more between good answers than the other objectives."""
 
 UNEQUAL = 1.5
+MAX_NAMED = 8
 
 
 def is_like_noise(leak: float, noise_leak: float) -> bool:
@@ -180,13 +181,14 @@ class ConditionOverview:
             doubts.append("Only one trial voted, so no other confirms it. Run more trials.")
         elif consensus["agreement"] < LOW_AGREEMENT:
             doubts.append(
-                f"The members agree with the consensus on only {consensus['agreement']:.0%} "
+                f"On average, a member agrees with the answer on only {consensus['agreement']:.0%} "
                 "of the samples. Do not rely on these clusters."
             )
-        if shaky := len(self.shaky_clusters):
+        if shaky := [f"cluster {number}" for number in self.shaky_clusters]:
+            rest = [f"{len(shaky) - MAX_NAMED} more"] if shaky[MAX_NAMED:] else []
             doubts.append(
-                f"Stability is below {LOW_STABILITY} for {shaky} of the clusters: other good "
-                "trials split or join those."
+                f"Stability is below {LOW_STABILITY} for {listed([*shaky[:MAX_NAMED], *rest])}, "
+                "which other good trials split or join."
             )
         return doubts
 
@@ -206,6 +208,8 @@ class Overview:
     unfinished_trials: int
     conditions: list[ConditionOverview]
     has_report: bool
+    resumes_from_its_file: bool
+    """Not if it needs a user's modules or Python objects, or may have been submitted."""
 
     @property
     def trial_counts(self) -> str:
@@ -240,4 +244,7 @@ class Overview:
         gpu_seconds = max(status.gpu_seconds, device_seconds(contents[0], "gpu"))
         costs = (status.seconds, gpu_seconds, device_seconds(contents[0], "cpu"))
         has_report = store.exists(layout.REPORT)
-        return cls(store.location, manifest, state, *costs, unfinished, conditions, has_report)
+        is_in_memory = any(IN_MEMORY in info.source for info in manifest.conditions)
+        has_extras = is_in_memory or any(map(store.exists, (layout.PLUGINS, layout.STAGED)))
+        facts = (has_report, store.is_local and not has_extras)
+        return cls(store.location, manifest, state, *costs, unfinished, conditions, *facts)

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from results.storage import layout
 from results.storage.store import OutputError, Store
-from results.tables.schemas import KEYS, OPTIONAL, WIDENED, table_schemas
+from results.tables.schemas import KEYS, OPTIONAL, table_schemas
 
 if TYPE_CHECKING:
     from pyarrow.dataset import Dataset, Expression
@@ -30,14 +30,16 @@ class Tables:
     def create(self, schemas: Mapping[str, pa.Schema]) -> None:
         """Start each missing table with an empty file, so that it can be read from now on.
 
-        An answer's tables gain the columns that an earlier release lacked.
+        One that is there gains the columns that an earlier release lacked, or that the sweep's
+        new methods and searches need.
         """
         for table, schema in schemas.items():
             if not self._store.exists(f"{table}/{MERGED}"):
                 self._write(table, MERGED, schema.empty_table())
-            elif table in WIDENED and {*schema.names} - {*self._stored_schema(table).names}:
+            elif table != "assignments" and _is_wider(schema, self._stored_schema(table)):
+                self.merge(table)  # A trial's own file would keep the old columns.
                 parts = [schema.empty_table(), self._read(table, MERGED)]
-                self._write(table, MERGED, pa.concat_tables(parts, promote_options="default"))
+                self._write(table, MERGED, pa.concat_tables(parts, promote_options="permissive"))
 
     def schema(self, table: str) -> pa.Schema:
         if table not in self._schemas:
@@ -148,6 +150,10 @@ class Tables:
 
 def trial_file(trial: int) -> str:
     return f"trial-{trial:06d}.parquet"
+
+
+def _is_wider(schema: pa.Schema, stored: pa.Schema) -> bool:
+    return not pa.unify_schemas([stored, schema], promote_options="permissive").equals(stored)
 
 
 def _latest_rows(rows: pa.Table, keys: Sequence[str]) -> pa.Table:

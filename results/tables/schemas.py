@@ -43,9 +43,6 @@ KEYS = {
 OPTIONAL = ("samples", "features")
 """A stored sweep may lack these tables. They then read as empty."""
 
-WIDENED = ("predictions", "summary", "clusters")
-"""These have gained columns since format 1."""
-
 
 def table_schemas(
     grid: Mapping[str, type], parameters: Mapping[str, type], logged: Iterable[str]
@@ -59,6 +56,7 @@ def table_schemas(
             "repeat_of": _INT,
             "state": _TEXT,
             "error": _TEXT,
+            "traceback": _TEXT,
             "method": _TEXT,
             "seed": _INT,
             **_prefixed("param_", parameters),

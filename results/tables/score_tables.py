@@ -109,7 +109,7 @@ def answer_name(row: Row, condition: ConditionOverview) -> str:
         "model": "saved model",
         "runner_up": "runner-up",
         "winner": f"winner (trial {row['trial']})",
-        "repeats": "winner's repeats",
+        "repeats": "mean of the seeds" if condition.info.has_spread else "winner's repeats",
         "kmeans": "k-means",
     }
     is_plain = row["split"] == "train" and not condition.info.labels_choose

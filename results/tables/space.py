@@ -11,6 +11,10 @@ from results.storage import layout
 from results.storage.store import OutputError, Store
 from results.tables.parquet import Row
 
+Limits = tuple[float | None, float | None]
+WIDENING = {"log": 5, "choice": 2}
+"""The factors by which an end is moved. Any other range is doubled."""
+
 
 @dataclass(frozen=True)
 class Range:
@@ -23,6 +27,22 @@ class Range:
     @property
     def is_numeric(self) -> bool:
         return all(type(value) in (int, float) for value in self.values)
+
+    def widened(self, end: str, limits: Limits, *, is_whole: bool) -> "Range":
+        """With more room at its `upper` or `lower` end, as far as the limits allow."""
+        low, high = min(self.values), max(self.values)
+        (least, most), factor = limits, WIDENING.get(self.kind)
+        if end == "upper":
+            moved = high * factor if factor and low > 0 else 2 * high - low
+            moved = moved if most is None else min(moved, most)
+        else:
+            moved = low / (factor or WIDENING["log"]) if low > 0 else 2 * low - high
+            moved = moved if least is None else max(moved, least)
+        moved = math.ceil(moved) if is_whole else float(f"{moved:.9g}")
+        if low <= moved <= high:
+            return self
+        ends = (min(low, moved), max(high, moved))
+        return Range(self.kind, (*self.values, moved) if self.kind == "choice" else ends)
 
     def position(self, value: Any) -> float:
         """Where a value lies, from 0 to 1, on the scale on which it was drawn."""

@@ -41,8 +41,9 @@ def trust_in(condition: ConditionOverview) -> Trust:
         f"{shaky} of the clusters {'does' if shaky == 1 else 'do'} not" if shaky else "all clusters"
     )
     detail = (
-        f"The members agree on {agreement:.0%} of the samples, and {recurring} recur in other good "
-        "trials. That shows stable groups, which need not be the ones you are after."
+        f"On average, a member agrees with the answer on {agreement:.0%} of the samples, and "
+        f"{recurring} recur in other good trials. That shows stable groups, which need not be the "
+        "ones you are after."
     )
     if agreement < LOW_AGREEMENT or shaky > condition.info.clusters / 2:
         return Trust("Low", detail, "poor")

@@ -131,6 +131,12 @@ def test_the_test_split_is_never_trained_on_and_validation_is_carved_if_there_is
     assert "The test split is not used" in " ".join(item.description.sentences())
 
 
+def test_the_training_images_are_refused_as_a_test_split():
+    save_coco("set/all.json", "set", TRAIN)
+    with pytest.raises(InputError, match="has no test split apart from"):
+        read("set", test="set")
+
+
 def test_unusable_boxes_are_named_and_skipped(voc):
     bad = [(5, 5, 5, 20), (30, 30, 20, 20), (200, 10, 240, 40), (1, 1, "nan", 9)]
     odd = [("red", 100, 60, 135, 90), ("red", 1, 1, 9, 9, "difficult")]

@@ -8,7 +8,9 @@ from sklearn.metrics import adjusted_rand_score
 from consweep import InputError
 from search_spaces.defaults import Defaults
 from search_spaces.loading import load_sweep
+from training.clustering.embeddings import fit_components
 from training.evaluation import best_readout
+from training.evaluation.validity.reference import Reference
 from training.losses.clustering import sinkhorn
 from training.losses.transport import partial_codes
 
@@ -52,6 +54,14 @@ def test_beyond_its_sample_and_for_new_data_rows_join_their_nearest(monkeypatch)
     result = run_here(sweep, **given, trials=1, out="out")
     assert (result.summary.query("answer == 'winner'")["ari"] > 0.9).tolist() == [True, True]
     assert adjusted_rand_score(labels, result.predictions["cluster"]) > 0.9
+
+
+def test_it_takes_more_rows_than_the_classical_methods_fit_to(monkeypatch):
+    """With hundreds of clusters it does."""
+    data = on_cpu(*long_tail())
+    Reference.of(data.dataset)
+    monkeypatch.setattr(fit_components, "__defaults__", (100,))
+    assert len(finished(new_trial(data, epochs=1)).assignments) == 565
 
 
 def test_a_sweep_from_before_a_setting_existed_gets_what_it_had():

@@ -263,3 +263,80 @@ def test_a_report_replaces_no_other_kind_of_file_and_names_what_is_damaged(table
     before, outcome = Path("out/report.html").read_bytes(), command("report", "out")
     assert (outcome.status, "sweep.yaml is missing or damaged" in outcome.err) == (2, True)
     assert Path("out/report.html").read_bytes() == before
+
+
+def test_the_menu_the_address_and_the_content_agree_on_the_condition(grid_sweep):
+    def shows(number):
+        page.wait_for_function(f"() => !document.querySelector('#condition-{number}').hidden")
+        assert page.locator(".condition:visible").count() == 1
+        return page.evaluate("() => document.querySelector('#condition').selectedIndex") == number
+
+    with opened(report_of(grid_sweep)) as page:
+        assert "3 clusters" in first_screen(page)
+        page.select_option("#condition", index=1)
+        page.reload()
+        assert shows(1)
+        page.locator("nav:visible").get_by_text("Search").click()
+        page.select_option("#condition", index=2)
+        assert page.url.endswith("#condition-2")
+        page.go_back()
+        assert shows(1)
+        assert page.url.endswith("#search-1")
+        page.goto(f"{page.url.partition('#')[0]}#clusters-3")
+        assert shows(3)
+
+
+def test_a_chart_zooms_only_when_asked_and_is_reset(table):
+    def drag_over_the_map():
+        box = block.locator(".plot").bounding_box()
+        page.mouse.move(box["x"] + 100, box["y"] + 100)
+        page.mouse.down()
+        page.mouse.move(box["x"] + 200, box["y"] + 200, steps=4)
+        page.mouse.up()
+
+    span = "(plot => plot._fullLayout.xaxis.range[1] - plot._fullLayout.xaxis.range[0])"
+    with opened(report_of(table)) as page:
+        block = page.locator(".block", has=page.locator("h3", has_text="Map"))
+        block.scroll_into_view_if_needed()
+        plot = block.locator(".plot").element_handle()
+        whole = plot.evaluate(span)
+        drag_over_the_map()
+        assert plot.evaluate(span) == whole
+        block.locator(".zoom").click()
+        drag_over_the_map()
+        page.wait_for_function(f"plot => {span}(plot) < {whole / 2}", arg=plot)
+        block.locator(".zoom").click()
+        page.wait_for_function(f"plot => {span}(plot) > {whole * 0.99}", arg=plot)
+        assert plot.evaluate("plot => plot._fullLayout.dragmode") is False
+
+
+def test_a_wide_table_says_that_it_scrolls_only_where_it_does(table):
+    for viewport, is_said in ((PHONE, True), (LAPTOP, False)):
+        with opened(report_of(table), viewport) as page:
+            board = page.locator(".block", has_text="Leaderboard")
+            assert board.locator(".more").is_visible() == is_said
+
+
+def test_terms_are_explained_and_the_title_names_the_data(images):
+    with opened(report_of(images)) as page:
+        assert page.title().startswith("digits · ")
+        term = page.locator(".verdict abbr", has_text="modularity").first
+        assert "near neighbours" in term.get_attribute("title")
+        assert "On average, a member agrees with the answer on" in first_screen(page)
+
+
+def test_noise_has_unstable_clusters_that_are_linked_and_importances_that_look_doubtful():
+    noise = np.random.default_rng(0).normal(size=(120, 30))
+    search = {"probe_epochs": {"int": [1, 500]}}  # It has no effect.
+    entry = {"settings": {"restarts": 1}, "search": search}
+    sweep = tiny_sweep(methods={"kmeans": entry}, objective="modularity")
+    result = run_here(sweep, data=noise, clusters=5, trials=12, out="out")
+    unstable = result.clusters.query("stability < 0.6")["cluster"].tolist()
+    assert unstable
+    with opened(report_of(result)) as page:
+        links = page.locator(".warnings a").all()
+        assert [link.inner_text() for link in links] == [f"cluster {n}" for n in unstable]
+        links[-1].click()
+        assert page.locator("article:target h4").inner_text() == f"Cluster {unstable[-1]}"
+    (chart,) = [f for f in figures_in(result) if "share within" in str(f["layout"]["xaxis"])]
+    assert chart["data"][0]["marker"]["color"] == "#fff"

@@ -68,6 +68,12 @@ def _images_by_split(request: DataRequest) -> tuple[Images, str, list[str]]:
         notes.append(f"{held:,} images are held out. Their boxes choose the winner.")
     if request.test:
         images["test"] = Splits.at(request.test).read("test")
+        used = {i.file.resolve() for i in (*images["train"], *images["validation"])}
+        if all(image.file.resolve() in used for image in images["test"]):
+            raise InputError(
+                f"data.test: {splits.name} has no test split apart from the images that are "
+                "trained or validated on. Give other images, or leave --test out."
+            )
     elif "test" in splits.readers and len(splits.readers) > 1:
         notes.append("The test split is not used. To score it, give the same path as --test.")
     return images, splits.name, notes

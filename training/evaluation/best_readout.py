@@ -49,7 +49,7 @@ def _cuts(
     def directions(seen: Outputs) -> np.ndarray:
         return normalize((seen[name] - centre).numpy())
 
-    x, reduce = fit_components(directions(outputs), COMPONENTS, seed)
+    x, reduce = fit_components(directions(outputs), COMPONENTS, seed, len(outputs[name]))
     graph = graph_of(x, clusters)
     cuts = [diffusion_cut(x, graph, clusters, seed)]
     if thorough and clusters <= MAX_PARTS:
@@ -69,7 +69,7 @@ def _scorer(
     """`validity`, on the input: a network can make any clusters look well separated."""
     if dataset.kind.traits.needs_learned_features:  # Distances between raw photos say little.
         features = outputs.get("features", outputs["embedding"]).numpy()
-        graph = graph_of(fit_components(features, COMPONENTS, seed)[0], clusters)
+        graph = graph_of(fit_components(features, COMPONENTS, seed, len(features))[0], clusters)
         return lambda cut: graph.separation(cut, clusters)
     sample = _sample_of(dataset, rows)
     return lambda cut: expected_accuracy(cut, sample, clusters)

@@ -11,7 +11,8 @@ from torch import nn
 from training.clustering.quick_cuts import fit_best_cut
 from training.evaluation.best_readout import fit_best_readout
 from training.evaluation.metrics import LABEL_METRICS, Scores
-from training.evaluation.objectives import OBJECTIVES, Outcome
+from training.evaluation.named_objectives import objective_named
+from training.evaluation.objectives import Outcome
 from training.evaluation.observation import Observation, Observer
 from training.evaluation.probes import fit_linear_probe, knn_scores, linear_scores
 from training.evaluation.structured import StructuredTask
@@ -52,7 +53,7 @@ class Evaluator:
         is_final: bool = True,
     ) -> None:
         self._method = method
-        self._objective = OBJECTIVES[objective]
+        self._objective = objective_named(objective)
         self._seed = seed
         self._group = group
         self._is_final = is_final
@@ -197,7 +198,7 @@ def begin_evaluation(
             metrics |= evaluator.readout_scores(scored, metrics)
         # A small validation split can miss clusters that are not empty.
         clusters = method.problem.final_clusters
-        metrics |= method.get_task().size_scores(assignments, clusters, OBJECTIVES[objective])
+        metrics |= method.get_task().size_scores(assignments, clusters, objective_named(objective))
         metrics |= diagnosis
         # Checkpoints hold these, and load only plain Python numbers.
         return Evaluation({k: np.asarray(v).tolist() for k, v in metrics.items()}, assignments)

@@ -2,6 +2,7 @@
 
 import inspect
 from functools import cache
+from typing import Any
 
 from training.errors import InputError, listing, near_miss
 from training.methods.act import ACT
@@ -12,7 +13,8 @@ from training.methods.concurl import ConCURL
 from training.methods.detector import Detector
 from training.methods.protocol import PROTOCOL
 from training.methods.score import SCoRe
-from training.plugins import is_reference, load_plugin
+from training.methods.wrapped import is_wrappable, wrapped
+from training.plugins import is_reference, load_object
 from training.settings import MethodSettings, TrainingSettings
 
 METHODS: dict[str, type[BaseMethod]] = {
@@ -40,9 +42,15 @@ def method_class(name: str) -> type[BaseMethod]:
     if not is_reference(name):
         raise InputError(
             f"methods: unknown method '{name}'.{near_miss(name, METHODS)} "
-            f"Allowed: {listing(METHODS)}, or your own module:Class."
+            f"Allowed: {listing(METHODS)}, or your own module:name."
         )
-    found = load_plugin(name, Method)  # type: ignore[type-abstract]
+    found: Any = load_object(name)
+    if is_wrappable(found):
+        return wrapped(name, found)
+    if not (inspect.isclass(found) and issubclass(found, Method)):
+        raise InputError(
+            f"{name} must be a subclass of Method, a function, or a class with `fit_predict`."
+        )
     if inspect.isabstract(found):
         raise InputError(f"{name} must define {listing(sorted(found.__abstractmethods__))}.")
     return found

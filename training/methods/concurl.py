@@ -1,8 +1,9 @@
 """ConCURL: consensus clustering on top of BYOL (Regatti et al., arXiv 2010.01245)."""
 
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import replace
-from typing import Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
@@ -27,6 +28,8 @@ MASS_RAMP = 0.5
 
 
 class ConCURLSettings(ClustererSettings):
+    before_added: ClassVar[Mapping[str, Any]] = {"readout": "auto"}
+
     w_byol: float = Field(default=1.0, ge=0)
     w_cluster: float = Field(default=1.0, ge=0)
     w_consensus: float = Field(default=1.0, ge=0)

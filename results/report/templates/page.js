@@ -8,11 +8,49 @@ function drawVisibleCharts() {
     if (source) {
       const { data, layout } = JSON.parse(source.textContent);
       source.remove();
+      const whole = structuredClone(layout); // Plotly writes the zoom into the layout.
       Plotly.newPlot(plot, data, layout, { displayModeBar: false, responsive: true });
+      addZoom(plot, whole);
     } else {
       Plotly.Plots.resize(plot);
     }
   }
+  markWideTables();
+}
+
+// Dragging zooms only once it is asked for, so that a finger can scroll past a chart.
+function addZoom(plot, whole) {
+  const button = document.createElement("button");
+  button.className = "zoom";
+  const show = (isOn) => {
+    button.ariaPressed = isOn;
+    button.textContent = isOn ? "Drag to zoom · Reset" : "Zoom";
+  };
+  show(false);
+  button.addEventListener("click", () => {
+    const isOn = button.ariaPressed === "false";
+    show(isOn);
+    if (isOn) Plotly.relayout(plot, { dragmode: "zoom" });
+    else Plotly.react(plot, plot.data, structuredClone(whole));
+  });
+  plot.before(button);
+}
+
+function markWideTables() {
+  for (const box of document.querySelectorAll(".scrolls")) {
+    box.previousElementSibling.hidden = box.scrollWidth <= box.clientWidth + 1;
+  }
+}
+
+// The address alone says which condition shows, so reloading, Back and links all agree.
+function showConditionOfAddress(select) {
+  const target = document.getElementById(location.hash.slice(1));
+  const conditions = [...document.querySelectorAll(".condition")];
+  const shown = target?.closest(".condition") ?? conditions[0];
+  select.selectedIndex = conditions.indexOf(shown);
+  conditions.forEach((condition) => (condition.hidden = condition !== shown));
+  drawVisibleCharts();
+  target?.scrollIntoView();
 }
 
 function showOneOf(options, select) {
@@ -44,9 +82,17 @@ for (const select of document.querySelectorAll(".chart-choice")) {
   showOneOf(select.parentElement.querySelectorAll(".choice"), select);
 }
 for (const select of document.querySelectorAll("#condition")) {
-  showOneOf(document.querySelectorAll(".condition"), select);
+  select.addEventListener("change", () => {
+    location.hash = `condition-${select.selectedIndex}`;
+    showConditionOfAddress(select);
+  });
+  for (const event of ["hashchange", "pageshow"]) {
+    addEventListener(event, () => showConditionOfAddress(select));
+  }
+  showConditionOfAddress(select);
 }
 for (const heading of document.querySelectorAll(".sortable th")) {
   heading.addEventListener("click", () => sortBy(heading));
 }
+addEventListener("resize", markWideTables);
 drawVisibleCharts();

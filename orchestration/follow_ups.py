@@ -1,0 +1,131 @@
+"""New sweeps that follow from a stored one: its winner retrained, an ablation, or a warm start."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from orchestration.search.spec import TrialSpec
+from orchestration.stored_sweep import StoredSweep, settings_of
+from results.tables.parquet import Row
+from search_spaces.defaults import Defaults
+from search_spaces.documents import Document
+from search_spaces.loading import load_sweep
+from search_spaces.section import checked_setting, fields_of, unknown
+from search_spaces.space import Space
+from search_spaces.sweep import Condition, Sweep
+from training.data.dataset import DataKind
+from training.errors import InputError, listing
+from training.seeds import derive_seed
+
+MIN_SEEDS = 2
+WARM_TRIALS = 3
+
+
+@dataclass(frozen=True)
+class Retraining:
+    """One trial's settings, to be trained with seeds that the search never saw."""
+
+    stored: StoredSweep
+    row: Row
+    seeds: int
+    overrides: Mapping[str, Any]
+
+    @classmethod
+    def of(
+        cls,
+        stored: StoredSweep,
+        trial: int | None,
+        condition: int | str | None,
+        seeds: int,
+        overrides: Mapping[str, Any],
+    ) -> "Retraining":
+        if seeds < MIN_SEEDS:
+            raise InputError(f"seeds: a spread takes at least {MIN_SEEDS}, not {seeds}.")
+        if trial is not None:
+            return cls(stored, stored.trial(trial), seeds, overrides)
+        (board,) = stored.leaderboards([stored.manifest.condition_number(condition)])
+        return cls(stored, board[0], seeds, overrides)
+
+    def sweep(self, defaults: Defaults | None) -> Sweep:
+        sweep = load_sweep(self._document(), self.overrides, defaults)
+        return replace(sweep, name=f"{self.stored.manifest.name}-retrained")
+
+    def ablation(self, setting: str, values: Sequence[Any], defaults: Defaults | None) -> Sweep:
+        """The trial's own value comes first, as what the others are compared with."""
+        (space,) = self.sweep(defaults).spaces.values()
+        if setting not in (own := fields_of(space.method_class.Settings)):
+            if space.has(setting):
+                raise InputError(f"ablate: {space.method} trains nothing, so it ignores {setting}.")
+            raise InputError(unknown("ablate", "setting", setting, own))
+        known = {**space.defaults, **space.fixed}
+        self._check_has_an_effect(setting, known)
+        checked = (checked_setting(space.settings_class, setting, v, "ablate") for v in values)
+        if len(axis := list(dict.fromkeys([known[setting], *checked]))) < 2:
+            raise InputError(f"ablate: {setting} is {axis[0]} already. Give another value too.")
+        sweep = load_sweep(self._document(), {**self.overrides, "grid": {setting: axis}}, defaults)
+        return replace(sweep, name=f"{self.stored.manifest.name}-{setting}")
+
+    def _check_has_an_effect(self, setting: str, known: Mapping[str, Any]) -> None:
+        searched = self._condition().spaces[self.row["method"]].search.get(setting)
+        if searched and not searched.applies(known):
+            now = listing(f"{name}={known[name]}" for name in searched.when)
+            raise InputError(
+                f"ablate: {setting} has no effect on trial {self.row['trial']}, which has {now}. "
+                "Change that with --set, or choose another --trial."
+            )
+
+    def _condition(self) -> Condition:
+        return self.stored.sweep({}).conditions[self.row["condition"]]
+
+    def _document(self) -> Document:
+        condition, row = self._condition(), self.row
+        info, space = (
+            self.stored.manifest.conditions[condition.number],
+            condition.spaces[row["method"]],
+        )
+        settings = TrialSpec.of_row(row, space, info.clusters, info.objective).recipe.settings
+        if info.data_kind == DataKind.PHOTOS and not settings.pretrained:
+            # Or `auto` might now pick a frozen encoder, where the trial trained from scratch.
+            encoder = settings.encoder_for(DataKind.PHOTOS)
+            settings = settings.model_copy(update={"encoder": encoder})
+        data = condition.data.model_dump(mode="json")
+        if not condition.task.trains_on_labels:
+            data["clusters"] = info.clusters
+        entry = {"method": space.implementation, "settings": settings.model_dump(mode="json")}
+        return {
+            "data": data,
+            "methods": {space.method: entry},
+            "objective": info.objective,
+            "seed": derive_seed(condition.seed, "retrain"),
+            "budget": {"trials": self.seeds},
+            "pruning": False,
+            "ensemble": {"members": self.seeds, "spread": True},
+            "resources": self.stored.document()["resources"],
+        }
+
+
+def starting_from(old: StoredSweep, sweep: Sweep) -> dict[str, Any]:
+    """The overrides with which `sweep` first tries the best settings of `old`."""
+    boards = old.leaderboards(range(len(old.manifest.conditions)))
+    # Scores compare only within a condition, so every winner comes before any runner-up.
+    places = range(max(map(len, boards)))
+    rows = [board[place] for place in places for board in boards if place < len(board)]
+    overrides = {}
+    for name, space in sweep.spaces.items():
+        alike = [row for row in rows if old.implementation_of(row) == space.implementation]
+        if first := _distinct_draws(space, [r for r in alike if r["method"] == name] or alike):
+            overrides[f"methods.{name}.first"] = [*first, *sweep.file.methods[name].first]
+    if not overrides:
+        methods = listing(dict.fromkeys(map(old.implementation_of, rows)))
+        raise InputError(
+            f"--from {old.store.location}: it ran {methods}, and this sweep draws no setting of "
+            "that. To train its winner on other data, use `consweep retrain` with --data."
+        )
+    return overrides
+
+
+def _distinct_draws(space: Space, rows: list[Row]) -> list[dict[str, Any]]:
+    if space.plan is not None:  # It tries every combination anyway.
+        return []
+    draws = (space.drawn_from({**space.defaults, **settings_of(row)}) for row in rows)
+    return list({tuple(draw.items()): draw for draw in draws if draw}.values())[:WARM_TRIALS]
