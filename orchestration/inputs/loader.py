@@ -1,14 +1,20 @@
 """Prepares each condition's data, and refuses what cannot be trained, before any trial."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from itertools import product
 
 import torch
 
 from orchestration.inputs.encoders import FROM_SCRATCH, WantedEncoders, load_backbone
 from orchestration.inputs.held_out import DEFAULT_VALIDATION, HeldOutReader, InMemory, inputs_of
 from orchestration.inputs.hints import open_with_hints
+from orchestration.inputs.needs import (
+    any_sets,
+    deciding_variants,
+    first_that_suits,
+    picks_readout,
+    purpose_of,
+    refines,
+)
 from orchestration.inputs.structured import prepare_annotated
 from orchestration.progress import ProgressCallback
 from results.storage.manifest import Manifest
@@ -38,8 +44,6 @@ from training.settings import MethodSettings
 
 PRETRAINED = "the pretrained encoder"
 """Its key in a sweep's identity."""
-
-_DECIDING_SETTINGS = ("encoder", "finetune", "augmentation", "batch_size")
 
 
 @dataclass(frozen=True)
@@ -127,7 +131,7 @@ class _InputLoader:
     _loaded: dict[object, ConditionInput] = field(default_factory=dict)
 
     def load(self, condition: Condition) -> ConditionInput:
-        variants = _variants(condition)
+        variants = deciding_variants(condition)
         if isinstance(condition.task, StructuredTask):
             return self._load_structured(condition, condition.task, variants)
         encoders = WantedEncoders.of([settings for _, settings in variants])
@@ -146,7 +150,7 @@ class _InputLoader:
         loaded = replace(loaded, objective=objective, clusters=counts[0], evidence=[])
         is_weighed = objective.fuses_graph or len(counts) > 1
         spaces = condition.spaces.values()
-        if is_weighed or _any_sets(spaces, "preprocessing", "standard") or _picks_readout(spaces):
+        if is_weighed or any_sets(spaces, "preprocessing", "standard") or picks_readout(spaces):
             self._loaded[key] = loaded = _with_rescalings(loaded)
         if is_weighed:
             loaded = self._with_evidence(loaded, counts, condition.seed)
@@ -159,7 +163,7 @@ class _InputLoader:
         for space, _ in variants:
             self._check_trains(space, loaded.problem_for(space))
         needs_graph = [each.needs_graph(loaded.problem_for(space)) for space, each in variants]
-        needs_graph += [objective.needs_graph(loaded.train.dataset.kind), _refines(loaded.pool)]
+        needs_graph += [objective.needs_graph(loaded.train.dataset.kind), refines(loaded.pool)]
         if any(needs_graph):
             self._callback.working("Finding each sample's neighbours")
             self._loaded[key] = loaded = loaded.with_graphs()
@@ -271,9 +275,9 @@ class _InputLoader:
 
     def _check_trains(self, space: Space, problem: Problem) -> None:
         """Some settings of the space must suit the data. The search passes over the others."""
-        settings = _first_that_suits(space, problem)
+        settings = first_that_suits(space, problem)
         if space.method_class.get_task().trains_on_labels and (
-            _refines([space]) or _any_sets([space], "recluster", False)
+            refines([space]) or any_sets([space], "recluster", False)
         ):
             raise InputError(
                 f"methods.{space.method}: recluster, overcluster and smoothing are for "
@@ -282,29 +286,6 @@ class _InputLoader:
         if is_reference(settings.encoder):
             Architecture(settings.encoder).build(problem.sample_shape)
         settings.check_workers(problem, self._sweep.file.resources.workers)
-
-
-def _variants(condition: Condition) -> list[tuple[Space, MethodSettings]]:
-    """Each valid combination of the settings that bear on the data, with an example of it."""
-    variants = []
-    for whole in condition.spaces.values():
-        for values in product(*map(whole.values_of, _DECIDING_SETTINGS)):
-            space = whole.fixing(dict(zip(_DECIDING_SETTINGS, values, strict=True)))
-            if settings := next(space.valid_corners(), None):
-                variants.append((space, settings))
-    return variants
-
-
-def _any_sets(spaces: Iterable[Space], setting: str, other_than: object) -> bool:
-    return any(value != other_than for space in spaces for value in space.values_of(setting))
-
-
-def _picks_readout(spaces: Iterable[Space]) -> bool:
-    return any("best" in space.values_of("readout") for space in spaces if space.has("readout"))
-
-
-def _refines(spaces: list[Space]) -> bool:
-    return _any_sets(spaces, "overcluster", 1) or _any_sets(spaces, "smoothing", 0)
 
 
 def _with_rescalings(loaded: ConditionInput) -> ConditionInput:
@@ -320,26 +301,8 @@ def _pool(condition: Condition, loaded: ConditionInput) -> list[Space]:
     if pool := [space for space in planned if space.quota != 0]:
         return pool
     for space in taken:
-        _first_that_suits(space, loaded.problem_for(space))
-    raise InputError(f"methods: none is for this data; {listing(map(_purpose, spaces))}.")
-
-
-def _purpose(space: Space) -> str:
-    size = f" of at least {space.min_samples:,} samples" if space.min_samples else ""
-    scalings = f" that suits {listing(space.values_of('preprocessing'))}" if space.plan else ""
-    return f"{space.method} is only for {space.only_for or 'data'}{size}{scalings}"
-
-
-def _first_that_suits(space: Space, problem: Problem) -> MethodSettings:
-    errors = []
-    for settings in space.valid_corners():
-        try:
-            settings.check_suits(problem)
-        except InputError as error:
-            errors.append(error)
-        else:
-            return settings
-    raise errors[0]
+        first_that_suits(space, loaded.problem_for(space))
+    raise InputError(f"methods: none is for this data; {listing(map(purpose_of, spaces))}.")
 
 
 def _needs_labels(condition: Condition) -> bool:

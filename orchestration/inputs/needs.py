@@ -1,0 +1,53 @@
+"""What the entries under `methods` ask of the data, over all the values that they may draw."""
+
+from collections.abc import Iterable
+from itertools import product
+
+from search_spaces.space import Space
+from search_spaces.sweep import Condition
+from training.data.dataset import Problem
+from training.errors import InputError, listing
+from training.settings import MethodSettings
+
+_DECIDING_SETTINGS = ("encoder", "finetune", "augmentation", "batch_size")
+
+
+def deciding_variants(condition: Condition) -> list[tuple[Space, MethodSettings]]:
+    """Each valid combination of the settings that bear on the data, with an example of it."""
+    variants = []
+    for whole in condition.spaces.values():
+        for values in product(*map(whole.values_of, _DECIDING_SETTINGS)):
+            space = whole.fixing(dict(zip(_DECIDING_SETTINGS, values, strict=True)))
+            if settings := next(space.valid_corners(), None):
+                variants.append((space, settings))
+    return variants
+
+
+def any_sets(spaces: Iterable[Space], setting: str, other_than: object) -> bool:
+    return any(value != other_than for space in spaces for value in space.values_of(setting))
+
+
+def picks_readout(spaces: Iterable[Space]) -> bool:
+    return any("best" in space.values_of("readout") for space in spaces if space.has("readout"))
+
+
+def refines(spaces: list[Space]) -> bool:
+    return any_sets(spaces, "overcluster", 1) or any_sets(spaces, "smoothing", 0)
+
+
+def purpose_of(space: Space) -> str:
+    size = f" of at least {space.min_samples:,} samples" if space.min_samples else ""
+    scalings = f" that suits {listing(space.values_of('preprocessing'))}" if space.plan else ""
+    return f"{space.method} is only for {space.only_for or 'data'}{size}{scalings}"
+
+
+def first_that_suits(space: Space, problem: Problem) -> MethodSettings:
+    errors = []
+    for settings in space.valid_corners():
+        try:
+            settings.check_suits(problem)
+        except InputError as error:
+            errors.append(error)
+        else:
+            return settings
+    raise errors[0]
