@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from consweep._packages import claim as _claim
 
 if TYPE_CHECKING:
+    from consweep._estimating import estimate
     from consweep._estimator import SweepClustering
     from consweep._models import load
     from consweep._query import query
@@ -22,6 +23,7 @@ __all__ = [
     "SweepClustering",
     "SweepFailed",
     "ablate",
+    "estimate",
     "load",
     "query",
     "retrain",
@@ -36,6 +38,7 @@ _HOMES = {
     "Result": "consweep._result",
     "SweepClustering": "consweep._estimator",
     "SweepFailed": "training.errors",
+    "estimate": "consweep._estimating",
     "load": "consweep._models",
     "query": "consweep._query",
     "run": "consweep._running",

@@ -17,6 +17,7 @@ from orchestration.progress import ProgressCallback
 from orchestration.search.scheduler import Scheduler
 from orchestration.search.trial_log import TrialLog
 from orchestration.stored_sweep import check_data_is_at_hand
+from orchestration.tracking.feed import tracking
 from results.report import report_page
 from results.storage import layout
 from results.storage.manifest import Status
@@ -53,8 +54,9 @@ def run_sweep(
             inputs, trial_log = output.establish(sweep, inputs, callback.note)
 
             scheduler = Scheduler(sweep, inputs, trial_log)
-            if scheduler.has_trials_to_start:
-                executor.run_trials(scheduler, inputs, store, output.check_lease)
+            with tracking(sweep.file.track, sweep.name, trial_log, callback):
+                if scheduler.has_trials_to_start:
+                    executor.run_trials(scheduler, inputs, store, output.check_lease)
 
             output.check_lease()
             failures = _write_answers(sweep, inputs, trial_log, executor, callback)

@@ -158,15 +158,21 @@ class Budget(Section):
 
 
 class Pruning(Section):
+    rule: Literal["percentile", "hyperband"] = "percentile"
     grace: float = Field(default=0.25, ge=0.01, lt=1)
     keep: float = Field(default=0.5, gt=0, le=1)
 
     @property
+    def reduction_factor(self) -> int:
+        """From each rung to the next."""
+        return max(2, round(1 / self.keep)) if self.rule == "hyperband" else 2
+
+    @property
     def rungs(self) -> tuple[float, ...]:
-        """The fractions of a stage at which trials are compared: `grace`, doubled while below 1."""
+        """The fractions of a stage at which trials are compared."""
         rungs = [self.grace]
-        while 2 * rungs[-1] < 1:
-            rungs.append(2 * rungs[-1])
+        while self.reduction_factor * rungs[-1] < 1:
+            rungs.append(self.reduction_factor * rungs[-1])
         return tuple(rungs)
 
 
@@ -199,6 +205,13 @@ def _switch(value: Any) -> Any:
     return {True: {}, False: None}[value] if isinstance(value, bool) else value
 
 
+Tracker = Literal["tensorboard", "mlflow", "wandb"]
+
+
+def _one_or_several(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value or []
+
+
 class SweepFile(Section):
     """The whole sweep file, checked for its keys and types."""
 
@@ -210,11 +223,13 @@ class SweepFile(Section):
     objective: str = "auto"
     seed: int = Field(default=0, ge=0, lt=2**63)
     budget: Annotated[Budget, _MayBeBare] = Budget()
+    sampler: Literal["tpe", "random", "qmc", "gp", "cmaes"] = "tpe"
     pruning: Annotated[Pruning | None, BeforeValidator(_switch)] = Pruning()
     ensemble: Annotated[Ensemble, _MayBeBare] = Ensemble()
     repeats: int = Field(default=0, ge=0)
     resources: Annotated[Resources, _MayBeBare] = Resources()
+    track: Annotated[list[Tracker], BeforeValidator(_one_or_several)] = Field(default_factory=list)
 
     @field_serializer("pruning")
-    def _pruning_or_false(self, pruning: Pruning | None) -> dict[str, float] | bool:
+    def _pruning_or_false(self, pruning: Pruning | None) -> dict[str, Any] | bool:
         return pruning.model_dump() if pruning else False

@@ -11,6 +11,8 @@ _users_cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
 os.environ.setdefault("HF_HOME", str(_users_cache / "huggingface"))
 os.environ.update(HF_HUB_OFFLINE="1", XDG_CACHE_HOME=_cache.name)
 os.environ.pop("RAY_ADDRESS", None)
+os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", WANDB_MODE="offline")
+os.environ.update(WANDB_ERROR_REPORTING="false", WANDB_CONFIG_DIR=_cache.name)
 # Tests run side by side. Threads that spin as they wait would starve the others' Ray workers.
 os.environ.update(OMP_WAIT_POLICY="PASSIVE", RAY_worker_niceness="0")
 

@@ -10,7 +10,8 @@ import typer
 
 from consweep._text import console, say, topics
 from consweep.cli.arguments import data_section, parsed_overrides, with_lists_spelt_out
-from consweep.cli.cluster_commands import attach, check_cluster, stop, submit
+from consweep.cli.check_command import check
+from consweep.cli.cluster_commands import attach, stop, submit
 from consweep.cli.options import (
     Clusters,
     Condition,
@@ -31,9 +32,9 @@ from consweep.cli.options import (
 )
 from consweep.cli.result_commands import query, report, run_and_show, show
 from consweep.cli.study_commands import ablate, retrain, trial
-from search_spaces.documents import is_cluster_file, preset_names, preset_text, read_document
+from search_spaces.documents import preset_names, preset_text
 from training.data.options import ReadOptions
-from training.errors import InputError, SweepFailed, listing
+from training.errors import InputError, SweepFailed
 
 if TYPE_CHECKING:
     from consweep._result import Result
@@ -136,23 +137,7 @@ def init(
     say(f"Wrote {file}. Edit it, and then: consweep run {file}")
 
 
-@app.command()
-def check(source: Annotated[str, typer.Argument(metavar="PRESET|FILE")], sets: Sets = None) -> None:
-    """Validate a sweep file or a cluster file. Starts nothing and reads no data."""
-    if "://" not in source and is_cluster_file(read_document(source)):
-        check_cluster(source)
-        return
-    from search_spaces.loading import load_sweep
-    from training.data.readers.reading import is_available
-
-    sweep = load_sweep(source, parsed_overrides(sets))
-    count, trials = len(sweep.conditions), sum(cell.trials for cell in sweep.conditions)
-    say(f"{source} is valid: {count} condition(s), {trials} trial(s) in all.")
-    searched = {name: listing(space.search) or "nothing" for name, space in sweep.spaces.items()}
-    console().print(topics((name, f"searches {keys}") for name, keys in searched.items()))
-    paths = {path: 0 for cell in sweep.conditions for path in cell.data.all_paths}
-    if absent := [path for path in paths if not is_available(path)]:
-        say(f"Warning: this data is not on this machine: {listing(absent)}", "yellow")
+app.command()(check)
 
 
 @app.command()

@@ -11,9 +11,10 @@ from search_spaces.schema import PATH_KEYS
 from search_spaces.sweep import Sweep
 from training.data.options import FILE_FORMAT_KEYS
 
-_MAY_CHANGE = {"budget", "resources", "ensemble"}
+_MAY_CHANGE = {"budget", "resources", "ensemble", "track"}
 # The data is known by its values, wherever it lies and however it is saved.
 _WHEREABOUTS = {*PATH_KEYS, *FILE_FORMAT_KEYS}
+_ALWAYS_NAMED = ("pruning.grace", "pruning.keep")
 
 PLUGIN_CODE = "the plug-in code"
 
@@ -30,7 +31,7 @@ def _settings_identity(sweep: Sweep) -> Identity:
         document["methods"][name] = {**entry, "settings": fixed, "trials": {}}
     if "data" in grid:
         grid["data"] = [_without_whereabouts(cell) for cell in grid["data"]]
-    defaults = {k: v for k, v in sweep.defaults.keys.items() if not k.startswith("pruning")}
+    defaults = {k: v for k, v in sweep.defaults.keys.items() if k not in _ALWAYS_NAMED}
     return {
         "methods": sorted(sweep.spaces),
         **{

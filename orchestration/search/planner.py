@@ -23,7 +23,10 @@ class Planner:
         self._sweep = sweep
         self._inputs = inputs
         self._trial_log = trial_log
-        self._samplers = [Sampler(*pair) for pair in zip(sweep.conditions, inputs, strict=True)]
+        self._samplers = [
+            Sampler(condition, data, sweep.file.sampler)
+            for condition, data in zip(sweep.conditions, inputs, strict=True)
+        ]
         self._pruner = Pruner(sweep.file.pruning) if sweep.file.pruning else None
         self._interrupted = sorted(trial_log.unfinished.values(), key=lambda spec: spec.trial)
         self._failures_now: Counter[int] = Counter()

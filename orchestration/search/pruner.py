@@ -1,9 +1,12 @@
 """Stops weak trials early. It compares only trials of one condition, method and stage."""
 
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
+import optuna
+from optuna.pruners import HyperbandPruner
 
 from results.tables.parquet import Row
 from search_spaces.schema import Pruning
@@ -11,12 +14,62 @@ from search_spaces.schema import Pruning
 MIN_PEERS = 4
 
 
-class Pruner:
-    """Asynchronous successive halving, by a quantile of the scores at each rung."""
+class PruningRule(ABC):
+    """Judges trials that are alike, as each reaches a rung."""
 
     def __init__(self, pruning: Pruning) -> None:
         self._pruning = pruning
-        self._scores: dict[tuple[int, str, str, float], dict[int, float]] = defaultdict(dict)
+
+    @abstractmethod
+    def admits(self, trial: int, rung: int, objective: float) -> bool:
+        """`rung` counts from 0. It is asked once for each trial and rung."""
+
+
+class _Percentile(PruningRule):
+    """Asynchronous successive halving, by a quantile of the scores at each rung."""
+
+    def __init__(self, pruning: Pruning) -> None:
+        super().__init__(pruning)
+        self._scores: dict[int, list[float]] = defaultdict(list)
+
+    def admits(self, trial: int, rung: int, objective: float) -> bool:
+        scores = self._scores[rung]
+        scores.append(objective)
+        bar = np.quantile(scores, 1 - self._pruning.keep)
+        return len(scores) < MIN_PEERS or bool(objective >= bar)
+
+
+class _Hyperband(PruningRule):
+    """Optuna's, in a study whose unit of resource is the first rung."""
+
+    def __init__(self, pruning: Pruning) -> None:
+        super().__init__(pruning)
+        factor = pruning.reduction_factor
+        # The half keeps Optuna's logarithm from rounding a bracket away.
+        pruner = HyperbandPruner(1, int(factor ** len(pruning.rungs) * 1.5), factor)
+        # Optuna picks a trial's bracket by the study's name, which is random unless it is given.
+        self._study = optuna.create_study(study_name="rungs", direction="maximize", pruner=pruner)
+        self._trials: dict[int, optuna.Trial] = {}
+
+    def admits(self, trial: int, rung: int, objective: float) -> bool:
+        if trial not in self._trials:
+            self._trials[trial] = self._study.ask()
+        self._trials[trial].report(objective, self._pruning.reduction_factor**rung)
+        return not self._trials[trial].should_prune()
+
+
+PRUNING_RULES: dict[str, type[PruningRule]] = {"percentile": _Percentile, "hyperband": _Hyperband}
+
+
+class Pruner:
+    """Takes trials' histories, and asks the rule about each rung that is new."""
+
+    def __init__(self, pruning: Pruning) -> None:
+        self._rungs = pruning.rungs
+        self._rules: dict[tuple[int, str, str], PruningRule] = defaultdict(
+            lambda: PRUNING_RULES[pruning.rule](pruning)
+        )
+        self._judged: set[tuple[int, str, int]] = set()
 
     def admits(self, trial: int, condition: int, method: str, history: Sequence[Row]) -> bool:
         """Note the trial's scores at the rungs that it has reached; say whether it may go on.
@@ -25,18 +78,17 @@ class Pruner:
         """
         is_admitted = True
         for rung, row in self._rungs_in(history):
-            scores = self._scores[condition, method, row["stage"], rung]
-            if trial not in scores:
-                scores[trial] = row["objective"]
-                bar = np.quantile(list(scores.values()), 1 - self._pruning.keep)
-                is_admitted &= len(scores) < MIN_PEERS or bool(row["objective"] >= bar)
+            if (trial, row["stage"], rung) not in self._judged:
+                self._judged.add((trial, row["stage"], rung))
+                rule = self._rules[condition, method, row["stage"]]
+                is_admitted &= rule.admits(trial, rung, row["objective"])
         return is_admitted
 
-    def _rungs_in(self, history: Sequence[Row]) -> list[tuple[float, Row]]:
-        reached: dict[tuple[str, float], Row] = {}
+    def _rungs_in(self, history: Sequence[Row]) -> list[tuple[int, Row]]:
+        reached: dict[tuple[str, int], Row] = {}
         for row in history:
-            for rung in self._pruning.rungs:
-                if row["stage_progress"] >= rung:
+            for rung, share in enumerate(self._rungs):
+                if row["stage_progress"] >= share:
                     reached.setdefault((row["stage"], rung), row)
         return [
             (rung, row) for (_, rung), row in reached.items() if row.get("objective") is not None

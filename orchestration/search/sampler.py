@@ -9,21 +9,21 @@ from operator import attrgetter
 from typing import Any
 
 import optuna
-from optuna.samplers import BaseSampler, RandomSampler, TPESampler
+from optuna.distributions import BaseDistribution
+from optuna.samplers import RandomSampler
 from optuna.trial import FixedTrial, FrozenTrial, TrialState, create_trial
 
 from orchestration.inputs.loader import ConditionInput
+from orchestration.search.sampling_rules import SAMPLING_RULES
 from results.tables.parquet import Row
 from search_spaces.distributions import Suggester
 from search_spaces.sweep import Condition
 from training.errors import InputError
-from training.seeds import derive_seed
 from training.settings import MethodSettings
 
-RANDOM_TRIALS = 8
 MAX_DRAWS = 50
 MAX_REMEMBERED = 200
-"""TPE's time grows with its trials. At so many, all but the best and the latest are forgotten."""
+"""A draw's time grows with the trials. At so many, all but the best and latest are forgotten."""
 
 KEPT_BEST, KEPT_LATEST = 40, 100
 _PROGRESS_STEPS = 1000
@@ -39,16 +39,26 @@ class Proposal:
 class Sampler:
     """One condition's Optuna study, driven by ask and tell."""
 
-    def __init__(self, condition: Condition, data: ConditionInput) -> None:
+    def __init__(self, condition: Condition, data: ConditionInput, rule: str = "tpe") -> None:
         self._condition = condition
         self._data = data
         self._pool = {space.method: space for space in data.pool}
         self._competing = sorted(space.method for space in data.pool if space.quota is None)
+        self._rule = SAMPLING_RULES[rule](condition.seed, self._distributions())
         self._study = optuna.create_study(direction="maximize")
         self._running: dict[int, int] = {}
         """The study's own number for each running trial."""
         self._finished: list[FrozenTrial] = []
         self._tried: set[tuple[str, frozenset[tuple[str, Any]]]] = set()
+
+    def _distributions(self) -> dict[str, BaseDistribution]:
+        trial = optuna.create_study(sampler=RandomSampler(0)).ask()
+        if self._competing[1:]:
+            trial.suggest_categorical("method", self._competing)
+        for space in self._pool.values():
+            for name, distribution in space.search.items():
+                distribution.draw(trial, space.qualified(name), space.type_of(name))
+        return trial.distributions
 
     def propose(self, trial: int, position: int, due: str | None = None) -> Proposal:
         """Return valid settings that are new, unless the space has no new ones left.
@@ -64,8 +74,7 @@ class Sampler:
             return listed
         repeated: Proposal | InputError | None = None
         for attempt in range(MAX_DRAWS):
-            self._study.sampler = self._sampler(position, attempt)
-            asked = self._study.ask()
+            asked = self._ask(position, attempt)
             method, parameters = self._draw(asked, due)
             space = self._condition.spaces[method]
             try:
@@ -116,12 +125,15 @@ class Sampler:
         named = {space.qualified(name): value for name, value in parameters.items()}
         replay = FixedTrial({"method": row["method"], **named})
         self._draw(replay, None if row["method"] in self._competing else row["method"])
-        is_complete = row["state"] == "complete"
+        value = self._value_of(row)
         is_scored = row["state"] == "pruned" and row["objective"] is not None
         step = round(_PROGRESS_STEPS * row["progress"])
+        with _experimental_features():
+            state = self._rule.state(self._study)
         finished = create_trial(
-            state=TrialState.COMPLETE if is_complete else TrialState.PRUNED,
-            value=row["objective"] if is_complete else None,
+            state=TrialState.PRUNED if value is None else TrialState.COMPLETE,
+            value=value,
+            system_attrs=state,
             intermediate_values={step: row["objective"]} if is_scored else {},
             params=replay.params,
             distributions=replay.distributions,
@@ -130,6 +142,13 @@ class Sampler:
         self._finished.append(finished)
         if len(self._finished) >= MAX_REMEMBERED:
             self._forget()
+
+    def _value_of(self, row: Row) -> float | None:
+        if self._rule.ranks_pruned_trials:
+            return row["objective"] if row["state"] == "complete" else None
+        if row["objective"] is not None:
+            return row["objective"]
+        return min((t.value for t in self._finished if t.value is not None), default=None)
 
     def _forget(self) -> None:
         older, latest = self._finished[:-KEPT_LATEST], self._finished[-KEPT_LATEST:]
@@ -145,12 +164,13 @@ class Sampler:
         method = sampler.suggest_categorical("method", methods) if methods[1:] else methods[0]
         return method, self._condition.spaces[method].draw(sampler)
 
-    def _sampler(self, position: int, attempt: int) -> BaseSampler:
-        seed = derive_seed(self._condition.seed, "draw", position, attempt)
-        if attempt:  # TPE would only offer the same again.
-            return RandomSampler(seed)
-        with warnings.catch_warnings(
-            action="ignore", category=optuna.exceptions.ExperimentalWarning
-        ):
-            # `group` models settings under a `when` together with those that they depend on.
-            return TPESampler(n_startup_trials=RANDOM_TRIALS, seed=seed, group=True)
+    def _ask(self, position: int, attempt: int) -> optuna.Trial:
+        rule = self._rule
+        with _experimental_features():
+            sampler = rule.redrawing(position, attempt) if attempt else rule.sampler(position)
+        self._study.sampler = sampler
+        return self._study.ask()
+
+
+def _experimental_features() -> contextlib.AbstractContextManager[None]:
+    return warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning)

@@ -47,5 +47,13 @@ def weights_file(trial: int) -> str:
     return f"{WEIGHTS}/trial-{trial}.safetensors"
 
 
+def tracker_file(tracker: str) -> str:
+    return f"tracked/{tracker}.json"
+
+
+def tensorboard_run(name: str) -> str:
+    return f"tensorboard/{name}"
+
+
 def model_file(condition: int) -> str:
     return f"models/condition-{condition}.safetensors"

@@ -73,15 +73,18 @@ class Tables:
         """Read one trial's rows from a table that is never merged."""
         return self._read(table, trial_file(trial))
 
-    def read(self, table: str) -> pa.Table:
+    def read(self, table: str, trials: Sequence[int] | None = None) -> pa.Table:
+        """With `trials`, only their rows."""
         if self._lacks(table):
             return self.schema(table).empty_table()
         parts = []
-        for file in self._trial_files(table):
+        for file in self._trial_files(table) if trials is None else map(trial_file, trials):
             with contextlib.suppress(FileNotFoundError):
                 parts.append(self._read(table, file))
         # Last, because by now it holds any file that the driver has merged away.
         merged = self._read(table, MERGED)
+        if trials is not None:
+            merged = merged.filter(np.isin(merged["trial"].to_numpy(), trials))
         return _latest_rows(pa.concat_tables([merged, *parts]), KEYS[table]) if parts else merged
 
     def scan(self, table: str) -> "Dataset | pa.Table":

@@ -19,6 +19,8 @@ methods:
       views: {choice: [2, 4]}
       g_source: {choice: [same, prev_step]}
       strength: {uniform: [0.5, 1.5]}       # of the augmentation, whichever suits the data
+    first:                        # tried before any draw: the defaults of `published`
+      - {lambda: 5e-3, embedding_dim: 64, views: 2, g_source: same, strength: 1}
 
 objective: auto
 budget: {trials: 12}

@@ -21,6 +21,8 @@ methods:
       w_cluster: {log: [0.25, 4]}                                          # BYOL's weight is 1
       w_consensus: {log: [0.25, 4]}
       learning_rate: {log: [1e-3, 1e-2]}
+    first:                        # tried before any draw; a setting left out has its default
+      - {projection_dim: 32, learning_rate: 3e-3}
 
 objective: auto                   # validity, or agreement for photos trained from scratch
 budget: {trials: 24}              # also: minutes, gpu_hours

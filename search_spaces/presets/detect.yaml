@@ -14,6 +14,7 @@ methods:
       loss: {choice: [none, fl_anchor, supcon]}
       w_representation: {log: [0.01, 0.5], when: {loss: [fl_anchor, supcon]}}
       learning_rate: {log: [5e-4, 3e-3]}
+    first: [{}]                   # the defaults are tried before any draw
 
 objective: auto                   # ap50; or ap, which also asks for tight boxes
 budget: {trials: 6}

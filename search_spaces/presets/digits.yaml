@@ -19,6 +19,8 @@ methods:
       projection_dim: {choice: [8, 16, 32], when: {transform: projection}}
       w_cluster: {log: [0.25, 4]}                                          # BYOL's weight is 1
       w_consensus: {log: [0.25, 4]}
+    first:                        # tried before any draw; a setting left out has its default
+      - {projection_dim: 32}
 
 objective: modularity             # how well the clusters keep nearest neighbours together
 budget: {trials: 32}              # also: minutes, gpu_hours

@@ -26,6 +26,7 @@ methods:
       temperature: {log: [0.12, 0.6]}
       class_temperature: {uniform: [0.5, 1]}
       learning_rate: {log: [1.5e-4, 1.2e-3]}
+    first: [{}]                   # the defaults are tried before any draw
 
 objective: auto                   # validity, which needs no labels and does not favour equal sizes
 budget: {trials: 12}

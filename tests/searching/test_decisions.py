@@ -5,6 +5,7 @@ from orchestration.cluster.allocation import Allocation
 from orchestration.cluster.capacity import Capacity
 from orchestration.search.pruner import Pruner
 from orchestration.search.sampler import Sampler
+from orchestration.search.sampling_rules import SAMPLING_RULES
 from search_spaces.loading import load_sweep
 from search_spaces.schema import Pruning, Resources
 from training.errors import InputError
@@ -13,9 +14,9 @@ from support import blobs, tiny_sweep
 from trials import loaded
 
 
-def new_study(search, **keys):
+def new_study(search, rule="tpe", **keys):
     sweep = load_sweep(tiny_sweep(search=search, **keys))
-    return Sampler(sweep.conditions[0], loaded(sweep, blobs()[0])[0])
+    return Sampler(sweep.conditions[0], loaded(sweep, blobs()[0])[0], rule)
 
 
 def searched(study, outcome, trials, start=0):
@@ -36,9 +37,38 @@ def peaked(parameters):
     return {"objective": -abs(parameters["temperature"] - 0.8)}
 
 
-def test_the_search_closes_in_on_the_best_region():
-    late = [drawn["temperature"] for _, drawn in searched(new_study(LINE), peaked, 40)[20:]]
+MIXED = {
+    **LINE,
+    "w_cluster": {"log": [0.25, 4]},
+    "transform": {"choice": ["projection", "diagonal"]},
+    "projection_dim": {"choice": [8, 16], "when": {"transform": "projection"}},
+}
+LEARNING = [("tpe", 40), ("gp", 16), ("cmaes", 60)]
+
+
+@pytest.mark.parametrize(("rule", "trials"), LEARNING)
+def test_the_search_closes_in_on_the_best_region(rule, trials):
+    found = searched(new_study(LINE if rule == "tpe" else MIXED, rule), peaked, trials)
+    late = [drawn["temperature"] for _, drawn in found[trials // 2 :]]
     assert np.median(np.abs(np.array(late) - 0.8)) < 0.12
+
+
+@pytest.mark.parametrize(("rule", "trials"), LEARNING)
+def test_the_search_learns_from_pruned_trials(rule, trials):
+    def outcome(parameters):
+        return peaked(parameters) | {"state": "pruned", "progress": 0.25}
+
+    found = searched(new_study(LINE if rule == "tpe" else MIXED, rule), outcome, trials)
+    assert np.median([-row["objective"] for row, _ in found[trials // 2 :]]) < 0.12
+
+
+def test_qmc_leaves_no_gaps():
+    found = searched(new_study({"feature_dropout": {"uniform": [0, 0.8]}}, "qmc"), flat, 16)
+    assert {int(drawn["feature_dropout"] / 0.05) for _, drawn in found} == set(range(16))
+
+
+def flat(parameters):
+    return {"objective": 0.5}
 
 
 def test_the_search_leaves_a_region_where_trials_fail():
@@ -50,13 +80,14 @@ def test_the_search_leaves_a_region_where_trials_fail():
     assert sum(row["state"] == "failed" for row, _ in late) <= 5
 
 
-def test_a_rebuilt_study_goes_on_as_an_unbroken_one():
-    unbroken = searched(new_study(LINE), peaked, 16)
-    rebuilt = new_study(LINE)
+@pytest.mark.parametrize("rule", SAMPLING_RULES)
+def test_a_rebuilt_study_goes_on_as_an_unbroken_one(rule):
+    unbroken = searched(new_study(MIXED, rule), peaked, 16)
+    rebuilt = new_study(MIXED, rule)
     for row, parameters in unbroken[:11]:
         rebuilt.learn(row, parameters)
     assert searched(rebuilt, peaked, 16, start=11) == unbroken[11:]
-    assert searched(new_study(LINE, seed=1), peaked, 1) != unbroken[:1]
+    assert searched(new_study(MIXED, rule, seed=1), peaked, 1) != unbroken[:1]
 
 
 def test_a_long_search_forgets_old_trials_but_not_the_best_or_the_running(monkeypatch):
@@ -79,9 +110,10 @@ def test_a_long_search_forgets_old_trials_but_not_the_best_or_the_running(monkey
     assert all(trial.state.is_finished() for trial in study._study.trials)
 
 
-def test_a_small_space_is_used_up_before_anything_is_repeated_or_invalid():
+@pytest.mark.parametrize("rule", SAMPLING_RULES)
+def test_a_small_space_is_used_up_before_anything_is_repeated_or_invalid(rule):
     search = {"w_byol": {"choice": [0, 1, 2]}, "w_cluster": {"choice": [0, 1]}}
-    study = new_study(search, settings={"w_consensus": 0})
+    study = new_study(search, rule, settings={"w_consensus": 0})
     found = searched(study, lambda _: {"objective": 0.5}, 7)
     drawn = [(parameters["w_byol"], parameters["w_cluster"]) for _, parameters in found]
     assert len(set(drawn[:5])) == 5
@@ -117,6 +149,19 @@ def test_the_worse_half_is_stopped_once_there_are_enough_peers(pruner):
 )
 def test_only_like_is_compared_with_like(pruner, condition, method, rows):
     assert pruner.admits(3, condition, method, rows)
+
+
+def test_hyperband_spares_some_weak_trials_and_never_stops_the_best():
+    pruning = Pruning(rule="hyperband", grace=0.1, keep=0.33)
+    assert pruning.rungs == pytest.approx((0.1, 0.3, 0.9))
+    pruner, stops = Pruner(pruning), []
+    for trial in range(100):  # Each is worse than all before it.
+        rows = [history(-trial, progress=rung)[0] for rung in pruning.rungs]
+        stopped = (n for n in range(3) if not pruner.admits(trial, 0, "concurl", rows[: n + 1]))
+        stops.append(next(stopped, 3))
+    assert stops[0] == 3
+    assert stops.count(0) > stops.count(1) > 0
+    assert set(stops[20:]) == {0, 1, 2, 3}
 
 
 def test_a_restarted_trial_is_not_judged_again(pruner):

@@ -117,7 +117,7 @@ class Trial:
             epoch = self._plan[len(self.history)]
             self.history.append(self._ahead or self._train(epoch))
             self._ahead = None
-            if self._is_evaluated(epoch):
+            if self._is_evaluated(epoch) or self.finished:
                 score = self._begin_evaluation()
                 overlaps = self._overlaps and not self.finished
                 overlaps = overlaps and self._group.leader_says(time.monotonic() < late_at)
@@ -235,7 +235,13 @@ class Trial:
         fractions = (*regular, *self._recipe.milestones, 1.0)
         is_due = every is not None and epoch.number % every == 0
         is_due = is_due or any(map(epoch.is_first_to_reach, fractions))
-        return (epoch.stage.scored and is_due) or self.finished
+        return epoch.stage.scored and is_due
+
+    def schedule(self) -> list[tuple[str, float, bool]]:
+        """Each epoch's stage, the share of it that is then done, and whether it is due a score."""
+        return [
+            (e.stage.name, e.number / e.stage.epochs, self._is_evaluated(e)) for e in self._plan
+        ]
 
     def state_dict(self) -> dict[str, Any]:
         """All that the rest of the run depends on. Random draws follow from seed and step."""

@@ -1,11 +1,12 @@
-# ConCURL with nothing known about good settings: the space of `compute_vs_random`.
-# The networks are small and the trials short, so that hundreds of them take minutes.
+# ConCURL with nothing known about good settings. The networks are small and the trials short,
+# so that hundreds of them take minutes.
 
-data: {path: given in Python, clusters: 10}
+data: {path: given in Python}
 
 methods:
   concurl:
-    settings: {encoder_width: 64, hidden_dim: 64, embedding_dim: 32, readout: scores}
+    settings:
+      {epochs: 16, encoder_width: 64, hidden_dim: 64, embedding_dim: 32, readout: scores, restarts: 1}
     search:
       transform: {choice: [projection, diagonal]}
       num_transforms: {int: [10, 100]}
@@ -18,5 +19,4 @@ methods:
       feature_dropout: {uniform: [0, 0.7]}
       neighbours: {int: [2, 30]}
 
-objective: modularity
-pruning: {grace: 0.125, keep: 0.33}   # in a wide space, bad settings show early
+objective: validity

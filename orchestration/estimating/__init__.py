@@ -1,0 +1,1 @@
+"""What a sweep will cost, from a few timed steps."""

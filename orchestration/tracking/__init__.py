@@ -1,0 +1,1 @@
+"""Copies trials to experiment trackers. The Parquet tables stay the record."""
