@@ -9,13 +9,12 @@ from typing import Any, Protocol
 import numpy as np
 import optuna
 import pandas as pd
+from search_problems import SearchProblem
 
 from orchestration.search.pruner import Pruner
 from orchestration.search.sampler import Sampler
 from search_spaces.distributions import Distribution
 from training.loop.trial import DEFAULT_EVALUATIONS
-
-from search_problems import SearchProblem
 
 Row = dict[str, Any]
 
@@ -108,7 +107,7 @@ def random_search(recording: Recording, seed: int) -> Iterator[Outcome]:
 
 
 def stock_optuna(recording: Recording, seed: int) -> Iterator[Outcome]:
-    """TPE with Hyperband, as their defaults are. A trial is evaluated only where it can be pruned."""
+    """TPE with Hyperband, at their defaults. A trial is evaluated only where it can be pruned."""
     first = next(row["epoch"] for row in recording.curves[0].epochs if row["objective"] is not None)
     study = optuna.create_study(
         study_name=f"stock-{seed}",

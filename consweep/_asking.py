@@ -18,6 +18,7 @@ from search_spaces.schema import DataSection
 from search_spaces.section import validated
 from training.clustering.ensembles import MAX_CANDIDATES
 from training.clustering.questions import rows_to_ask
+from training.data.options import ReadOptions
 from training.data.sampling import sampled_rows
 from training.data.selection import Selection
 from training.data.source import Request, TableView, View
@@ -80,6 +81,7 @@ def ask_to_file(
 def _data_section(store: Store, grid: dict[str, Any], paths: Sequence[str] | None) -> DataSection:
     """Only this part of the sweep file is loaded, as the rest may name code."""
     keys = YAML(typ="safe").load(store.read(layout.SWEEP_FILE))["data"]
+    keys = ReadOptions.before_added | keys
     keys |= {"path": list(paths or ()) or grid.get("data") or keys["path"]}
     return validated(DataSection, keys | {"classes": [], "imbalance_ratio": 1.0}, "data")
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from orchestration.ensemble.finished_trials import FinishedTrials
 from orchestration.ensemble.thumbnails import with_thumbnails
+from orchestration.ensemble.words import with_words
 from orchestration.environment import silenced
 from orchestration.execution.executor import Executor
 from orchestration.execution.selection import open_executor
@@ -82,6 +83,7 @@ def _write_answers(
         trials = FinishedTrials(condition, data, trial_log, sweep.file.ensemble.members)
         answer = executor.run_ensemble(trials, inputs)
         answer["samples"] = with_thumbnails(answer["samples"], data, callback)
+        answer = with_words(answer, data, trial_log.shared_columns(condition.number))
         for table, rows in answer.items():
             parts[table].append(rows)
     for table, answers in parts.items():

@@ -3,6 +3,7 @@
 A setting that a later release adds gets its value in `before_added`, or else its default.
 """
 
+import json
 from collections.abc import Iterable
 from importlib.resources import files
 from typing import Any
@@ -13,6 +14,7 @@ from search_spaces.documents import Document, flattened, preset_names, read_docu
 from search_spaces.schema import SweepFile
 from search_spaces.section import defaults_of
 from training.data.dataset import DataKind
+from training.data.options import ReadOptions
 from training.evaluation.tasks import TASKS
 from training.methods import accepted_settings
 from training.settings import TrainingSettings
@@ -41,10 +43,10 @@ class Defaults(BaseModel):
     @classmethod
     def stored(cls, recorded: dict[str, Any] | None) -> "Defaults":
         """Format 1 recorded none, so those of its release are shipped."""
-        if recorded is not None:
-            return cls.model_validate(recorded)
         file = files("search_spaces") / "format-1-defaults.json"
-        return cls.model_validate_json(file.read_bytes())
+        stored = cls.model_validate(json.loads(file.read_bytes()) if recorded is None else recorded)
+        before = {f"data.{key}": value for key, value in ReadOptions.before_added.items()}
+        return stored.model_copy(update={"keys": before | stored.keys})
 
     @classmethod
     def today(cls, recorded: "Defaults | None" = None) -> "Defaults":

@@ -13,7 +13,7 @@ from training.data.images.layout import Converted, Converting, ImageLayout
 from training.data.prepare.feature_executor import FeatureExecutor
 from training.data.prepare.pipelining import ahead, batched
 from training.data.source import ImageItem
-from training.networks.pretrained import Backbone
+from training.networks.pretrained import FrozenEncoder
 
 IMAGES_PER_WORKER = 20_000
 """Fewer are done before another node would have started."""
@@ -35,7 +35,7 @@ class RemoteFeatureExecutor(FeatureExecutor):
         self.chunks_ahead = TASKS_PER_WORKER * workers
         return self._converted if images >= IMAGES_PER_WORKER else None
 
-    def features(self, backbone: Backbone, images: np.ndarray) -> Iterable[np.ndarray]:
+    def features(self, backbone: FrozenEncoder, images: np.ndarray) -> Iterable[np.ndarray]:
         if backbone.fingerprint not in self._backbones:
             self._backbones[backbone.fingerprint] = ray.put(backbone)
         reference = [self._backbones[backbone.fingerprint]]  # In a list, Ray does not fetch it.
@@ -63,7 +63,7 @@ def _converted(_: torch.device, layout: ImageLayout, files: list[ImageItem]) -> 
     return list(layout.converted(files))
 
 
-_loaded: dict[ray.ObjectRef, Backbone] = {}
+_loaded: dict[ray.ObjectRef, FrozenEncoder] = {}
 """A worker keeps the latest encoder on its device."""
 
 

@@ -17,12 +17,12 @@ def with_thumbnails(
     if not isinstance(layout, ImageLayout) or samples["thumbnail"].null_count < len(samples):
         return samples
     rows = samples.filter(samples["example"].is_valid())["row"].to_pylist()
-    if data.image_source is None:
+    if data.source is None:
         positions = np.flatnonzero(np.isin(data.train.rows, rows))
         found = {data.train.rows[n]: thumbnail(data.train.dataset.x[n]) for n in positions}
     else:
         try:
-            found = thumbnails_from(data.image_source, layout, rows)
+            found = thumbnails_from(data.source, layout, rows)
         except (OSError, InputError) as error:  # Files can go during a long search.
             callback.note(f"The report will have no thumbnails: {error}")
             return samples

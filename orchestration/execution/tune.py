@@ -118,7 +118,7 @@ class TuneExecutor(Executor):
             return super().run_ensemble(trials, inputs)
         # The samples go by the reference that the trials had, so no node fetches them again.
         dataset = self._shared(inputs, trials.trial_log.store)[trials.condition.number]
-        light = replace(trials.data.holding(Dataset(np.empty(0))), image_source=None)
+        light = replace(trials.data.holding(Dataset(np.empty(0))), source=None)
         return self._pool.call(answer_on, dataset, replace(trials, data=light))
 
     def _start_private_ray(

@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 
 from orchestration.progress import ProgressCallback
+from training.data.embedding.views import has_text
 from training.data.images.layout import ImageLayout
+from training.data.source import Source
 from training.errors import InputError, listing
 from training.networks.pretrained import Backbone
+from training.networks.sentence_encoder import DEFAULT_SENTENCE_ENCODER, SentenceEncoder
 from training.settings import DEFAULT_PRETRAINED, MethodSettings
 
 FROM_SCRATCH = (
@@ -39,11 +42,34 @@ class WantedEncoders:
     def _names(self) -> list[str]:
         return [self.frozen] if self.frozen else list(self.finetuned)
 
-    def check_take_vectors(self, source: str) -> None:
-        if self._names:
-            raise InputError(
-                f"encoder: '{self._names[0]}' needs images, but {source} holds vectors."
+    def for_table(
+        self, source: Source, callback: ProgressCallback, may_pick: bool
+    ) -> SentenceEncoder | None:
+        """The encoder of its text. With None, any text gets TF-IDF."""
+        if not has_text(source):
+            if self._names:
+                raise InputError(
+                    f"encoder: '{self._names[0]}' needs images or text, but {source.name} holds "
+                    "vectors. If a column is text, name it under data.text."
+                )
+            return None
+        if self.finetuned:
+            raise InputError("finetune: a text encoder stays frozen. Leave `finetune` out.")
+        if not self.frozen and not may_pick:
+            return None
+        is_default = self.frozen in (None, DEFAULT_PRETRAINED)
+        name = DEFAULT_SENTENCE_ENCODER if is_default else str(self.frozen)
+        callback.working(f"Loading {name}")
+        try:
+            return SentenceEncoder.load(name)
+        except InputError as error:
+            if self.frozen:
+                raise
+            callback.note(
+                "Warning: the text gets TF-IDF, which knows words but not their meaning, and so "
+                f"finds worse clusters than a sentence encoder. {error}"
             )
+            return None
 
     def load(
         self, layout: ImageLayout, callback: ProgressCallback, may_pick: bool, needs_one: bool
@@ -56,12 +82,12 @@ class WantedEncoders:
                 "channels. Use resnet18 or small_cnn."
             )
         if self._names:
-            backbones = [load_backbone(name, callback) for name in self._names]
+            backbones = [load_backbone(name, callback, layout.rules) for name in self._names]
             return backbones[0] if self.frozen else None, backbones
         suits_one = is_grey_or_colour and layout.data_kind.traits.needs_learned_features
         if self.may_be_chosen and suits_one and may_pick:
             try:
-                backbone = load_backbone(DEFAULT_PRETRAINED, callback)
+                backbone = load_backbone(DEFAULT_PRETRAINED, callback, layout.rules)
             except InputError as error:
                 if needs_one:
                     raise InputError(
@@ -76,6 +102,6 @@ class WantedEncoders:
         return None, []
 
 
-def load_backbone(name: str, callback: ProgressCallback) -> Backbone:
+def load_backbone(name: str, callback: ProgressCallback, rules: int) -> Backbone:
     callback.working(f"Loading {name}")
-    return Backbone.load(name)
+    return Backbone.load(name, rules)

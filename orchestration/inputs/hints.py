@@ -18,8 +18,9 @@ from training.data.readers.remote import on_this_machine
 from training.data.selection import Selection
 from training.data.source import Request, Source
 from training.data.tables.cells import as_text
+from training.data.tables.opening import open_table
 from training.data.tables.table import Table, clean_name
-from training.data.tables.table_source import labels_in, open_table
+from training.data.tables.table_source import labels_in
 from training.errors import InputError
 
 UNKNOWN = "-1"

@@ -1,5 +1,6 @@
 """Prepares each condition's data, and refuses what cannot be trained, before any trial."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import torch
@@ -37,7 +38,7 @@ from training.evaluation.objectives import OBJECTIVES, Objective
 from training.evaluation.structured import StructuredTask
 from training.graph.approximate import MAX_EXACT_ROWS
 from training.networks.encoders import Architecture
-from training.networks.pretrained import Backbone
+from training.networks.pretrained import FrozenEncoder
 from training.plugins import is_reference
 from training.seeds import derive_seed
 from training.settings import MethodSettings
@@ -59,7 +60,7 @@ class ConditionInput:
     is_carved: bool = False
     """Whether the validation rows come from the same input as the training rows."""
 
-    pretrained: list[Backbone] = field(default_factory=list)
+    pretrained: Sequence[FrozenEncoder] = field(default_factory=list)
     objective: Objective = OBJECTIVES["modularity"]
     clusters: int = 2
     evidence: list[Evidence] = field(default_factory=list)
@@ -67,8 +68,8 @@ class ConditionInput:
     """The entries under `methods` that are for this data."""
 
     hints: Hints | None = None
-    image_source: Source | None = None
-    """Where a frozen encoder has left only features of the training images."""
+    source: Source | None = None
+    """The training samples, where only features of its images, text or sparse matrix are kept."""
 
     @property
     def has_approximate_graph(self) -> bool:
@@ -189,10 +190,11 @@ class _InputLoader:
             )
             self._callback.read(found.description)
         assert condition.labelled_objective is not None
+        # A detector frames its images itself, so it needs nothing of the later rules.
         names = sorted({settings.pretrained for _, settings in variants if settings.pretrained})
         loaded = replace(
             self._loaded[key],
-            pretrained=[load_backbone(name, self._callback) for name in names],
+            pretrained=[load_backbone(name, self._callback, rules=1) for name in names],
             objective=condition.labelled_objective,
             clusters=len(self._loaded[key].train.classes),
         )
@@ -240,7 +242,7 @@ class _InputLoader:
             data, selection, loaded.train, self._given, is_validated=is_validated
         )
         validation = held_out["validation"].dataset if is_validated else None
-        train = loaded.train.changing(validation=validation, sizes=data.sizes)
+        train = loaded.train.changing(validation=validation, sizes=data.sizes, rules=data.rules)
         if hints is not None:
             loaded = replace(loaded, hints=Hints.of(hints.take(train.rows)))
             loaded.description.facts.append(("Hints", f"{loaded.hints}, from '{data.hints}'"))
@@ -252,9 +254,11 @@ class _InputLoader:
     ) -> ConditionInput:
         source, data, options = selection.training, condition.data, condition.data.read_options
         if not source.images:
-            encoders.check_take_vectors(source.name)
-            preprocessing, train, description = self._preparer.vectors(selection, options)
-            return ConditionInput(preprocessing, description, train)
+            encoder = encoders.for_table(source, self._callback, self._may_pick_pretrained)
+            preprocessing, train, description = self._preparer.vectors(selection, options, encoder)
+            prepared = ConditionInput(preprocessing, description, train)
+            kept = source if preprocessing.embedded else None
+            return replace(prepared, pretrained=[encoder] if encoder else [], source=kept)
         survey = Survey.of(source)
         frozen, pretrained = encoders.load(
             ImageLayout.fit(survey, data.image_size),
@@ -263,7 +267,10 @@ class _InputLoader:
             needs_one=bool(condition.objective and condition.objective.fuses_graph),
         )
         max_side = max((backbone.spec.side for backbone in pretrained), default=None)
+        framing = pretrained[0].spec.framing if len(pretrained) == 1 else None
         layout = ImageLayout.fit(survey, data.image_size, max_side)
+        if framing and not data.image_size:
+            layout = layout.for_framing(framing, survey, may_enlarge=frozen is not None)
         preprocessing, train, description = self._preparer.images(
             source, options, survey, layout, frozen
         )
@@ -271,7 +278,7 @@ class _InputLoader:
             how = f"{frozen.spec.name}, frozen; trials train on its features"
             description.treatments.append(("Encoder", how))
         prepared = ConditionInput(preprocessing, description, train, pretrained=pretrained)
-        return replace(prepared, image_source=source) if frozen else prepared
+        return replace(prepared, source=source) if frozen else prepared
 
     def _check_trains(self, space: Space, problem: Problem) -> None:
         """Some settings of the space must suit the data. The search passes over the others."""

@@ -21,7 +21,7 @@ from training.evaluation.structured import (
 
 _USED_KEYS = {
     *("path", "labels", "validation", "validation_labels", "test", "test_labels"),
-    *("classes", "image_size"),
+    *("classes", "image_size", "rules"),
 }
 
 

@@ -22,7 +22,7 @@ from training.data.selection import Selection
 from training.data.source import Request
 from training.errors import InputError
 from training.evaluation.structured import StructuredTask
-from training.networks.pretrained import STAGED_MODELS
+from training.networks.hub import STAGED_MODELS
 
 
 def check_local_data(sweep: Sweep) -> None:

@@ -46,6 +46,8 @@ class Example:
     image: str | None
     """A data URI."""
 
+    text: str | None = None
+
 
 @dataclass(frozen=True)
 class Card:

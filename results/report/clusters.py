@@ -130,6 +130,8 @@ def _cards(
     )
     if len(features):
         caption += " The gap is the difference from all other samples, in standard deviations."
+    if features["feature"].str.startswith("“").any():
+        caption += " For a word in quotes, the figures are the shares of texts that have it."
     if len(numbers) < groups.ngroups:
         caption += f" These are the largest {len(numbers):,} of {groups.ngroups:,}."
     return Cards(f"Inside each {material.noun}", caption, cards)
@@ -158,7 +160,7 @@ def _facts(members: pd.DataFrame, total: int, stability: float | None) -> str:
 def _examples(rows: pd.DataFrame) -> dict[str, list[Example]]:
     found = {
         kind: [
-            Example(_name_of(row), row.confidence, data_uri(row.thumbnail))
+            Example(_name_of(row), row.confidence, data_uri(row.thumbnail), _text_of(row))
             for row in rows[rows["example"] == kind].itertuples()
         ]
         for kind in ("typical", "doubtful")
@@ -169,6 +171,11 @@ def _examples(rows: pd.DataFrame) -> dict[str, list[Example]]:
 def _name_of(sample: Any) -> str:
     has_id = isinstance(sample.id, str) and sample.id not in ("", str(sample.row))
     return charts.shortened(sample.id) if has_id else f"row {sample.row}"
+
+
+def _text_of(sample: Any) -> str | None:
+    text = getattr(sample, "text", None)  # An earlier release's table lacks the column.
+    return text if isinstance(text, str) else None
 
 
 def data_uri(image: object) -> str | None:

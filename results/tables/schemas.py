@@ -116,6 +116,7 @@ def table_schemas(
             "example_rank": _INT,
             "embedding": pa.list_(pa.float32()),
             "thumbnail": pa.binary(),
+            "text": _TEXT,
         },
         "features": {
             "cluster": _INT,

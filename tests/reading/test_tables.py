@@ -87,14 +87,19 @@ def test_parquet_excel_and_dataframes_read_like_csv():
         check_is_the_clean_table(read(data, labels="kind"))
 
 
-def test_a_workbook_with_several_sheets_must_be_told_which():
+def test_a_workbook_with_several_tables_must_be_told_which():
     book = openpyxl.Workbook()
     book.active.append(["notes"])
-    sheet = book.create_sheet("Data")
-    for row in CLEAN.splitlines():
-        sheet.append(row.split(","))
+    for name in ("Data", "Older"):
+        sheet = book.create_sheet(name)
+        for row in CLEAN.splitlines():
+            sheet.append(row.split(","))
+    book["Older"].sheet_state = "hidden"
     book.save("t.xlsx")
-    with pytest.raises(InputError, match=r"Sheet, Data.*data\.sheet"):
+    check_is_the_clean_table(read("t.xlsx", labels="kind"))
+    book["Older"].sheet_state = "visible"
+    book.save("t.xlsx")
+    with pytest.raises(InputError, match=r"Sheet, Data, Older.*data\.sheet"):
         read("t.xlsx")
     check_is_the_clean_table(read("t.xlsx", sheet="Data", labels="kind"))
 
@@ -114,9 +119,11 @@ def test_another_encoding_must_be_named(encoding):
         ("a,b\n", "no rows"),
         ("a,b\n1,2\n3,4,5\n6,7\n8,9\n", "more cells"),
         ("a,b\n1,2\n3,oops\n6,7\n8,9\n", r"'b'.*row 2.*'oops'.*data\.missing"),
-        ("a;b\n1,5;1.234\n2,5;2.345\n", "decimals or thousands"),
-        ('a,b\n"1,5",2\n"2,5",3\n', r"data\.decimal=comma"),
-        ("a,a\n1,2\n3,4\n", "several columns called 'a'"),
+        ("a;b\n1,5;1\n2,5;2\n3.5;3\n", r"'3\.5'.*comma marks decimals"),
+        ("a,b\n1.5 kg,1\n2.5 kg,2\n700 g,3\n", "'700 g'.*the unit kg"),
+        ("a,b\n950.5,1\n1.5K,2\n700,3\n", r"'1\.5K'.*no unit"),
+        ("a,b\n1,[1.5 2. ... 3. 4.]\n2,[2.5 1. ... 3. 4.]\n", "saved with '...'"),
+        ("a,b\n1,2\n3,4\n5\n", "fewer cells"),
         ("id,note\nx,one\ny,two\n", "no column that can be a feature"),
         pytest.param(",".join(["1"] * 30_001), "limit for a table is 30,000", id="wide"),
     ],
@@ -130,10 +137,17 @@ def test_a_table_with_no_header_loses_no_row():
     assert read(saved("1.5,2\n3,4\n5,6\n")).x.tolist() == [[1.5, 2], [3, 4], [5, 6]]
 
 
-def test_a_row_of_totals_and_a_row_of_units_are_pointed_out():
-    assert "the row 'Total' is a sample too" in read(saved(CLEAN + "Total,11.5,60.5,\n")).text
-    with pytest.raises(InputError, match=r"row 1 has 'cm'.*header"):
-        read(saved(CLEAN.replace("kind\n", "kind\n,cm,kg,\n")))
+def test_a_row_of_totals_and_a_row_of_units_are_left_out_and_pointed_out():
+    file = saved(CLEAN.replace("kind\n", "kind\n,cm,kg,\n") + "Total,11.5,60.5,\n")
+    found = read(file, labels="kind")
+    check_is_the_clean_table(found)
+    assert "units, such as ',cm,kg,'" in found.text
+    assert "row 5 ('Total')" in found.text
+
+
+def test_a_dataframe_loses_no_row():
+    frame = pd.read_csv(saved(CLEAN + "Total,11.5,60.5,\n"))
+    assert "the row 'Total' is a sample too" in read(frame).text
 
 
 def test_row_and_column_numbers_that_pandas_writes_are_not_data():
@@ -198,9 +212,15 @@ def test_a_tab_can_be_named_as_the_delimiter():
     check_is_the_clean_table(read(file, delimiter="tab", labels="kind"))
 
 
-def test_points_are_refused_where_commas_are_said_to_mark_decimals():
-    with pytest.raises(InputError, match=r"'1\.200'.*thousands"):
-        read(saved("a;b\n1.200;1\n900;2\n"), decimal="comma")
+def test_a_mark_that_could_be_for_thousands_is_warned_of_and_can_be_named():
+    file = saved("a;b\n1.200;1\n900;2\n")
+    assert read(file).x[:, 0].tolist() == [1200, 900]
+    assert "set data.decimal=point" in read(file).text
+    for mark, first in (("comma", 1200), ("point", 1.2)):
+        assert read(file, decimal=mark).x[0, 0] == pytest.approx(first)
+        assert "Warning" not in read(file, decimal=mark).text
+    with pytest.raises(InputError, match=r"'1\.5'.*comma marks decimals"):
+        read(saved("a;b\n1.5;1\n900;2\n"), decimal="comma")
 
 
 def test_ids_are_not_mistaken_for_a_header_nor_years_for_data():

@@ -60,17 +60,6 @@ def prepared(images, callback=None, **overrides):
     return load_inputs(sweep, InMemory(images), callback=callback)[0]
 
 
-def test_features_are_the_librarys_own_at_the_models_input_size():
-    from transformers import AutoImageProcessor, AutoModel
-
-    images = crops(2, side=32)
-    processor = AutoImageProcessor.from_pretrained(DINO, size={"shortest_edge": 224})
-    with torch.no_grad():
-        theirs = AutoModel.from_pretrained(DINO)(**processor(list(images), return_tensors="pt"))
-        ours = Backbone.load(DINO)(torch.tensor(images).permute(0, 3, 1, 2) / 255)
-    assert torch.cosine_similarity(ours, theirs.pooler_output).min() > 0.97
-
-
 def test_features_are_computed_once_with_progress_wherever_the_model_lies(monkeypatch):
     images, callback = crops(6, seed=5), Notes()
     first = prepared(images, callback, encoder="resnet18.a1_in1k")

@@ -1,11 +1,14 @@
 """Says in words how data was read. Needs neither torch nor Ray."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow.compute as pc
 
+from training.data.embedding.outlines import Outlines
+from training.data.embedding.views import EmbeddedView, fit_embedders, remarks_on, with_embeddings
 from training.data.images.layout import DEFAULT_MAX_SIDE, ImageLayout, Survey
 from training.data.options import ReadOptions
 from training.data.prepare.collecting import Pass, describe_skipped
@@ -53,10 +56,24 @@ def inspect_selection(
         if (opened := len(survey.sizes) + len(survey.unreadable)) < source.count:
             description.facts.append(("Checked", f"{opened} of the images; a run reads them all"))
         return description
-    vectors = VectorLayout.fit(selection.whole, options)
-    reading = Pass(vectors, source)
+    embedded = fit_embedders(selection.whole, source, options, Outlines())
+    whole, outlined = (
+        with_embeddings(each, embedded, lambda *_: iter(())) for each in (selection.whole, source)
+    )
+    vectors = VectorLayout.fit(whole, options)
+    reading = Pass(vectors, outlined)
     x = reading.to_array()
-    return describe_vectors(source, vectors, Scaling.fit(x, vectors), x, reading.skipped)
+    description = describe_vectors(outlined, vectors, Scaling.fit(x, vectors), x, reading.skipped)
+    description.treatments[:0] = describe_embedded(source, embedded)
+    return description
+
+
+def describe_embedded(source: Source, embedded: Sequence[EmbeddedView]) -> list[tuple[str, str]]:
+    treatments = [
+        ("Text" if each.origin.columns else "Sparse", f"{each.origin.name}: {each.embedder}")
+        for each in embedded
+    ]
+    return [*treatments, *(("Text", remark) for remark in remarks_on(source, embedded))]
 
 
 def describe_images(
@@ -69,18 +86,17 @@ def describe_images(
     description = Description(f"{source.count - len(skipped):,} {colour} images, {size} px")
     if sizes != [(layout.height, layout.width)]:
         target = f"{layout.width}×{layout.height} px"
-        description.treatments.append(("Resized", f"to cover {target}, keeping the centre"))
+        how = f"to {target}" if layout.stretches else f"to cover {target}, keeping the centre"
+        description.treatments.append(("Resized", how))
     return _with_common_parts(description, source, skipped)
 
 
 def describe_vectors(
     source: Source, layout: VectorLayout, scaling: Scaling, x: np.ndarray, skipped: dict[int, str]
 ) -> Description:
-    widths = [f"{view.width:,}" for view in layout.views]
-    shape = f"{len(widths)} views of {', '.join(widths)}" if len(widths) > 1 else widths[0]
-    description = Description(f"{len(x):,} samples, {shape} features")
+    description = Description(f"{len(x):,} samples, {_shape(layout)}")
     description.facts += [("View", f"{view.name}: {_contents(view)}") for view in layout.views]
-    equally = "; each view counts equally" if len(widths) > 1 else ""
+    equally = "; each view counts equally" if layout.views[1:] else ""
     description.facts.append(("Scaling", f"each feature is standardised{equally}"))
     treatments = description.treatments
     columns = [column for view in layout.views for column in view.columns or []]
@@ -91,12 +107,24 @@ def describe_vectors(
         treatments.append(("Missing", f"filled with the feature's mean in {counts}"))
     if strays := _stray_cells(source, layout, x, skipped):
         treatments.append(("Stray values", f"check {listing(strays, 5)}, far from all the others"))
-    if constant := layout.width - len(scaling.kept):
+    if centred := [view.feature_names[n] for view in layout.views for n in view.offsets]:
+        how = "is taken from its least value on, as float32 would round its differences away"
+        description.facts.append(("Offset", f"each of {listing(centred, 5)} {how}"))
+    if constant := (~np.delete(layout.is_embedded, scaling.kept)).sum():
         treatments.append(("Left out", f"{constant:,} constant feature(s) of arrays or lists"))
     return _with_common_parts(description, source, skipped)
 
 
+def _shape(layout: VectorLayout) -> str:
+    widths = [f"{view.width:,}" for view in layout.views if not view.embedding]
+    plain = [f"{len(widths)} views of {', '.join(widths)}"] if widths[1:] else widths
+    embedded = [_contents(view) for view in layout.views if view.embedding]
+    return " and ".join([*(f"{each} features" for each in plain), *embedded])
+
+
 def _contents(view: ViewLayout) -> str:
+    if view.embedding:
+        return "a sparse matrix" if view.embedding == "sparse" else "text"
     if view.columns is None:
         return f"an array of {view.width:,} features"
     return f"{len(view.columns):,} column(s): {listing((c.name for c in view.columns), 8)}"
@@ -106,11 +134,14 @@ def _stray_cells(
     source: Source, layout: VectorLayout, x: np.ndarray, skipped: dict[int, str]
 ) -> list[str]:
     """In each column of a table, the cell that is most likely to be mistyped, if any is."""
-    if any(view.columns is None for view in layout.views) or len(x) < MIN_ROWS_FOR_STRAYS:
+    has_arrays = any(view.columns is None and not view.embedding for view in layout.views)
+    if has_arrays or len(x) < MIN_ROWS_FOR_STRAYS:
         return []
     names = [name for view in layout.views for name in view.feature_names]
     rows, strays = np.delete(np.arange(source.count), list(skipped)), []
-    for name, column in zip(names[:MAX_CHECKED_FEATURES], x.T, strict=False):
+    offsets = layout.offsets
+    for feature in np.flatnonzero(~layout.is_embedded)[:MAX_CHECKED_FEATURES]:
+        name, column = names[feature], x[:, feature] + offsets[feature]
         known = column[np.isfinite(column)]
         if len(known) < MIN_ROWS_FOR_STRAYS:
             continue
@@ -154,6 +185,7 @@ def _with_common_parts(
     if skipped:
         treatments.append(("Skipped", describe_skipped(source, skipped)))
     treatments += [("Note", note) for note in source.notes]
+    treatments += [("Warning", warning) for warning in source.warnings]
     return description
 
 

@@ -9,6 +9,7 @@ from training.errors import InputError
 
 MAX_TABLE_COLUMNS = 30_000
 MAX_FEATURES = 200_000
+MAX_SPARSE_FEATURES = 20_000_000
 MAX_VIEWS = 64
 MAX_CATEGORIES = 100
 MAX_SKIPPED_SHARE = 0.1
@@ -33,10 +34,10 @@ def check_views(count: int) -> None:
         )
 
 
-def check_features(name: str, count: int) -> None:
-    if count > MAX_FEATURES:
+def check_features(name: str, count: int, *, is_sparse: bool = False) -> None:
+    if count > (most := MAX_SPARSE_FEATURES if is_sparse else MAX_FEATURES):
         raise InputError(
-            f"{name} has {count:,} features; the limit is {MAX_FEATURES:,}. Reduce them first."
+            f"{name} has {count:,} features; the limit is {most:,}. Reduce them first."
         )
 
 

@@ -1,9 +1,11 @@
 """How to read data, for the cases where it cannot be seen from the files."""
 
 import codecs
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Final, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator
+
+from training.data.growing import Growing
 
 
 def _name(value: Any) -> Any:
@@ -17,13 +19,22 @@ def _names(value: Any) -> Any:
     return [_name(item) for item in value] if isinstance(value, list) else [_name(value)]
 
 
+def _names_or_none(value: Any) -> Any:
+    return None if value is None else _names(value)
+
+
 Name = Annotated[str, BeforeValidator(_name)]
 Names = Annotated[list[str], BeforeValidator(_names)]
 
 FILE_FORMAT_KEYS = {"delimiter", "decimal", "skip_rows", "header", "encoding", "sheet"}
 
 
-class ReadOptions(BaseModel):
+LATEST_RULES: Final = 2
+
+
+class ReadOptions(Growing):
+    before_added: ClassVar[dict[str, Any]] = {"rules": 1}
+
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
     labels: Name | None = None
@@ -32,6 +43,12 @@ class ReadOptions(BaseModel):
     id: Name | None = None
     ignore: Names = Field(default_factory=list)
     categories: Names = Field(default_factory=list)
+    numbers: Names = Field(default_factory=list)
+    """Columns to read as numbers, whatever they look like. Any other cell is missing."""
+
+    text: Annotated[list[str] | None, BeforeValidator(_names_or_none)] = None
+    """The columns of free text. By default, those that look like it."""
+
     missing: Names = Field(default_factory=list)
     """More ways in which the data writes a missing value."""
 
@@ -48,6 +65,8 @@ class ReadOptions(BaseModel):
     header: bool | None = None
     encoding: str = "utf-8"
     sheet: Name | None = None
+    rules: Literal[1, 2] = LATEST_RULES
+    """The version of the rules for reading files. What was stored keeps its own."""
 
     @field_validator("delimiter")
     @classmethod

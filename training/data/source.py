@@ -1,17 +1,20 @@
 """Data that has been opened: its ids and labels are known, and its samples come in chunks."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 
-from training.data.options import ReadOptions
+from training.data.options import LATEST_RULES, ReadOptions
 from training.data.tables.table import Table
 
 ImageItem = Path | bytes | np.ndarray
 """An image file, its content, or pixels as (height, width, channels)."""
+
+EmbeddingKind = Literal["sentences", "words", "sparse"]
 
 
 @dataclass(frozen=True)
@@ -39,12 +42,43 @@ class Request:
 
 
 @dataclass(frozen=True)
+class Embedded:
+    """Marks a view whose features were computed from text or from a sparse matrix."""
+
+    kind: EmbeddingKind
+    fingerprint: str
+    """Of what they were computed from. Their own rounding differs between machines."""
+
+
+@dataclass(frozen=True)
 class ArrayView:
     name: str
     count: int
     width: int
     chunks: Callable[[int], Iterator[np.ndarray]]
     """Takes the number of rows in a chunk."""
+
+    sparse: Any = None
+    """The whole of it as a CSR matrix, if it is sparse."""
+
+    feature_names: Sequence[str] | None = None
+    embedding: Embedded | None = None
+
+    def holding(self, array: Any) -> "ArrayView":
+        """With these rows in place of its own."""
+        sparse = array.tocsr() if hasattr(array, "tocsr") else None
+        whole, width = array if sparse is None else sparse, self.width
+
+        def chunks(rows: int) -> Iterator[np.ndarray]:
+            return (chunk.reshape(len(chunk), width) for chunk in dense_chunks(whole, rows))
+
+        return replace(self, count=array.shape[0], chunks=chunks, sparse=sparse)
+
+
+def dense_chunks(array: Any, rows: int) -> Iterator[np.ndarray]:
+    for start in range(0, array.shape[0], rows):
+        chunk = array[start : start + rows]
+        yield chunk.toarray() if hasattr(chunk, "toarray") else np.asarray(chunk)
 
 
 @dataclass(frozen=True)
@@ -53,7 +87,10 @@ class TableView:
     count: int
     table: Table
     features: list[str]
-    """The columns that are neither id nor labels, nor left out by their name."""
+    """The columns that are neither id, labels nor text, nor left out by their name."""
+
+    text: list[str]
+    rules: int
 
 
 View = ArrayView | TableView
@@ -117,9 +154,10 @@ class Source:
     missing: list[str] = field(default_factory=list)
     """More ways in which it writes a missing value."""
 
+    rules: int = LATEST_RULES
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    """Signs, found while reading the samples, that they are unlike the training data."""
+    """Guesses that may be wrong, and signs that the samples are unlike the training data."""
 
     left_out: list[LeftOut] = field(default_factory=list)
 

@@ -1,12 +1,13 @@
 """Some rows of a source, or several sources one after another. No image is decoded for it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, compress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from scipy.sparse import vstack
 
 from training.data.source import ArrayView, Source, TableView, View
 from training.errors import InputError, listing
@@ -36,13 +37,30 @@ def _view_subset(view: View, is_kept: np.ndarray) -> View:
     count = int(is_kept.sum())
     if isinstance(view, TableView):
         return replace(view, count=count, table=view.table.reordered(np.flatnonzero(is_kept)))
+    if view.sparse is not None:
+        return view.holding(view.sparse[is_kept])
     step = max(1, CHUNK_VALUES // view.width)
 
     def kept() -> Iterator[np.ndarray]:
         for number, chunk in enumerate(view.chunks(step)):
             yield chunk[is_kept[number * step : (number + 1) * step]]
 
-    return replace(view, count=count, chunks=_in_even_chunks(kept))
+    return replace(view, count=count, chunks=in_even_chunks(kept))
+
+
+def with_features(view: ArrayView, names: Sequence[str]) -> ArrayView:
+    """Pick features by their names, as another file may have more of them or another order."""
+    positions = {name: position for position, name in enumerate(view.feature_names or ())}
+    if absent := [name for name in names if name not in positions]:
+        raise InputError(
+            f"{view.name} lacks {len(absent):,} feature(s) that the model needs: "
+            f"{listing(absent, 8)}."
+        )
+    order = [positions[name] for name in names]
+    picked = replace(view, width=len(order), feature_names=names)
+    if view.sparse is not None:
+        return picked.holding(view.sparse[:, order])
+    return replace(picked, chunks=lambda rows: (chunk[:, order] for chunk in view.chunks(rows)))
 
 
 def concatenated(splits: dict[str, Source]) -> Source:
@@ -90,14 +108,16 @@ def _joined_view(sources: list[Source], position: int) -> View:
             raise _unlike(sources)
         return replace(first, count=count, table=first.table.followed_by(tables[1:]))
     arrays = [view for view in views if isinstance(view, ArrayView) and view.width == first.width]
-    if len(arrays) < len(views):
+    if len(arrays) < len(views) or any(v.feature_names != first.feature_names for v in arrays):
         raise _unlike(sources)
+    if all(view.sparse is not None for view in arrays):
+        return first.holding(vstack([view.sparse for view in arrays]))
     step = max(1, CHUNK_VALUES // first.width)
-    chunks = _in_even_chunks(lambda: chain.from_iterable(view.chunks(step) for view in arrays))
-    return replace(first, count=count, chunks=chunks)
+    chunks = in_even_chunks(lambda: chain.from_iterable(view.chunks(step) for view in arrays))
+    return replace(first, count=count, chunks=chunks, sparse=None)
 
 
-def _in_even_chunks(
+def in_even_chunks(
     pieces: Callable[[], Iterator[np.ndarray]],
 ) -> Callable[[int], Iterator[np.ndarray]]:
     """Views are read side by side, so each must give exactly the rows that are asked for."""

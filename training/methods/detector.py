@@ -46,7 +46,7 @@ class Detector(Method):
 
         super().__init__(settings, problem)
         if settings.pretrained:
-            backbone = Backbone.load(settings.pretrained)
+            backbone = Backbone.load(settings.pretrained, rules=1)
             encoder = Encoder(backbone, width=backbone.width)
         else:
             architecture = Architecture(settings.encoder, settings.encoder_width)

@@ -23,6 +23,7 @@ class DriftWatch:
     def __init__(self, layout: VectorLayout, scaling: Scaling, support: Support) -> None:
         names = [name for view in layout.views for name in view.feature_names]
         self._kept, self._names = scaling.kept, np.array(names)[scaling.kept]
+        self._is_named, self._offsets = ~layout.is_embedded[self._kept], layout.offsets[self._kept]
         ends = np.stack([support.low.numpy(), support.high.numpy()])
         self._low, self._high = ends / scaling.factor + scaling.centre
         self._rows, self._far = np.zeros((2, len(scaling.kept)), int)
@@ -39,10 +40,10 @@ class DriftWatch:
         span, usual_span = self._most - self._least, self._high - self._low
         is_far = self._far > MANY * self._rows
         is_narrow = (self._rows >= MIN_ROWS_FOR_SPAN) & (span > 0) & (span < NARROW * usual_span)
+        ends = np.stack([self._least, self._most, self._low, self._high]) + self._offsets
         unlike = [
-            f"'{self._names[n]}' ({self._least[n]:.4g} to {self._most[n]:.4g}, against "
-            f"{self._low[n]:.4g} to {self._high[n]:.4g})"
-            for n in np.flatnonzero((is_far | is_narrow) & (usual_span > 0))
+            "'{}' ({:.4g} to {:.4g}, against {:.4g} to {:.4g})".format(self._names[n], *ends[:, n])
+            for n in np.flatnonzero((is_far | is_narrow) & (usual_span > 0) & self._is_named)
         ]
         if unlike:
             yield (

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from training.data.images.layout import ImageLayout
 from training.data.tables.vectors import VectorLayout
+from training.errors import InputError
 from training.model.parts import Parts
 
 INPUT = "input"
@@ -22,6 +23,7 @@ class _Graph(nn.Module):
 
     low: Tensor
     high: Tensor
+    offsets: Tensor
 
     def __init__(self, parts: Parts) -> None:
         super().__init__()
@@ -29,13 +31,18 @@ class _Graph(nn.Module):
         self.head = parts.head
         layout = parts.preprocessing.layout
         self._takes_images = isinstance(layout, ImageLayout)
+        self._has_offsets = isinstance(layout, VectorLayout) and bool(layout.offsets.any())
         if isinstance(layout, ImageLayout):
             self.register_buffer("low", torch.tensor(layout.low).view(-1, 1, 1))
             self.register_buffer("high", torch.tensor(layout.high).view(-1, 1, 1))
+        else:
+            self.register_buffer("offsets", torch.tensor(layout.offsets))
 
     def forward(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         if self._takes_images:
             x = ((x - self.low) / (self.high - self.low)).clamp(0, 1)
+        else:
+            x = (x.double() - self.offsets).float() if self._has_offsets else x
         embedding = self.network(x)
         scores = self.head(embedding)
         return scores.argmax(dim=1), scores.softmax(dim=1), embedding
@@ -43,6 +50,11 @@ class _Graph(nn.Module):
 
 def to_onnx(parts: Parts) -> bytes:
     layout = parts.preprocessing.layout
+    if parts.preprocessing.embedded:
+        raise InputError(
+            "A model of text or of a reduced sparse matrix cannot be exported to ONNX. Use "
+            "`consweep predict`, or consweep.load in Python."
+        )
     with _quiet_exporter():
         program = torch.onnx.export(
             _Graph(parts).cpu().eval(),

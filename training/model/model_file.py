@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from safetensors.torch import save
 from torch import Tensor
 
+from training.data.options import ReadOptions
 from training.errors import InputError
 
 FORMAT_VERSION = 2
@@ -34,6 +35,8 @@ def description_in(content: bytes, name: str, kind: type[Description]) -> Descri
             f"{name} has format {stored['format_version']}, and this consweep reads formats up "
             f"to {FORMAT_VERSION}. Upgrade consweep."
         )
+    if "options" in stored:
+        stored["options"] = ReadOptions.before_added | stored["options"]
     return kind.model_validate(stored)
 
 

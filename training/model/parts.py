@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from safetensors.torch import load
 from torch import nn
 
+from training.data.embedding.factory import StoredEmbedder
 from training.data.options import ReadOptions
 from training.data.prepare.collecting import Layout
 from training.data.prepare.preprocessing import Preprocessing
@@ -32,6 +33,7 @@ class _Description(BaseModel):
     clusters: int
     id_columns: tuple[str, ...] = ()
     classes: tuple[str, ...] | None = None
+    embedders: list[StoredEmbedder] = []
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Parts:
         backbone = finetuned or self.preprocessing.frozen
         backbone_spec, backbone_weights = backbone.portable() if backbone else (None, {})
         rescale = self.preprocessing.rescale
+        embedders = [StoredEmbedder.of(view) for view in self.preprocessing.embedded]
         description = _Description(
             options=self.preprocessing.options,
             layout=self.preprocessing.layout,
@@ -62,6 +65,7 @@ class Parts:
             clusters=self.head.out_features,
             id_columns=self.preprocessing.id_columns,
             classes=self.classes,
+            embedders=[stored for stored, _ in embedders],
         )
         groups = {
             "backbone": backbone_weights,
@@ -69,6 +73,7 @@ class Parts:
             "encoder": {} if finetuned else self.encoder.state_dict(),
             "head": self.head.state_dict(),
             "support": self.support.state_dict() if self.support else {},
+            **{f"embedder{number}": own for number, (_, own) in enumerate(embedders)},
         }
         return to_file(description, groups)
 
@@ -81,8 +86,17 @@ class Parts:
             if described.backbone:
                 backbone = Backbone.restore(described.backbone, group_of("backbone", tensors))
             frozen = backbone if described.encoder else None
+            embedded = tuple(
+                stored.restored(group_of(f"embedder{number}", tensors))
+                for number, stored in enumerate(described.embedders)
+            )
             preprocessing = Preprocessing(
-                described.options, described.layout, frozen, described.scaling, described.id_columns
+                described.options,
+                described.layout,
+                frozen,
+                described.scaling,
+                described.id_columns,
+                embedded=embedded,
             )
             if described.rescaling:
                 shapes = (preprocessing.sample_shape, preprocessing.view_widths)

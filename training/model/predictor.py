@@ -3,18 +3,28 @@
 import copy
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from scipy.special import softmax
 from torch import nn
 
+from training.data.embedding.views import EmbeddedView, remarks_on, with_embeddings
 from training.data.options import ReadOptions
 from training.data.prepare.collecting import describe_skipped
-from training.data.readers.reading import as_inputs, check_named_columns, is_path, open_source
-from training.data.source import Source
+from training.data.readers.files import TABLE_SUFFIXES, suffix_of
+from training.data.readers.reading import (
+    as_inputs,
+    check_named_columns,
+    is_available,
+    is_path,
+    open_source,
+)
+from training.data.source import Chunk, Source
 from training.data.tables.vectors import VectorLayout
 from training.devices import best_device
 from training.errors import InputError
@@ -53,13 +63,40 @@ def open_for(parts: Parts, data: Any, changes: Mapping[str, Any]) -> Source:
     kept["kind"] = kept["kind"] if takes_images else "vectors"
     kept["labels"] = None if kept["labels"] == "folders" else kept["labels"]
     missing = [*kept["missing"], *changes.get("missing", [])]
+    kept["text"] = [name for each in preprocessing.embedded for name in each.origin.columns]
     options = ReadOptions.model_validate({**kept, **changes, "missing": missing})
-    inputs = as_inputs(data)
+    inputs = as_inputs(_as_table_if_texts(data, preprocessing.embedded))
     if takes_images and not any(map(is_path, inputs)):
         inputs = [data]  # Images have no views, so a list of arrays is a list of images.
     source = open_source(inputs, preprocessing.request(options, for_prediction=True))
     check_named_columns(source, ReadOptions.model_validate(changes))
-    return source
+    source.notes += remarks_on(source, preprocessing.embedded)
+    return with_embeddings(source, preprocessing.embedded, _computed_here)
+
+
+def _as_table_if_texts(data: Any, embedded: Sequence[EmbeddedView]) -> Any:
+    """A model of text alone also takes a list, an array or a Series of texts."""
+    is_of_text = len(embedded) == 1 and embedded[0].origin.columns
+    is_column = isinstance(data, list | tuple) or getattr(data, "ndim", 0) == 1
+    if not (is_of_text and embedded[0].origin.is_whole_view and is_column):
+        return data
+    texts = [item if isinstance(item, str) else None for item in data]
+    if not any(texts) or all(_names_a_table(text) for text in texts):
+        return data
+    first, *others = embedded[0].origin.columns
+    return pa.table(
+        {first: pa.array(texts, pa.string())} | dict.fromkeys(others, [""] * len(texts))
+    )
+
+
+def _names_a_table(text: str | None) -> bool:
+    return bool(text and suffix_of(Path(text)) in TABLE_SUFFIXES and is_available(text))
+
+
+def _computed_here(network: nn.Module, chunks: Iterable[Chunk]) -> Iterator[np.ndarray]:
+    device = best_device()
+    network = network if device.type == "cpu" else copy.deepcopy(network).to(device)
+    return (part for chunk in chunks for part in forward_in_batches(network, chunk.x, device))
 
 
 def stream(parts: Parts, source: Source) -> Iterator[Predictions]:

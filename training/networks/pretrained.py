@@ -1,38 +1,24 @@
 """Pretrained image encoders from Hugging Face or timm, by name or from a folder."""
 
-import contextlib
 import hashlib
-import json
-import os
-import tempfile
-from collections.abc import Iterator
-from functools import cached_property
-from pathlib import Path
+from functools import cached_property, partial
 from typing import Any
 
 import torch
-from pydantic import BaseModel
-from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from training.data.readers.files import reading
-from training.data.readers.remote import on_this_machine
-from training.errors import InputError
+from training.data.growing import Growing
+from training.data.images.framing import Framing
+from training.data.options import LATEST_RULES
+from training.networks import hub
+from training.networks.processors import measured_input
+from training.networks.sentence_encoder import SentenceEncoder
 
-# Pickled weights, a repository's own code and kernels from the hub could run anything.
-_SAFELY = {
-    "use_safetensors": True,
-    "trust_remote_code": False,
-    "use_kernels": False,
-    "attn_implementation": None,  # A model's own configuration may name a kernel here.
-    "dtype": torch.float32,
-}
-STAGED_MODELS = "CONSWEEP_STAGED_MODELS"
-"""In a submitted job's environment: where each model folder was uploaded to, as JSON."""
+_PROJECTION = "visual_projection.weight"
 
 
-class BackboneSpec(BaseModel):
+class BackboneSpec(Growing):
     name: str
     side: int
     mean: list[float]
@@ -40,7 +26,13 @@ class BackboneSpec(BaseModel):
     pooled: bool
     """Whether the model has a trained pooling layer. If not, its class token is used."""
 
-    config: dict[str, Any] = {}
+    config: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies it)
+    framing: Framing | None = None
+    """Under the first rules there is none, and an image is stretched to a square of `side`."""
+
+    flips_colours: bool = False
+    averages_tokens: bool = False
+    """For a model that has neither a pooling layer nor a class token."""
 
 
 class Backbone(nn.Module):
@@ -49,69 +41,88 @@ class Backbone(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, network: Any, spec: BackboneSpec) -> None:
+    def __init__(self, network: Any, spec: BackboneSpec, projection: Tensor | None = None) -> None:
         super().__init__()
         self.network = network
         self.spec = spec
         self.register_buffer("mean", torch.tensor(spec.mean).view(-1, 1, 1), persistent=False)
         self.register_buffer("std", torch.tensor(spec.std).view(-1, 1, 1), persistent=False)
+        if projection is not None:  # CLIP's, into the space that it shares with text.
+            self.visual_projection = nn.Parameter(projection.detach())
         with torch.no_grad():
             self.width: int = self.eval()(self._blank()).shape[1]
 
-    @classmethod
-    def load(cls, name: str) -> "Backbone":
-        with _transformers() as transformers, reading(name, "a pretrained image model"):
-            name = on_this_machine(json.loads(os.environ.get(STAGED_MODELS, "{}")).get(name, name))
-            name = str(Path(name).expanduser()) if name.startswith("~") else name
-            if name.startswith((".", "/")) and not Path(name).is_dir():
-                raise InputError(f"encoder: there is no folder '{name}'.")
-            try:  # A model that is already here is loaded without asking the hub.
-                return cls._load(transformers, name, local_files_only=True)
-            except OSError:
-                return cls._load(transformers, name, local_files_only=False)
+    @property
+    def projection(self) -> Tensor | None:
+        return self._parameters.get("visual_projection")
 
     @classmethod
-    def _load(cls, transformers: Any, name: str, **where: bool) -> "Backbone":
+    def load(cls, name: str, rules: int = LATEST_RULES) -> "Backbone":
+        return hub.load_pretrained(name, "a pretrained image model", partial(cls._load, rules))
+
+    @classmethod
+    def _load(cls, rules: int, transformers: Any, name: str, offline: bool) -> "Backbone":
         processor = transformers.AutoImageProcessor.from_pretrained(
-            name, trust_remote_code=False, **where
+            name, trust_remote_code=False, local_files_only=offline
         )
-        network, report = transformers.AutoModel.from_pretrained(
-            name, output_loading_info=True, **_SAFELY, **where
+        whole, pooled = hub.load_network(transformers, name, offline)
+        network, shown = getattr(whole, "vision_model", whole), hub.shown_name(name)
+        if rules == 1:
+            return cls(network, BackboneSpec(name=shown, pooled=pooled, **_input_of(processor)))
+        if hasattr(network.config, "mask_ratio"):
+            network.config.mask_ratio = 0.0  # A masked autoencoder would hide most of each image.
+        measured, names = measured_input(processor), " ".join(network.state_dict())
+        averages = "cls_token" not in names and "class_embedding" not in names
+        side = max(measured["framing"].size)
+        spec = BackboneSpec(
+            name=shown, side=side, pooled=pooled, averages_tokens=averages, **measured
         )
-        if lacking := sorted(key for key in report["missing_keys"] if "pooler" not in key):
-            raise InputError(f"{name} lacks weights that its model needs, such as {lacking[0]}.")
-        shown = Path(name).resolve().name if Path(name).is_dir() else name
-        spec = BackboneSpec(name=shown, pooled=not report["missing_keys"], **_input_of(processor))
-        return cls(getattr(network, "vision_model", network), spec)
+        return cls(network, spec, whole.state_dict().get(_PROJECTION))
 
     @classmethod
     def restore(cls, spec: BackboneSpec, weights: dict[str, Tensor]) -> "Backbone":
-        with _transformers() as transformers, tempfile.TemporaryDirectory() as folder:
-            Path(folder, "config.json").write_text(json.dumps(spec.config))
-            save_file(weights, Path(folder, "model.safetensors"), {"format": "pt"})
-            return cls(transformers.AutoModel.from_pretrained(folder, **_SAFELY), spec)
+        own = {name: tensor for name, tensor in weights.items() if name != _PROJECTION}
+        return cls(hub.put_together(spec.config, own), spec, weights.get(_PROJECTION))
 
     def portable(self) -> tuple[BackboneSpec, dict[str, Tensor]]:
-        """Return the model in the hub's format, which outlasts the library's own layer names."""
-        with _transformers(), tempfile.TemporaryDirectory() as folder:
-            self.network.save_pretrained(folder)
-            config = json.loads(Path(folder, "config.json").read_text())
-            stored = load_file(Path(folder, "model.safetensors"))
-            weights = {name: tensor.clone() for name, tensor in stored.items()}
+        config, weights = hub.taken_apart(self.network)
+        if self.projection is not None:
+            weights[_PROJECTION] = self.projection.detach()
         return self.spec.model_copy(update={"config": config}), weights
 
     def forward(self, images: Tensor) -> Tensor:
         # Features are much worse at any other size than the one that the model was trained on.
-        size = (self.spec.side, self.spec.side)
-        if images.shape[2:] != size:
-            shrinks = min(images.shape[2:]) > self.spec.side
-            images = functional.interpolate(images, size, mode="bicubic", antialias=shrinks)
+        images = (
+            self._framed(images, self.spec.framing) if self.spec.framing else self._square(images)
+        )
+        images = images.flip(1) if self.spec.flips_colours else images
         # A grey image is spread over the three colours as it is normalised.
         outputs = self.network(pixel_values=(images.clamp(0, 1) - self.mean) / self.std)
         if self.spec.pooled and outputs.get("pooler_output") is not None:
-            return outputs.pooler_output.flatten(1)
+            pooled = outputs.pooler_output.flatten(1)
+            return pooled if self.projection is None else functional.linear(pooled, self.projection)
         states = outputs.last_hidden_state
-        return states[:, 0] if states.ndim == 3 else states.mean(dim=(2, 3))
+        if states.ndim == 4:
+            return states.mean(dim=(2, 3))
+        return states.mean(dim=1) if self.spec.averages_tokens else states[:, 0]
+
+    def _framed(self, images: Tensor, framing: Framing) -> Tensor:
+        given = (int(images.shape[2]), int(images.shape[3]))
+        if given == framing.resized:
+            top, left = ((side - kept) // 2 for side, kept in zip(given, framing.size, strict=True))
+            return images[..., top : top + framing.size[0], left : left + framing.size[1]]
+        rows, columns = (
+            torch.from_numpy(matrix).to(images.device, non_blocking=True)
+            for matrix in framing.matrices(*given)
+        )
+        return rows @ (images @ columns.T).clamp(0, 1)
+
+    def _square(self, images: Tensor) -> Tensor:
+        size = (self.spec.side, self.spec.side)
+        if images.shape[2:] == size:
+            return images
+        shrinks = min(images.shape[2:]) > self.spec.side
+        return functional.interpolate(images, size, mode="bicubic", antialias=shrinks)
 
     def hidden_states(self, images: Tensor) -> tuple[Tensor, ...]:
         """The output of each stage, for images at their own size."""
@@ -128,13 +139,18 @@ class Backbone(nn.Module):
     @cached_property
     def fingerprint(self) -> str:
         """Depends on what the model computes, not on its name or where it lies."""
-        digest = hashlib.sha256(self.spec.model_dump_json(exclude={"name", "config"}).encode())
-        for tensor in self.network.state_dict().values():
-            digest.update(tensor.cpu().contiguous().numpy().data)
+        described = self.spec.model_dump_json(exclude={"name", "config"}, exclude_defaults=True)
+        digest = hashlib.sha256(described.encode())
+        for name, tensor in self.state_dict().items():
+            if self.spec.pooled or "pooler" not in name:  # An untrained one is random.
+                digest.update(tensor.cpu().contiguous().numpy().data)
         return digest.hexdigest()[:16]
 
     def _blank(self) -> Tensor:
         return self.mean.new_zeros(1, 3, self.spec.side, self.spec.side)
+
+
+FrozenEncoder = Backbone | SentenceEncoder
 
 
 def _input_of(processor: Any) -> dict[str, Any]:
@@ -146,25 +162,3 @@ def _input_of(processor: Any) -> dict[str, Any]:
         "mean": processor.image_mean if processor.do_normalize else [0, 0, 0],
         "std": processor.image_std if processor.do_normalize else [1, 1, 1],
     }
-
-
-@contextlib.contextmanager
-def _transformers() -> Iterator[Any]:
-    """Import the library, and keep its loading reports off the screen for a while."""
-    try:
-        import transformers
-    except ImportError:
-        raise InputError(
-            "Pretrained encoders need the `pretrained` extra. "
-            "In consweep's folder, run: pip install -e '.[pretrained]'"
-        ) from None
-    logging = transformers.utils.logging
-    verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield transformers
-    finally:
-        logging.set_verbosity(verbosity)
-        if had_bars:
-            logging.enable_progress_bar()

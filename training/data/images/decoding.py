@@ -7,6 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from training.data.images.deep_images import deep_pixels
+from training.data.options import LATEST_RULES
+
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF")
 MAX_PIXELS = 2 * (Image.MAX_IMAGE_PIXELS or 0)
 """Pillow refuses more than this from the header alone."""
@@ -18,16 +21,17 @@ class UnreadableImage(Exception):
     """The message is the reason."""
 
 
-def decode(file: Path | bytes, least_side: int) -> np.ndarray:
-    """Return (height, width, 1 or 3): uint8, or float32 for 16-bit and floating-point images.
+def decode(file: Path | bytes, least_side: int, rules: int = LATEST_RULES) -> np.ndarray:
+    """Return (height, width, channels): uint8, or float32 for 16-bit and floating-point images.
 
     16-bit values are brought to the scale of 8-bit ones. A large JPEG is decoded at a reduced
     size, but with both sides at least `least_side`.
     """
     try:
-        with Image.open(
-            io.BytesIO(file) if isinstance(file, bytes) else file, formats=FORMATS
-        ) as image:
+        content = file if isinstance(file, bytes) else file.read_bytes()
+        if rules > 1 and (deep := deep_pixels(content)) is not None:
+            return deep
+        with Image.open(io.BytesIO(content), formats=FORMATS) as image:
             image.draft(None, (least_side, least_side))
             pixels = _pixels(ImageOps.exif_transpose(image))
     except Image.DecompressionBombError:
@@ -51,13 +55,20 @@ def _pixels(image: Image.Image) -> np.ndarray:
     return np.asarray(image.convert("L" if image.mode in ("1", "L") else "RGB"))
 
 
-def fit_to(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
-    """Scale until the image just covers the size, and keep its centre."""
+def fit_to(
+    pixels: np.ndarray,
+    height: int,
+    width: int,
+    resampling: int = Image.Resampling.BICUBIC,
+    stretches: bool = False,
+) -> np.ndarray:
+    """Scale until the image just covers the size, and keep its centre. Or else stretch it."""
     if pixels.shape[:2] == (height, width):
         return pixels
 
     def fitted(array: np.ndarray) -> np.ndarray:
-        return np.asarray(ImageOps.fit(Image.fromarray(array), (width, height)))
+        resize = Image.Image.resize if stretches else ImageOps.fit
+        return np.asarray(resize(Image.fromarray(array), (width, height), resampling))
 
     if pixels.dtype == np.uint8 and pixels.shape[2] == 3:
         return fitted(pixels)

@@ -8,10 +8,12 @@ from itertools import chain, islice
 from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel
+from PIL import Image
 
 from training.data.dataset import DataKind
+from training.data.growing import Growing
 from training.data.images.decoding import UnreadableImage, decode, fit_to
+from training.data.images.framing import Framing
 from training.data.prepare.pipelining import ahead, batched
 from training.data.source import Chunk, ImageItem, Source
 from training.errors import InputError
@@ -38,6 +40,7 @@ class Survey:
     high: np.ndarray
     is_eight_bit: bool
     unreadable: dict[int, str]
+    rules: int
 
     @classmethod
     def of(cls, source: Source) -> "Survey":
@@ -45,17 +48,23 @@ class Survey:
         from_files = not isinstance(next(source.images()), np.ndarray)
         stride = math.ceil(source.count / SURVEYED_FILES) if from_files else 1
         sizes, unreadable = [], {}
-        channels, is_eight_bit = 1, True
+        channels, bands, is_eight_bit = 1, 1, True
         low, high = np.array([np.inf]), np.array([-np.inf])
         for number, item in enumerate(islice(source.images(), 0, None, stride)):
             try:
-                pixels = _pixels_of(item, least_side=512)
+                pixels = _pixels_of(item, 512, source.rules)
             except UnreadableImage as error:
                 unreadable[number * stride] = str(error)
                 continue
+            if sizes and pixels.shape[2] != bands and not {pixels.shape[2], bands} <= {1, 3}:
+                unreadable[number * stride] = f"it has {pixels.shape[2]} channels, not {bands}"
+                continue
             sizes.append(pixels.shape[:2])
+            bands = pixels.shape[2]
             is_eight_bit &= pixels.dtype == np.uint8
-            if channels == 1 and not (from_files and (pixels == pixels[..., :1]).all()):
+            if channels == 1 and not (
+                from_files and bands == 3 and (pixels == pixels[..., :1]).all()
+            ):
                 channels = pixels.shape[2]
             # Colours share one scale. Other channels may each have their own unit.
             axes = None if pixels.shape[2] in (1, 3) else (0, 1)
@@ -64,21 +73,24 @@ class Survey:
             row, reason = next(iter(unreadable.items()))
             name = source.ids_at(np.array([row]))[0]
             raise InputError(f"No image in {source.name} can be read. For {name}: {reason}.")
-        return cls(sizes, channels, from_files, low, high, is_eight_bit, unreadable)
+        return cls(sizes, channels, from_files, low, high, is_eight_bit, unreadable, source.rules)
 
 
-class ImageLayout(BaseModel):
+class ImageLayout(Growing):
     """The shape and the range of values that images are brought to. It travels with the model."""
 
     kind: Literal["images"] = "images"
     channels: int
     height: int
     width: int
-    low: list[float] = [0.0]
-    high: list[float] = [255.0]
+    low: list[float] = [0.0]  # noqa: RUF012 (pydantic copies it)
+    high: list[float] = [255.0]  # noqa: RUF012
     """The values that become 0 and 1."""
 
     from_files: bool = True
+    rules: int = 1
+    resampling: int = Image.Resampling.BICUBIC
+    stretches: bool = False
 
     @classmethod
     def fit(cls, survey: Survey, side: int | None, max_side: int | None = None) -> "ImageLayout":
@@ -89,12 +101,25 @@ class ImageLayout(BaseModel):
             usual = int(np.median([min(size) for size in survey.sizes]))
             height = width = side or min(usual, max_side)
         layout = cls(
-            channels=survey.channels, height=height, width=width, from_files=survey.from_files
+            channels=survey.channels,
+            height=height,
+            width=width,
+            from_files=survey.from_files,
+            rules=survey.rules,
         )
         if survey.is_eight_bit and (survey.from_files or survey.high.min() >= 128):
             return layout
         high = np.where(survey.high > survey.low, survey.high, survey.low + 1)
         return layout.model_copy(update={"low": survey.low.tolist(), "high": high.tolist()})
+
+    def for_framing(self, framing: Framing, survey: Survey, *, may_enlarge: bool) -> "ImageLayout":
+        """Images that must be resized are brought straight to what the model's processor makes."""
+        if set(survey.sizes) == {(self.height, self.width)}:
+            return self
+        scale = 1 if may_enlarge else min(1, self.height / max(framing.size))
+        height, width = (round(scale * side) for side in framing.resized)
+        own = framing.model_dump(include={"resampling", "stretches"})
+        return self.model_copy(update={"height": height, "width": width, **own})
 
     @property
     def data_kind(self) -> DataKind:
@@ -137,7 +162,7 @@ class ImageLayout(BaseModel):
             yield from (task.result() for task in ahead(tasks, self._chunk_rows))
 
     def fitted(self, pixels: np.ndarray) -> np.ndarray:
-        return fit_to(pixels, self.height, self.width)
+        return fit_to(pixels, self.height, self.width, self.resampling, self.stretches)
 
     @property
     def _chunk_rows(self) -> int:
@@ -163,7 +188,7 @@ class ImageLayout(BaseModel):
 
     def _converted(self, item: ImageItem) -> Converted:
         try:
-            pixels = _pixels_of(item, least_side=2 * max(self.height, self.width))
+            pixels = _pixels_of(item, 2 * max(self.height, self.width), self.rules)
         except UnreadableImage as error:
             return str(error)
         pixels = self.fitted(pixels)
@@ -187,8 +212,8 @@ Converting = Callable[[ImageLayout, Iterable[ImageItem]], Iterable[Converted]]
 """Does what `ImageLayout.converted` does, somewhere else."""
 
 
-def _pixels_of(item: ImageItem, least_side: int) -> np.ndarray:
-    pixels = item if isinstance(item, np.ndarray) else decode(item, least_side)
+def _pixels_of(item: ImageItem, least_side: int, rules: int) -> np.ndarray:
+    pixels = item if isinstance(item, np.ndarray) else decode(item, least_side, rules)
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
         raise UnreadableImage("it has NaN or infinite pixels")
     return pixels

@@ -10,7 +10,7 @@ import numpy as np
 from training.data.images.layout import Converting, ImageLayout
 from training.data.limits import MAX_SKIPPED_SHARE, check_memory, crowds_memory
 from training.data.prepare.disk_array import DiskArray, Samples
-from training.data.source import Chunk, Source
+from training.data.source import ArrayView, Chunk, Source
 from training.data.tables.vectors import VectorLayout
 from training.errors import InputError
 
@@ -48,12 +48,21 @@ class Pass:
 
     def __post_init__(self) -> None:
         self._digest = hashlib.sha256(repr(self.layout.sample_shape).encode())
+        self._is_hashed = None
+        if isinstance(self.layout, VectorLayout) and self.layout.is_embedded.any():
+            self._is_hashed = ~self.layout.is_embedded
+            for view in self.source.views:
+                if isinstance(view, ArrayView) and view.embedding:
+                    self._digest.update(view.embedding.fingerprint.encode())
 
     def __iter__(self) -> Iterator[Chunk]:
         for chunk in self._chunks():
             self.skipped |= chunk.skipped
-            check_few_are_skipped(self.source, self.skipped)
-            self._digest.update(np.ascontiguousarray(chunk.x).data)
+            # An empty text is an ordinary thing, and no sign of a misread file.
+            if not (isinstance(self.layout, VectorLayout) and self.layout.is_only_text):
+                check_few_are_skipped(self.source, self.skipped)
+            hashed = chunk.x if self._is_hashed is None else chunk.x[:, self._is_hashed]
+            self._digest.update(np.ascontiguousarray(hashed).data)
             if len(chunk.x):
                 yield chunk
 

@@ -1,4 +1,4 @@
-"""Where images are decoded and passed through a frozen encoder."""
+"""Where images are decoded, and images or tokens pass through a frozen encoder."""
 
 from collections.abc import Iterable
 
@@ -7,7 +7,7 @@ import torch
 
 from training.data.images.layout import Converting
 from training.networks.inference import forward_in_batches
-from training.networks.pretrained import Backbone
+from training.networks.pretrained import FrozenEncoder
 
 
 class FeatureExecutor:
@@ -22,6 +22,6 @@ class FeatureExecutor:
         """Get ready for so many images. Return what decodes them, unless this process is to."""
         return None
 
-    def features(self, backbone: Backbone, images: np.ndarray) -> Iterable[np.ndarray]:
+    def features(self, backbone: FrozenEncoder, images: np.ndarray) -> Iterable[np.ndarray]:
         """Return at once. The features come in parts, and going through them waits for the work."""
         return forward_in_batches(backbone.to(self._device), images, self._device)

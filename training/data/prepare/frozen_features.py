@@ -14,11 +14,11 @@ from training.atomic_files import atomic_write
 from training.data.prepare.feature_executor import FeatureExecutor
 from training.data.prepare.pipelining import ahead
 from training.data.source import Chunk
-from training.networks.pretrained import Backbone
+from training.networks.pretrained import FrozenEncoder
 
 
 def frozen_features(
-    backbone: Backbone,
+    backbone: FrozenEncoder,
     chunks: Iterable[Chunk],
     feature_executor: FeatureExecutor,
     advance: Callable[[int], None],

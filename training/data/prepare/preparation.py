@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +12,14 @@ import torch
 from rich import filesize
 
 from training.data.dataset import Dataset
-from training.data.description import Description, describe_images, describe_vectors
+from training.data.description import (
+    Description,
+    describe_embedded,
+    describe_images,
+    describe_vectors,
+)
+from training.data.embedding.factory import Embedders
+from training.data.embedding.views import EmbeddedView, fit_embedders, remarks_on, with_embeddings
 from training.data.images.layout import ImageLayout, Survey
 from training.data.limits import check_memory
 from training.data.options import ReadOptions
@@ -24,11 +31,12 @@ from training.data.prepare.frozen_features import frozen_features
 from training.data.prepare.preprocessing import Preprocessing, Standardise
 from training.data.prepare.scaling import Scaling
 from training.data.selection import Selection
-from training.data.source import Source
+from training.data.source import Chunk, Source
 from training.data.tables.vectors import VectorLayout
 from training.errors import InputError
 from training.networks.inference import forward_in_batches
 from training.networks.pretrained import Backbone
+from training.networks.sentence_encoder import SentenceEncoder
 
 OnProgress = Callable[[str, int, int], None]
 """Takes what is being done, how many samples are done, and how many there are."""
@@ -73,16 +81,39 @@ class Preparer:
     stream: bool | None = None
 
     def vectors(
-        self, selection: Selection, options: ReadOptions
+        self, selection: Selection, options: ReadOptions, encoder: SentenceEncoder | None = None
     ) -> tuple[Preprocessing, Split, Description]:
         # All rows say what kind each column is. Only the training rows set its scale.
-        layout, source = VectorLayout.fit(selection.whole, options), selection.training
+        embedded = fit_embedders(selection.whole, selection.training, options, Embedders(encoder))
+        layout = VectorLayout.fit(self._embedding(selection.whole, embedded), options)
+        source = self._embedding(selection.training, embedded)
         reading = Pass(layout, source)
         x = reading.to_array()
         scaling = Scaling.fit(x, layout)
         description = describe_vectors(source, layout, scaling, x, reading.skipped)
-        preprocessing = Preprocessing(options, layout, None, scaling, tuple(source.id_columns))
+        description.treatments[:0] = describe_embedded(selection.training, embedded)
+        ids = tuple(source.id_columns)
+        preprocessing = Preprocessing(options, layout, None, scaling, ids, embedded=embedded)
         return preprocessing, _split(reading, x, preprocessing, None), description
+
+    def _embedding(self, source: Source, embedded: Sequence[EmbeddedView]) -> Source:
+        def compute(encoder: SentenceEncoder, chunks: Iterable[Chunk]) -> Iterator[np.ndarray]:
+            self.feature_executor.converting(source.count)
+            advance = self._counting(f"Computing {encoder.spec.name} features", source.count)
+            return frozen_features(encoder, chunks, self.feature_executor, advance)
+
+        return with_embeddings(source, embedded, compute)
+
+    def _counting(self, task: str, total: int) -> Callable[[int], None]:
+        done = 0
+
+        def advance(samples: int) -> None:
+            nonlocal done
+            done += samples
+            self.on_progress(task, done, total)
+
+        advance(0)
+        return advance
 
     def images(
         self,
@@ -103,6 +134,8 @@ class Preparer:
 
     def further(self, source: Source, preprocessing: Preprocessing, like: Split | None) -> Split:
         """Prepare data as the training data was, and number its classes `like` another split's."""
+        source.warnings += remarks_on(source, preprocessing.embedded)
+        source = self._embedding(source, preprocessing.embedded)
         reading, x = self._read(source, preprocessing.layout, preprocessing.frozen)
         return _split(reading, x, preprocessing, like)
 
@@ -110,14 +143,7 @@ class Preparer:
         self, source: Source, layout: Layout, frozen: Backbone | None
     ) -> tuple[Pass, Samples]:
         task = f"Computing {frozen.spec.name} features" if frozen else f"Reading {source.name}"
-        done = 0
-
-        def advance(samples: int) -> None:
-            nonlocal done
-            done += samples
-            self.on_progress(task, done, source.count)
-
-        advance(0)
+        advance = self._counting(task, source.count)
         converting = self.feature_executor.converting(source.count) if source.images else None
         reading = Pass(layout, source, converting)
         if frozen is None:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from training.data.dataset import DataKind
+from training.data.embedding.views import EmbeddedView
 from training.data.options import ReadOptions
 from training.data.prepare.collecting import Layout
 from training.data.prepare.rescaling import Rescaling
@@ -45,6 +46,8 @@ class Preprocessing:
     id_columns: tuple[str, ...] = ()
     rescale: Rescaling | None = None
     """In a saved model, the winner's `preprocessing`."""
+
+    embedded: tuple[EmbeddedView, ...] = ()
 
     @property
     def sample_shape(self) -> tuple[int, ...]:

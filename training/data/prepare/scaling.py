@@ -26,6 +26,9 @@ class Scaling(BaseModel):
         # Plain standardising would blow up a feature that is nearly always the same.
         spread = np.maximum(deviation, span / WIDEST_SPAN)
         spread[np.concatenate([_is_one_hot(view) for view in views])] = 1
+        is_component = [view.embedding in ("words", "sparse") for view in views]
+        # Standardised, the last components of an SVD, which are noise, would weigh as the first.
+        spread[np.repeat(is_component, [view.width for view in views])] = 1
         factor = np.divide(1, spread, out=np.zeros(len(spread)), where=varies)
         variances = np.where(varies, deviation * factor, 0) ** 2
         ends = np.cumsum([view.width for view in views])

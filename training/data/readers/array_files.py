@@ -1,4 +1,4 @@
-"""The named arrays in .npy, .npz and .mat files. Nothing here unpickles."""
+"""The named arrays in .npy, .npz, .mat and .mtx files. Nothing here unpickles."""
 
 import warnings
 import zipfile
@@ -19,6 +19,11 @@ Arrays = dict[str, Any]
 def read_arrays(path: Path) -> Arrays:
     if suffix_of(path) == ".mat":
         return _matlab_arrays(path)
+    if suffix_of(path) == ".mtx":
+        from scipy.io import mmread
+
+        with reading(path, "a Matrix Market file"):
+            return {stem_of(path): mmread(path, spmatrix=False)}
     with reading(path, "NumPy arrays"):
         try:
             if zipfile.is_zipfile(path):

@@ -12,7 +12,7 @@ from training.data.options import ReadOptions
 from training.data.readers.array_files import Arrays
 from training.data.readers.axes import has_channels_first, with_samples_first
 from training.data.readers.names import is_label_array, is_named_like_id, of_other_splits
-from training.data.source import ArrayView, ImageItem, Request, Source
+from training.data.source import ArrayView, ImageItem, Request, Source, dense_chunks
 from training.data.tables.cells import as_text
 from training.errors import InputError, listing
 
@@ -137,7 +137,7 @@ def _add_samples(source: Source, data: Arrays, options: ReadOptions) -> None:
 
 
 def _images(array: np.ndarray, channels_first: bool) -> Iterator[ImageItem]:
-    for chunk in _chunks(array, IMAGE_CHUNK):
+    for chunk in dense_chunks(array, IMAGE_CHUNK):
         if chunk.ndim == 3:
             chunk = chunk[..., None]
         yield from np.moveaxis(chunk, 1, -1) if channels_first else chunk
@@ -145,20 +145,8 @@ def _images(array: np.ndarray, channels_first: bool) -> Iterator[ImageItem]:
 
 def _view(name: str, array: Any) -> ArrayView:
     width = int(np.prod(array.shape[1:]))
-    check_features(name, width)
-    array = array.tocsr() if hasattr(array, "tocsr") else array
-    return ArrayView(
-        name,
-        array.shape[0],
-        width,
-        lambda rows: (chunk.reshape(len(chunk), width) for chunk in _chunks(array, rows)),
-    )
-
-
-def _chunks(array: Any, rows: int) -> Iterator[np.ndarray]:
-    for start in range(0, array.shape[0], rows):
-        chunk = array[start : start + rows]
-        yield chunk.toarray() if hasattr(chunk, "toarray") else np.asarray(chunk)
+    check_features(name, width, is_sparse=hasattr(array, "tocsr"))
+    return ArrayView(name, 0, width, lambda rows: iter(())).holding(array)
 
 
 def _shapes(arrays: Arrays) -> str:

@@ -12,6 +12,7 @@ from training.data.readers.files import (
     ARRAY_SUFFIXES,
     IMAGE_SUFFIXES,
     TABLE_SUFFIXES,
+    VIEW_SUFFIXES,
     is_hidden,
     is_ids_file,
     is_labels_file,
@@ -45,8 +46,9 @@ class Folder:
         other_folders = _of_other_splits(path, files, split) if split else set()
         files = [file for file in files if file not in other_folders]
         images = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
-        # Text files in a folder are mostly notes and licences.
-        suffixes = {*TABLE_SUFFIXES, *ARRAY_SUFFIXES} - {".txt"}
+        suffixes = set(VIEW_SUFFIXES)
+        if not images and not suffixes & set(map(suffix_of, files)):
+            suffixes = {*TABLE_SUFFIXES, *ARRAY_SUFFIXES} - {".txt", ".json"}
         top = [
             file
             for file in files

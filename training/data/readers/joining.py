@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from training.data.source import ArrayView, Source, TableView, View
+from training.data.source import Source, TableView, View
 from training.errors import InputError, listing
 
 
@@ -37,6 +37,7 @@ def join_views(sources: list[Source]) -> Source:
         joined.id_columns += source.id_columns
         joined.columns += source.columns
         joined.notes += source.notes
+        joined.warnings += source.warnings
         joined.left_out += source.left_out
     return joined
 
@@ -93,10 +94,5 @@ def _reordered(view: View, order: np.ndarray | None) -> View:
         return view
     if isinstance(view, TableView):
         return replace(view, table=view.table.reordered(order))
-    whole = next(view.chunks(view.count))[order]
-    return ArrayView(
-        view.name,
-        view.count,
-        view.width,
-        lambda rows: (whole[start : start + rows] for start in range(0, len(whole), rows)),
-    )
+    whole = next(view.chunks(view.count)) if view.sparse is None else view.sparse
+    return view.holding(whole[order])

@@ -21,8 +21,9 @@ from training.data.readers.joining import check_ids_differ
 from training.data.readers.names import is_label_array, is_label_column, is_named_like_id
 from training.data.source import Source
 from training.data.tables.cells import as_text
+from training.data.tables.opening import open_table
 from training.data.tables.table import Table
-from training.data.tables.table_source import labels_in, open_table
+from training.data.tables.table_source import labels_in
 from training.errors import InputError, listing
 
 
@@ -40,7 +41,7 @@ def labels_from_file(path: Path, source: Source, options: ReadOptions) -> pa.Chu
         return _one_per_sample(str(path), arrays[named[0]], source)
     if suffix_of(path) not in TABLE_SUFFIXES:
         raise unsupported(path)
-    plain = ReadOptions(encoding=options.encoding)
+    plain = ReadOptions(encoding=options.encoding, rules=options.rules)
     table = open_table(path, plain)
     if len(table.columns) > 1:
         return _labels_beside_ids(table, source)

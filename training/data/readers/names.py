@@ -18,7 +18,26 @@ _LABEL_ARRAY = re.compile(
     re.IGNORECASE,
 )
 _SPLIT = re.compile(r"(?:^|[-_.])(train|test|val|valid|validation)(?:$|[-_.])", re.IGNORECASE)
-_TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
+_TOTALS = re.compile(
+    r"((grand|overall) )?(totals?|sum|mean|average|avg\.?|median|min|max|count|std|st\.? ?dev\.?|sd"
+    r"|gesamt|summe|totaal|totale|合计|合計)( \(.*\))?:?",
+    re.IGNORECASE,
+)
+_KEY = re.compile(
+    r"(.* )?(key|pk|no|nr|num|number|code|ref|serial|n°|#)|.+(number|#)|row ?(num|no)|sno"
+)
+_FOREIGN_KEY = re.compile(r".+(id|key)")
+_WORDS_LIKE_KEYS = re.compile(
+    r".*([ao]id|fluid|liquid|acid|humid|lipid|rapid|solid|valid|grid|brid|covid|\b[bkm]id|(mon|tur|hoc|whis)key)"
+)
+_CODE = re.compile(
+    r"(.* )?(\w*phone|mobile|cell|fax|tel|zip|post|postal|plz|ssn|isbn) ?(code|number|no)?"
+)
+_TEXT = re.compile(
+    r"(.* )?(text|title|headline|subject|summary|abstract|description|review|comment|message|body"
+    r"|content|sentence|question|answer|query|tweet|post|feedback|note|ticket|caption)s?( .*)?"
+)
+_PROPER_NOUN = re.compile(r"(.* )?(\w*name|address|street|author|city|location|path|url)( \d)?")
 
 
 def is_named_like_id(name: str, *, loosely: bool = False) -> bool:
@@ -32,7 +51,34 @@ def is_label_column(name: str) -> bool:
 
 
 def is_total(row_name: str) -> bool:
-    return row_name.lower().rstrip(":") in _TOTALS
+    return bool(_TOTALS.fullmatch(row_name))
+
+
+def is_named_like_key(name: str) -> bool:
+    """As CustomerNo and customerid are. It counts only with values that bear it out."""
+    return bool(_KEY.fullmatch(_words(name))) or is_named_like_foreign_key(name)
+
+
+def is_named_like_foreign_key(name: str) -> bool:
+    words = _words(name)
+    return bool(_FOREIGN_KEY.fullmatch(words)) and not _WORDS_LIKE_KEYS.fullmatch(words)
+
+
+def is_named_like_code(name: str) -> bool:
+    return bool(_CODE.fullmatch(_words(name))) and _words(name) not in ("post", "cell")
+
+
+def is_named_like_text(name: str) -> bool:
+    return bool(_TEXT.fullmatch(_words(name)))
+
+
+def is_named_like_proper_noun(name: str) -> bool:
+    return bool(_PROPER_NOUN.fullmatch(_words(name)))
+
+
+def _words(name: str) -> str:
+    """CustomerNo. and customer_no both become `customer no`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\s_.-]+", " ", name).strip().lower()
 
 
 def is_label_array(name: str) -> bool:

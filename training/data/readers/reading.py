@@ -13,6 +13,7 @@ from PIL import Image, ImageOps
 from training.data.limits import check_views
 from training.data.options import ReadOptions
 from training.data.readers import files
+from training.data.readers.anndata_files import anndata_source
 from training.data.readers.array_files import read_arrays
 from training.data.readers.array_source import array_source, text_column
 from training.data.readers.builtin import BUILTIN_NAMES, builtin_name, builtin_source
@@ -21,8 +22,9 @@ from training.data.readers.joining import join_views
 from training.data.readers.labels import labels_from_file, labels_from_object
 from training.data.readers.remote import is_uri, on_this_machine
 from training.data.source import Request, Source, TableView
+from training.data.tables.opening import open_table
 from training.data.tables.table import clean_name, frame_table, parquet_table
-from training.data.tables.table_source import open_table, table_source
+from training.data.tables.table_source import table_source
 from training.errors import InputError, listing, near_miss
 
 
@@ -79,7 +81,7 @@ def open_source(inputs: Sequence[Any], request: Request, labels: Any = None) -> 
     source = join_views(opened.sources)
     source.notes += opened.notes
     source.is_new = request.for_prediction or request.is_held_out
-    source.missing = request.options.missing
+    source.missing, source.rules = request.options.missing, request.options.rules
     source.files = [*opened.files, *filter(None, [opened.labels_file, opened.ids_file])]
     if opened.ids_file and source.ids is None:
         _add_ids(source, opened.ids_file)
@@ -144,7 +146,9 @@ def _open_folder(folder: Folder, request: Request, opened: _Opened) -> None:
 
 
 def _file_source(path: Path, request: Request) -> Source:
-    suffix = files.suffix_of(path)
+    suffix = files.format_of(path)
+    if suffix == ".h5ad":
+        return anndata_source(path, request)
     if suffix in files.ARRAY_SUFFIXES:
         return array_source(path.name, read_arrays(path), request, matlab=suffix == ".mat")
     if suffix in files.TABLE_SUFFIXES:
@@ -191,6 +195,7 @@ def check_named_columns(source: Source, options: ReadOptions) -> None:
     present = [*source.columns, *(name.partition("{")[0] for name in source.columns)]
     ids = [options.id] if options.id else []
     named = {"id": ids, "ignore": options.ignore, "categories": options.categories}
+    named |= {"numbers": options.numbers, "text": options.text or []}
     for key, names in named.items():
         for name in names:
             if clean_name(name) not in present:

@@ -1,34 +1,32 @@
-"""Decides what each column of a table is, and turns columns into numbers."""
+"""How a column is used, and how its cells become numbers."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import BaseModel
 
-from training.data.limits import MAX_CATEGORIES
-from training.data.options import ReadOptions
-from training.data.tables.cells import (
-    MISSING_TEXT,
-    TextCells,
-    as_floats,
-    as_text,
-    is_number_list,
-    is_numeric,
-    is_text,
-    one_spelling,
-)
-from training.data.tables.table import Table, clean_name
+from training.data.growing import Growing
+from training.data.tables import categories, written_vectors
+from training.data.tables.cells import as_floats, is_number_list, is_text
+from training.data.tables.numbers import Numbers, is_written_number, read_numbers
+from training.data.tables.table import Table
 from training.errors import InputError
 
 
-class Column(BaseModel):
+class Column(Growing):
     name: str
     kind: Literal["number", "list", "category"] = "number"
     width: int = 1
-    categories: list[str] = []
+    categories: list[str] = []  # noqa: RUF012 (pydantic copies it)
+    decimal: str = "point"
+    """The training data's mark, for new data that does not show its own."""
+
+    unit: str = ""
+    skips_words: bool = False
+    """Whether a cell that is no number counts as missing."""
 
     @property
     def feature_names(self) -> list[str]:
@@ -38,116 +36,101 @@ class Column(BaseModel):
         return [f"{self.name}[{i}]" for i in range(self.width)] if is_list else [self.name]
 
 
-def plan_column(
-    table: Table, name: str, cells: pa.ChunkedArray, options: ReadOptions
-) -> Column | str:
-    """Return how to use a column, or the reason for leaving it out."""
-    if cells.null_count == len(cells):
-        return "empty"
-    if is_number_list(cells.type):
-        return Column(name=name, kind="list", width=pc.max(pc.list_value_length(cells)).as_py())
-    if not is_numeric(cells.type) and not is_text(cells.type) and not _is_coded(cells):
-        return "dates or times" if pa.types.is_temporal(cells.type) else f"of type {cells.type}"
-    if name in map(clean_name, options.categories) or _is_coded(cells):
-        return _category(name, cells, options.missing)
-    if is_text(cells.type):
-        text = TextCells(cells, options.missing, decimal_comma=table.decimal_comma)
-        if text.are_dates:
-            return "dates or times"
-        if not text.are_meant_as_numbers:
-            return _category(name, cells, options.missing)
-    numbers = _numbers(table, name, cells, options.missing, first_row=0)
-    known = numbers[np.isfinite(numbers)]
-    if len(known) == 0 or known.min() == known.max():
-        return "constant" if len(known) else "empty"
-    return Column(name=name)
+@dataclass(frozen=True)
+class Role:
+    """What a column is. Only a feature has a `column`, and the others have a `reason`."""
+
+    column: Column | None = None
+    kind: Literal["feature", "text", "key", "names", "unused"] = "feature"
+    """A key, or names, may serve as the id."""
+
+    reason: str = ""
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def left_out(cls, reason: str) -> "Role":
+        return cls(kind="unused", reason=reason)
+
+    def noting(self, note: str) -> "Role":
+        return replace(self, notes=(*self.notes, note))
+
+    def warning(self, warning: str) -> "Role":
+        return replace(self, warnings=(*self.warnings, warning))
 
 
-def encode_column(
+def encode_columns(
+    table: Table, columns: Sequence[Column], chunk: pa.Table, missing: Sequence[str], first_row: int
+) -> list[np.ndarray]:
+    pairs = zip(columns, chunk.columns, strict=True)
+    return [_encoded(table, column, cells, missing, first_row) for column, cells in pairs]
+
+
+def _encoded(
     table: Table, column: Column, cells: pa.ChunkedArray, missing: Sequence[str], first_row: int
 ) -> np.ndarray:
-    """Return (rows, width) numbers, with NaN where a value is missing or a category is new."""
-    if column.kind == "number":
-        return _numbers(table, column.name, cells, missing, first_row)[:, None]
     if column.kind == "list":
-        return _lists(table, column, cells, first_row)
-    values = category_text(cells, missing)
-    codes = as_floats(pc.index_in(values, pa.array(column.categories)))[:, None]
-    return np.where(np.isnan(codes), np.nan, codes == np.arange(column.width))
-
-
-def category_text(cells: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray:
-    return one_spelling(as_text(cells, (*MISSING_TEXT, *missing)))
-
-
-def check_one_decimal_mark(table: Table, content: pa.Table, columns: Sequence[Column]) -> None:
-    """Beside decimal commas, 1.234 could as well be a thousand and more."""
-    names = [c.name for c in columns if c.kind == "number"] if table.decimal_comma else []
-    found = {}
-    for mark in ",.":
-        for name in names:
-            marked = content[name].filter(pc.match_substring(content[name], mark))
-            if len(marked):
-                found[mark] = f"'{marked[0]}' in the column '{name}'"
-                break
-    if "." in found and not table.decimal_point:
-        raise InputError(
-            f"{table.name} has {found['.']}, but data.decimal says that commas mark decimals. "
-            "Save it with no thousands separator, or set data.decimal=auto."
-        )
-    if len(found) == 2:
-        raise InputError(
-            f"{table.name} has both {found[',']} and {found['.']}, so a point could mark decimals "
-            "or thousands. Save it with one decimal mark and no thousands separator."
-        )
-
-
-def _is_coded(cells: pa.ChunkedArray) -> bool:
-    """Whether pandas or Arrow holds the column as categories."""
-    return pa.types.is_dictionary(cells.type) and not is_text(cells.type)
-
-
-def _category(name: str, cells: pa.ChunkedArray, missing: Sequence[str]) -> Column | str:
-    text = category_text(cells, missing)
-    values = sorted(pc.unique(text).drop_null().to_pylist())
-    if len(values) <= 1:
-        return "constant" if values else "empty"
-    if len(values) > MAX_CATEGORIES or len(values) == len(text):
-        return f"text with {len(values):,} different values"
-    return Column(name=name, kind="category", width=len(values), categories=values)
-
-
-def _numbers(
-    table: Table, name: str, cells: pa.ChunkedArray, missing: Sequence[str], first_row: int
-) -> np.ndarray:
-    if is_numeric(cells.type) and not missing:
-        return as_floats(cells)
+        lists = written_lists(table, column.name, cells) if is_text(cells.type) else cells
+        return encode_lists(table, column, lists, first_row)
     if pa.types.is_nested(cells.type):
-        raise InputError(f"{table.name}: the column '{name}' should hold one number per row.")
-    cells = cells.cast(pa.int8()) if pa.types.is_boolean(cells.type) else cells
-    text = TextCells(cells, missing, decimal_comma=table.decimal_comma)
-    if len(text.others):
-        row = int(text.others[0])
-        raise _not_a_number(table, name, first_row + row, text.text[row].as_py())
-    return text.numbers
+        raise InputError(f"{table.name}: the column '{column.name}' should hold one value per row.")
+    if column.kind == "category":
+        text, known = categories.spelt_cells(cells, missing), pa.array(column.categories)
+        alike = pc.index_in(categories.folded(text), categories.folded(known))
+        return one_hot(pc.coalesce(pc.index_in(text, known), alike), column)
+    numbers = numbers_in(table, column, cells, missing, is_fitted=True)
+    if len(numbers.others) and not column.skips_words:
+        row = int(numbers.others[0])
+        raise not_a_number(table, column.name, first_row + row, str(cells[row]).strip(), numbers)
+    return numbers.values[:, None]
 
 
-def _not_a_number(table: Table, name: str, row: int, value: str) -> InputError:
-    if any(map(str.isdigit, value)) and not any(map(str.isalpha, value)):
-        remedy = "Save numbers without units or thousands separators"
-        if "," in value and not table.decimal_comma:
-            remedy += ", or, if the comma marks decimals, --set data.decimal=comma"
-    else:
-        remedy = "If it stands for a missing value, list it under data.missing"
-        if row < 3:
-            remedy += "; if it is part of the header, set data.skip_rows or data.header"
-    return InputError(
-        f"{table.name}: the column '{name}' holds numbers, but data row {row + 1:,} has "
-        f"'{value[:60]}'. {remedy}. The column can also go under data.categories or data.ignore."
+def numbers_in(
+    table: Table, column: Column, cells: pa.ChunkedArray, missing: Sequence[str], *, is_fitted: bool
+) -> Numbers:
+    mark = table.decimal or (column.decimal if is_fitted else None)
+    return read_numbers(
+        cells, missing, mark, is_mark_given=table.is_decimal_given, unit=column.unit
     )
 
 
-def _lists(table: Table, column: Column, cells: pa.ChunkedArray, first_row: int) -> np.ndarray:
+def unseen_categories(cells: pa.ChunkedArray, missing: Sequence[str]) -> list[str]:
+    spelt = categories.spelt_cells(cells, missing).drop_null().to_pylist()
+    return [value for value in spelt if not categories.is_na(value)]
+
+
+def one_hot(positions: pa.ChunkedArray, column: Column) -> np.ndarray:
+    codes = as_floats(positions)[:, None]
+    return np.where(np.isnan(codes), np.nan, codes == np.arange(column.width))
+
+
+def not_a_number(table: Table, name: str, row: int, value: str, numbers: Numbers) -> InputError:
+    if not is_written_number(value):
+        remedy = "If it stands for a missing value, list it under data.missing"
+        if row < 3:
+            remedy += "; if it is part of the header, set data.skip_rows or data.header"
+    elif any(map(str.isalpha, value)) or numbers.unit:
+        remedy = f"The others have {f'the unit {numbers.unit}' if numbers.unit else 'no unit'}"
+        remedy += ". Save them all in one"
+    else:
+        remedy = f"A {numbers.decimal} marks decimals there. Use one mark, or set data.decimal"
+    return InputError(
+        f"{table.name}: the column '{name}' holds numbers, but data row {row + 1:,} has "
+        f"'{value[:60]}'. {remedy}. The column can also go under data.numbers, which takes such "
+        "cells as missing, or under data.categories or data.ignore."
+    )
+
+
+def written_lists(table: Table, name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    try:
+        return written_vectors.as_lists(categories.spelt_cells(cells, ("na", "none")))
+    except pa.ArrowInvalid as error:
+        raise InputError(f"{table.name}: '{name}' should hold lists of numbers. {error}") from None
+
+
+def encode_lists(
+    table: Table, column: Column, cells: pa.ChunkedArray, first_row: int
+) -> np.ndarray:
     if not is_number_list(cells.type):
         raise InputError(f"{table.name}: the column '{column.name}' should hold lists of numbers.")
     lengths = pc.list_value_length(cells).fill_null(0).to_numpy()

@@ -1,35 +1,32 @@
-"""CSV, TSV and Excel sheets, through DuckDB's sniffer and reader.
+"""Parses lines of CSV or TSV, through DuckDB's sniffer and reader.
 
-Every cell is read as text, so that an id such as 007 survives; `cells` finds the numbers.
+Every cell is read as text, so that an id such as 007 survives; `numbers` finds the numbers.
 """
 
 import csv
-import io
 import re
 import tempfile
-import warnings
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from itertools import takewhile
+from dataclasses import dataclass
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any
 
 import duckdb
-import fsspec
 import pyarrow as pa
 
 from training.data.limits import check_columns
 from training.data.options import ReadOptions
-from training.data.readers.files import COMPRESSIONS, reading
+from training.data.readers.files import reading
 from training.data.readers.names import is_named_like_id
 from training.data.tables.cells import MISSING, is_number
-from training.data.tables.table import BATCH_ROWS, Table, clean_name
-from training.errors import InputError, listing, near_miss
+from training.data.tables.table import BATCH_ROWS, Table, clean_name, distinct_names
+from training.data.tables.text_lines import LONGEST_LINE
+from training.errors import InputError
 
 MIN_HEAD_LINES = 10
 HEAD_LINES = 200
 HEAD_CHARACTERS = 2**16
-LONGEST_LINE = 2**23
 PARSED_ONCE_BYTES = 2**26
 _EMPTY_ROW = re.compile(r'(?:[\s,;|]|"")*')
 _YEAR = re.compile(r"(19|20)\d\d")
@@ -37,77 +34,47 @@ _YEAR = re.compile(r"(19|20)\d\d")
 _DIALECT = {"quote": '"', "escape": '"', "comment": "", "auto_type_candidates": ["DOUBLE"]}
 
 
-def delimited_table(path: Path, options: ReadOptions) -> Table:
-    table = _table(path, _text_lines(path, options), options)
-    return replace(table, decimal_point=options.decimal != "comma")
-
-
-def sheet_table(path: Path, options: ReadOptions) -> Table:
-    return _table(path, _sheet_lines(path, options), options.model_copy(update={"delimiter": ","}))
-
-
-def _text_lines(path: Path, options: ReadOptions) -> Iterator[str]:
-    encoding = "utf-8-sig" if options.encoding == "utf-8" else options.encoding
-    compression = COMPRESSIONS.get(path.suffix.lower())
-    with reading(path, "text"), path.open("rb") as file:
-        content = fsspec.compression.compr[compression](file, mode="rb") if compression else file
-        text = io.TextIOWrapper(content, encoding)
-        try:
-            yield from iter(lambda: text.readline(LONGEST_LINE), "")
-        except UnicodeError:
-            raise InputError(
-                f"{path} is not {options.encoding} text. Name its encoding: --set "
-                "data.encoding=cp1252 for Excel's plain CSV, or utf-16 for its Unicode text."
-            ) from None
-
-
-def _sheet_lines(path: Path, options: ReadOptions) -> Iterator[str]:
-    import openpyxl
-
-    # openpyxl warns about styles and extensions that it does not know; only values matter here.
-    with reading(path, "an Excel workbook"), warnings.catch_warnings(action="ignore"):
-        book = openpyxl.load_workbook(path, read_only=True, data_only=True)
-        try:
-            sheet = _chosen_sheet(path, book, options.sheet)
-            width = sheet.max_column or max(map(len, sheet.values))
-            for row in sheet.iter_rows(max_col=width, values_only=True):
-                line = io.StringIO()
-                csv.writer(line, lineterminator="\n").writerow(row)
-                yield line.getvalue()
-        finally:
-            book.close()
-
-
-def _chosen_sheet(path: Path, book: Any, wanted: str | None) -> Any:
-    filled = [
-        sheet.title
-        for sheet in book.worksheets
-        if any(cell is not None for row in sheet.values for cell in row)
-    ]
-    if not filled:
-        raise InputError(f"{path} is empty.")
-    if wanted in filled or (wanted is None and len(filled) == 1):
-        return book[wanted or filled[0]]
-    problem = f"has no sheet '{wanted}'.{near_miss(wanted, filled)}" if wanted else "has several."
-    raise InputError(
-        f"Which sheet holds the data? {path} {problem} "
-        f"Choose one of {listing(filled)} with --set data.sheet=NAME."
-    )
-
-
 @dataclass(frozen=True)
-class _Shape:
+class Shape:
     delimiter: str
     title_rows: int
     has_header: bool
-    first_row: list[str]
+    names: list[str]
+    """Empty for a column that has none."""
 
 
-def _table(path: Path, lines: Iterable[str], options: ReadOptions) -> Table:
+def filled_lines(path: Path, lines: Iterable[str], skip: int) -> Iterator[str]:
+    for number, line in enumerate(lines):
+        if len(line) >= LONGEST_LINE:
+            raise InputError(f"{path} has a line longer than {LONGEST_LINE:,} characters.")
+        if number >= skip and not _EMPTY_ROW.fullmatch(line):
+            yield line
+
+
+def head_of(path: Path, lines: Iterator[str]) -> tuple[list[str], Iterator[str]]:
+    """Return the first lines, and all of them again."""
+    taken: list[str] = []
+    size = 0
+    for line in lines:
+        check_columns(path.name, max(map(line.count, ";\t")) or line.count(",") + 1)
+        taken.append(line)
+        size += len(line)
+        if len(taken) >= MIN_HEAD_LINES and (len(taken) >= HEAD_LINES or size >= HEAD_CHARACTERS):
+            break
+    if not taken:
+        raise InputError(f"{path} is empty.")
+    head = taken[:]
+    while len(head) > 1 and sum(line.count('"') for line in head) % 2:
+        head.pop()  # The sample ended inside a quoted cell.
+    return head, chain(taken, lines)
+
+
+def parsed_table(path: Path, lines: Iterable[str], shape: Shape) -> Table:
     scratch = tempfile.TemporaryDirectory(prefix="consweep-")
-    head = _copy_filled_rows(path, lines, Path(scratch.name, "rows.csv"), options.skip_rows or 0)
-    shape = _sniff(path, head, Path(scratch.name, "head.csv"), options)
-    names = _column_names(shape)
+    with Path(scratch.name, "rows.csv").open("w", encoding="utf-8", newline="") as copy:
+        copy.writelines(lines)
+    given = [clean_name(name) or f"column{position}" for position, name in enumerate(shape.names)]
+    names, notes = distinct_names(path.name, given)
 
     def batches(positions: list[int]) -> Iterator[pa.RecordBatch]:
         with duckdb.connect(config={"threads": 1}) as connection:
@@ -129,48 +96,24 @@ def _table(path: Path, lines: Iterable[str], options: ReadOptions) -> Table:
             except (duckdb.Error, OSError) as error:
                 raise _unreadable_row(path, error) from None
 
-    notes = []
-    if shape.title_rows:
-        notes.append(f"{path.name}: passed over a title of {shape.title_rows} row(s).")
-    if not shape.has_header and options.header is None:
-        notes.append(f"{path.name}: the first row is data; if it is a header, set data.header.")
-    is_comma = options.decimal == "comma" or (options.decimal == "auto" and shape.delimiter == ";")
     schema = pa.schema([(name, pa.string()) for name in names])
-    table = Table(path.name, schema, batches, is_comma, path.parent, notes=notes)
+    table = Table(path.name, schema, batches, folder=path.parent, notes=notes)
     is_small = Path(scratch.name, "rows.csv").stat().st_size < PARSED_ONCE_BYTES
     return table.in_memory() if is_small else table
 
 
-def _copy_filled_rows(path: Path, lines: Iterable[str], copy: Path, skip: int) -> list[str]:
-    """Write the rows that hold anything as plain UTF-8, and return the first of them."""
-    head: list[str] = []
-    size = 0
-    with copy.open("w", encoding="utf-8", newline="") as file:
-        for number, line in enumerate(lines):
-            if number < skip or _EMPTY_ROW.fullmatch(line):
-                continue
-            if len(line) >= LONGEST_LINE:
-                raise InputError(f"{path} has a line longer than {LONGEST_LINE:,} characters.")
-            if len(head) < MIN_HEAD_LINES or (len(head) < HEAD_LINES and size < HEAD_CHARACTERS):
-                check_columns(path.name, max(map(line.count, ";\t")) or line.count(",") + 1)
-                head.append(line)
-                size += len(line)
-            file.write(line)
-    if not head:
-        raise InputError(f"{path} is empty.")
-    while len(head) > 1 and sum(line.count('"') for line in head) % 2:
-        head.pop()  # The sample ended inside a quoted cell.
-    return head
-
-
-def _sniff(path: Path, head: list[str], sample: Path, options: ReadOptions) -> _Shape:
+def sniffed_shape(path: Path, head: list[str], options: ReadOptions) -> Shape:
     def sniffed(lines: list[str], **known: Any) -> tuple[str, bool]:
-        sample.write_text("".join(lines), encoding="utf-8", newline="")
         known = {**_DIALECT, **known, "max_line_size": LONGEST_LINE}
         arguments = "".join(f", {name} = ${name}" for name in known)
         query = f"SELECT Delimiter, HasHeader FROM sniff_csv($file{arguments})"
         try:
-            with duckdb.connect(config={"threads": 1}) as connection:
+            with (
+                tempfile.TemporaryDirectory(prefix="consweep-") as folder,
+                duckdb.connect(config={"threads": 1}) as connection,
+            ):
+                sample = Path(folder, "head.csv")
+                sample.write_text("".join(lines), encoding="utf-8", newline="")
                 return connection.execute(query, {"file": str(sample), **known}).fetchall()[0]
         except duckdb.Error:
             raise InputError(
@@ -199,7 +142,9 @@ def _sniff(path: Path, head: list[str], sample: Path, options: ReadOptions) -> _
             decimal_separator="," if commas else ".",
             nullstr=[*MISSING, *map(str.upper, MISSING), *options.missing],
         )[1]
-    return _Shape(delimiter, title_rows, has_header, first_row)
+    return Shape(
+        delimiter, title_rows, has_header, first_row if has_header else [""] * len(first_row)
+    )
 
 
 def _delimiter_beside_semicolons(head: list[str]) -> str | None:
@@ -243,11 +188,6 @@ def _looks_like_names(row: list[str]) -> bool:
     years = row[1:]
     are_years = all(map(_YEAR.fullmatch, years)) and years == sorted(set(years)) and len(years) > 1
     return (counts_up and len(numbered) > 1) or is_named or (are_years and not is_number(row[0]))
-
-
-def _column_names(shape: _Shape) -> list[str]:
-    given = shape.first_row if shape.has_header else [""] * len(shape.first_row)
-    return [clean_name(name) or f"column{position}" for position, name in enumerate(given)]
 
 
 def _unreadable_row(path: Path, error: Exception) -> InputError:

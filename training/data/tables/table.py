@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow import feather
 
 from training.data.limits import check_columns
 from training.data.readers.files import reading
@@ -24,6 +25,18 @@ def clean_name(name: object) -> str:
     return unicodedata.normalize("NFC", str(name)).strip()
 
 
+def distinct_names(table: str, names: Sequence[str]) -> tuple[list[str], list[str]]:
+    """A name that recurs gets a number, as in pandas. Also return a note on that, if any does."""
+    taken, distinct = set(names), dict[str, None]()
+    for name in names:
+        numbered = (f"{name}.{number}" for number in range(1, len(names) + 1))
+        distinct[next(n for n in numbered if n not in taken) if name in distinct else name] = None
+        taken.add(next(reversed(distinct)))
+    renamed = [new for new, old in zip(distinct, names, strict=True) if new != old]
+    note = f"{table}: names recur, so the later columns are called {listing(renamed, 5)}."
+    return list(distinct), [note] if renamed else []
+
+
 @dataclass(frozen=True)
 class Table:
     name: str
@@ -31,7 +44,6 @@ class Table:
     batches: Callable[[list[int]], Iterator[pa.RecordBatch]]
     """Takes the positions of the columns to read."""
 
-    decimal_comma: bool = False
     folder: Path = Path()
     """What paths in the table are relative to."""
 
@@ -39,7 +51,14 @@ class Table:
     """The column that was a DataFrame's named index."""
 
     notes: list[str] = field(default_factory=list)
-    decimal_point: bool = True
+    decimal: str | None = "point"
+    """The decimal mark that most of it has, or None if it does not show."""
+
+    is_decimal_given: bool = False
+    decimal_comma: bool = False
+    """The first rules' guess, in place of `decimal`."""
+
+    is_in_memory: bool = False
 
     def __post_init__(self) -> None:
         check_columns(self.name, len(self.schema))
@@ -84,7 +103,7 @@ class Table:
         return self._first(self.chunks(2**62, columns))
 
     def in_memory(self) -> "Table":
-        return replace(self, batches=_batches_in_memory(self.read()))
+        return replace(self, batches=_batches_in_memory(self.read()), is_in_memory=True)
 
     def reordered(self, order: np.ndarray) -> "Table":
         return replace(self, batches=_batches_in_memory(self.read().take(order)))
@@ -97,7 +116,11 @@ class Table:
         with reading(name, "one table"):
             parts = [table.read(self.columns) for table in (self, *others)]
             content = pa.concat_tables(parts, promote_options="permissive")
-        return replace(self, name=name, schema=content.schema, batches=_batches_in_memory(content))
+        marks = {table.decimal for table in (self, *others)} - {None}
+        if len(marks) > 1:
+            raise InputError(f"{name} cannot be joined: their decimal marks differ.")
+        joined = replace(self, name=name, decimal=next(iter(marks), None))
+        return replace(joined, schema=content.schema, batches=_batches_in_memory(content))
 
     def _first(self, chunks: Iterator[pa.Table]) -> pa.Table:
         for chunk in chunks:
@@ -129,19 +152,26 @@ def parquet_table(paths: Sequence[Path]) -> Table:
     return Table(name, schema, batches, folder=paths[0].parent, index=_named_index(schema))
 
 
-def frame_table(name: str, frame: Any) -> Table:
+def feather_table(path: Path) -> Table:
+    with reading(path, "Feather"):
+        return frame_table(path.name, feather.read_table(path), folder=path.parent)
+
+
+def frame_table(name: str, frame: Any, folder: Path = Path()) -> Table:
     """Wrap a pandas DataFrame, or anything else that Arrow can take as a table."""
+    notes: list[str] = []
     with reading(name, "a table"):
         if hasattr(frame, "select_dtypes"):
             check_columns(name, frame.shape[1])
-            frame = frame.rename(columns=str)
+            names, notes = distinct_names(name, list(map(clean_name, frame.columns)))
+            frame = frame.set_axis(names, axis=1)
             texts = {column: "string" for column in frame if _needs_to_be_text(frame[column])}
             is_named = frame.index.name is not None
             content = pa.Table.from_pandas(frame.astype(texts), preserve_index=is_named or None)
         else:
             content = pa.table(frame)
     schema = content.schema
-    return Table(name, schema, _batches_in_memory(content), index=_named_index(schema))
+    return Table(name, schema, _batches_in_memory(content), folder, _named_index(schema), notes)
 
 
 def _needs_to_be_text(column: Any) -> bool:

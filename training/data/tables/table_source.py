@@ -4,28 +4,22 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from training.data.options import ReadOptions
-from training.data.readers.files import DELIMITED_SUFFIXES, IMAGE_SUFFIXES, exists, suffix_of
+from training.data.readers.files import IMAGE_SUFFIXES, exists
 from training.data.readers.names import is_label_column, is_named_like_id, is_total
 from training.data.source import ImageItem, Request, Source, TableView, View
-from training.data.tables.cells import TextCells, as_text, is_number_list, is_text
-from training.data.tables.delimited import delimited_table, sheet_table
-from training.data.tables.table import Table, clean_name, parquet_table
+from training.data.tables.cells import as_text, is_number_list, is_text
+from training.data.tables.numbers import read_numbers
+from training.data.tables.rules import TABLE_RULES
+from training.data.tables.table import Table, clean_name
 from training.errors import InputError
 
 HEAD_ROWS = 64
 MAX_COLUMNS_BESIDE_PATHS = 16
-
-
-def open_table(path: Path, options: ReadOptions) -> Table:
-    if suffix_of(path) in DELIMITED_SUFFIXES:
-        return delimited_table(path, options)
-    if suffix_of(path) in (".xlsx", ".xlsm"):
-        return sheet_table(path, options)
-    return parquet_table([path])
 
 
 def table_source(table: Table, request: Request) -> Source:
@@ -33,7 +27,7 @@ def table_source(table: Table, request: Request) -> Source:
     image_column = _image_column(table, head, options)
     label_column = clean_name(options.labels) if options.labels else None
     label_column = label_column if label_column in table.columns else None
-    candidates = _id_candidates(table, head, request, besides=(label_column, image_column))
+    candidates, text = _ids_and_text(table, head, request, besides=(label_column, image_column))
     wanted = dict.fromkeys([*candidates, *filter(None, [label_column])])
     known = table.read(list(wanted) or table.columns[:1]) if wanted or not image_column else None
     paths = _image_paths(table, image_column) if image_column else None
@@ -60,7 +54,7 @@ def table_source(table: Table, request: Request) -> Source:
             f"{table.name}: the row '{last}' is a sample too. If it is not, remove it."
         )
     features = _features(table, source, options, label_column)
-    source.views = _views(table, source, features, request)
+    source.views = _views(table, source, features, text, request)
     return source
 
 
@@ -73,14 +67,13 @@ def labels_in(table: Table, column: pa.ChunkedArray, name: str) -> pa.ChunkedArr
     return as_text(column)
 
 
-def _id_candidates(
+def _ids_and_text(
     table: Table, head: pa.Table, request: Request, besides: tuple[str | None, ...]
-) -> list[str]:
-    """List the columns that could be the id, the likeliest first."""
-    options = request.options
-    if given := _given_id(table, request):
-        return [given]
-    taken = {*besides, *map(clean_name, [*options.ignore, *options.categories])}
+) -> tuple[list[str], list[str]]:
+    """List the columns that could be the id, the likeliest first, and those of free text."""
+    options, given = request.options, _given_id(table, request)
+    asked_for = [*options.categories, *options.numbers, *(options.text or ())]
+    taken = {*besides, given, *map(clean_name, [*options.ignore, *asked_for])}
     free = [
         name
         for name, kind in zip(table.columns, table.schema.types, strict=True)
@@ -88,29 +81,16 @@ def _id_candidates(
     ]
     found = [name for name in free if name == table.index]
     found += sorted(filter(is_named_like_id, free), key=lambda name: name.lower() != "id")
-    unnamed = [n for n in free if is_named_like_id(n, loosely=True) and _can_name(table, head[n])]
-    if not request.for_prediction:  # In a file of one row, any category is all different.
-        unnamed += [name for name in free if _is_words(table, head[name])]
-    # Text says more than the row numbers that pandas and R write.
-    found += sorted(unnamed, key=lambda name: not _is_words(table, head[name]))
-    return list(dict.fromkeys(found))
+    rules = TABLE_RULES[options.rules]
+    ids, text = rules.ids_and_text(table, head, free, options, request.for_prediction)
+    if options.text is not None:
+        text = [name for name in map(clean_name, options.text) if name in table.columns]
+    return [given] if given else list(dict.fromkeys([*found, *ids])), text
 
 
 def _given_id(table: Table, request: Request) -> str | None:
     names = map(clean_name, filter(None, [request.options.id, *request.id_columns]))
     return next((name for name in names if name in table.columns), None)
-
-
-def _is_words(table: Table, column: pa.ChunkedArray) -> bool:
-    if not is_text(column.type):
-        return False
-    cells = TextCells(column, (), decimal_comma=table.decimal_comma)
-    return not cells.are_meant_as_numbers and not cells.are_dates
-
-
-def _can_name(table: Table, column: pa.ChunkedArray) -> bool:
-    is_whole = pc.all(pc.utf8_is_digit(as_text(column))).as_py()
-    return bool(is_whole) or _is_words(table, column)
 
 
 def _chosen_id(
@@ -126,7 +106,7 @@ def _features(
     table: Table, source: Source, options: ReadOptions, label_column: str | None
 ) -> list[str]:
     ignored = set(map(clean_name, options.ignore))
-    asked_for = set(map(clean_name, options.categories))
+    asked_for = set(map(clean_name, [*options.categories, *options.numbers, *(options.text or ())]))
     asked_for |= {clean_name(name) for group in options.views.values() for name in group}
     features = []
     for position, name in enumerate(table.columns):
@@ -146,9 +126,16 @@ def _features(
     return features
 
 
-def _views(table: Table, source: Source, features: list[str], request: Request) -> list[View]:
+def _views(
+    table: Table, source: Source, features: list[str], text: list[str], request: Request
+) -> list[View]:
+    def view_of(name: str, columns: list[str]) -> TableView:
+        own_text = [column for column in columns if column in text]
+        others = [column for column in columns if column not in own_text]
+        return TableView(name, source.count, table, others, own_text, request.options.rules)
+
     if not request.options.views:
-        return [TableView(table.name, source.count, table, features)]
+        return [view_of(table.name, features)]
     views: list[View] = []
     grouped: set[str] = set()
     for view, patterns in request.options.views.items():
@@ -158,7 +145,7 @@ def _views(table: Table, source: Source, features: list[str], request: Request) 
             if not matched and not request.for_prediction:
                 raise table.no_such_column(pattern, f"data.views.{view}")
             columns += matched
-        views.append(TableView(view, source.count, table, list(dict.fromkeys(columns))))
+        views.append(view_of(view, list(dict.fromkeys(columns))))
         grouped.update(columns)
     for name in features:
         if name not in grouped:
@@ -184,6 +171,8 @@ def _image_column(table: Table, head: pa.Table, options: ReadOptions) -> str | N
             continue
         if any(exists(_located(table, path)) for path in paths):
             return name
+        if options.kind == "auto" and _has_measurements(table, head, options):
+            continue
         raise InputError(
             f"{table.name}: the column '{name}' lists images, but '{paths[0]}' and the next ones "
             f"are not under {table.folder.resolve()} or the working folder. If they are in a "
@@ -193,6 +182,15 @@ def _image_column(table: Table, head: pa.Table, options: ReadOptions) -> str | N
     if options.kind == "images":
         raise InputError(f"data.kind: {table.name} has no column of images or of image paths.")
     return None
+
+
+def _has_measurements(table: Table, head: pa.Table, options: ReadOptions) -> bool:
+    """If so, links to pictures that are not here are only one more column."""
+    names = [n for n in table.columns if not is_named_like_id(n) and not is_label_column(n)]
+    columns = (head[name] for name in names if name != options.labels)
+    flat = (cells for cells in columns if not pa.types.is_nested(cells.type))
+    numbers = (read_numbers(cells, (), table.decimal) for cells in flat)
+    return sum(each.are_most and np.isfinite(each.values).any() for each in numbers) >= 2
 
 
 def _located(table: Table, path: str) -> Path:

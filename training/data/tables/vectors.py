@@ -1,40 +1,47 @@
 """From views, as tables or arrays, to one matrix of numbers."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
+from training.data.growing import Growing
 from training.data.limits import check_features
 from training.data.options import ReadOptions
-from training.data.source import ArrayView, Chunk, LeftOut, Source, TableView, View
-from training.data.tables.columns import (
-    Column,
-    category_text,
-    check_one_decimal_mark,
-    encode_column,
-    plan_column,
-)
+from training.data.source import ArrayView, Chunk, EmbeddingKind, LeftOut, Source, TableView, View
+from training.data.subsets import with_features
+from training.data.tables.columns import Column, Role
+from training.data.tables.rules import TABLE_RULES
+from training.data.tables.table import Table
 from training.errors import InputError, listing, near_miss
 
 CHUNK_VALUES = 2**21
 MAX_CHUNK_ROWS = 8192
 MANY_UNSEEN = 0.1
+FAR_OFFSET = 4096
+"""In standard deviations from 0. So far out, float32 has lost half of its digits."""
 
 
-class ViewLayout(BaseModel):
+class ViewLayout(Growing):
     name: str
     width: int
     columns: list[Column] | None = None
     """None for an array, whose features have only a position."""
 
+    offsets: dict[int, float] = {}  # noqa: RUF012 (pydantic copies it)
+    """By feature, what is subtracted before its values become float32."""
+
+    embedding: EmbeddingKind | None = None
+    names: Sequence[str] | None = None
+    """Of an array's features, if its file has them."""
+
     @property
     def feature_names(self) -> list[str]:
         if self.columns is None:
-            return [f"{self.name}[{i}]" for i in range(self.width)]
+            return list(self.names or (f"{self.name}[{i}]" for i in range(self.width)))
         return [name for column in self.columns for name in column.feature_names]
 
 
@@ -50,7 +57,28 @@ class VectorLayout(BaseModel):
         views = [_fit_view(view, source, options) for view in source.views]
         layout = cls(views=views)
         check_features(source.name, layout.width)
+        for own, view in zip(views, source.views, strict=True):
+            if own.embedding is None and options.rules > 1:
+                own.offsets = _offsets(next(_encoded(own, view, layout._chunk_rows, source)))
         return layout
+
+    @property
+    def offsets(self) -> np.ndarray:
+        """Of every feature."""
+        parts = [np.zeros(view.width) for view in self.views]
+        for part, view in zip(parts, self.views, strict=True):
+            part[list(view.offsets)] = list(view.offsets.values())
+        return np.concatenate(parts)
+
+    @property
+    def is_embedded(self) -> np.ndarray:
+        """For every feature, whether it was computed, and so means nothing by itself."""
+        widths = [view.width for view in self.views]
+        return np.repeat([view.embedding is not None for view in self.views], widths)
+
+    @property
+    def _chunk_rows(self) -> int:
+        return max(1, min(MAX_CHUNK_ROWS, CHUNK_VALUES // self.width))
 
     @property
     def width(self) -> int:
@@ -60,19 +88,26 @@ class VectorLayout(BaseModel):
     def sample_shape(self) -> tuple[int, ...]:
         return (self.width,)
 
+    @property
+    def is_only_text(self) -> bool:
+        return all(view.embedding in ("sentences", "words") for view in self.views)
+
     def chunks(self, source: Source) -> Iterator[Chunk]:
-        """Yield samples in their own units, with NaN for a missing or infinite value."""
+        """Yield samples in their own units less `offsets`, with NaN for a missing or infinite value."""
         pairs = list(zip(self.views, self._matched_views(source), strict=True))
-        rows = max(1, min(MAX_CHUNK_ROWS, CHUNK_VALUES // self.width))
+        rows, offsets = self._chunk_rows, self.offsets
         streams = [_encoded(layout, view, rows, source) for layout, view in pairs]
         for number, parts in enumerate(zip(*streams, strict=True)):
             with np.errstate(over="ignore"):
+                if offsets.any():
+                    parts = (np.concatenate(parts, axis=1, dtype=np.float64) - offsets,)
                 x = np.concatenate(parts, axis=1, dtype=np.float32)
             known = np.isfinite(x)
             x[~known] = np.nan
             positions = number * rows + np.arange(len(x))
             usable = known.any(axis=1)
-            skipped = dict.fromkeys(positions[~usable].tolist(), "all of its values are missing")
+            reason = "it has no text" if self.is_only_text else "all of its values are missing"
+            skipped = dict.fromkeys(positions[~usable].tolist(), reason)
             yield Chunk(x[usable] if skipped else x, positions[usable], skipped)
 
     def _matched_views(self, source: Source) -> list[View]:
@@ -93,19 +128,19 @@ class VectorLayout(BaseModel):
 
 def _encoded(layout: ViewLayout, view: View, rows: int, source: Source) -> Iterator[np.ndarray]:
     if isinstance(view, ArrayView):
+        if layout.names and view.feature_names:
+            view = with_features(view, layout.names)
         _check_width(layout, view.name, view.width)
         yield from view.chunks(rows)
         return
-    columns = _columns_to_read(layout, view)
+    columns, rules = _columns_to_read(layout, view), TABLE_RULES[view.rules]
     unseen: dict[str, Counter[str]] = {c.name: Counter() for c in columns if c.kind == "category"}
     for number, chunk in enumerate(view.table.chunks(rows, [c.name for c in columns])):
-        check_one_decimal_mark(view.table, chunk, columns)
-        parts = []
-        for column, cells in zip(columns, chunk.columns, strict=True):
-            parts.append(encode_column(view.table, column, cells, source.missing, number * rows))
+        parts = rules.encode(view.table, columns, chunk, source.missing, number * rows)
+        for column, cells, part in zip(columns, chunk.columns, parts, strict=True):
             if column.name in unseen and source.is_new:
-                unread = category_text(cells.filter(np.isnan(parts[-1][:, 0])), source.missing)
-                unseen[column.name].update(unread.drop_null().to_pylist())
+                unread = cells.filter(np.isnan(part[:, 0]))
+                unseen[column.name].update(rules.unseen(unread, source.missing))
         yield np.concatenate(parts, axis=1)
     for column in columns:
         if (values := unseen.get(column.name)) and values.total() > MANY_UNSEEN * view.count:
@@ -116,25 +151,52 @@ def _encoded(layout: ViewLayout, view: View, rows: int, source: Source) -> Itera
             )
 
 
+def _offsets(first_rows: np.ndarray) -> dict[int, float]:
+    """The least value of each feature, such as Unix time, whose differences float32 would lose."""
+    if first_rows.dtype.itemsize <= 4 and first_rows.dtype.kind not in "iu":
+        return {}
+    x = np.ma.masked_invalid(first_rows.astype(np.float64))
+    with np.errstate(over="ignore", invalid="ignore"):
+        is_far = abs(x.min(axis=0)) > FAR_OFFSET * x.std(axis=0)
+        is_rounded = (x.astype(np.float32) != x).any(axis=0)
+    return {
+        int(n): float(x[:, n].min()) for n in np.flatnonzero((is_far & is_rounded).filled(False))
+    }
+
+
+def roles_in(view: TableView, options: ReadOptions) -> dict[str, Role]:
+    content = view.table.read(view.features) if view.features else pa.table({})
+    role_of = TABLE_RULES[view.rules].role_of
+    pairs = zip(view.features, content.columns, strict=True)
+    return {name: role_of(view.table, name, cells, options) for name, cells in pairs}
+
+
+def report_roles(roles: dict[str, Role], view: TableView, source: Source) -> None:
+    table = view.table.name
+    for name, role in roles.items():
+        if role.column is None:
+            source.left_out.append(LeftOut(table, name, role.reason))
+        source.notes += [f"{table}: {note}" for note in role.notes]
+        source.warnings += [f"{table}: {warning}" for warning in role.warnings]
+
+
 def _fit_view(view: View, source: Source, options: ReadOptions) -> ViewLayout:
     if isinstance(view, ArrayView):
-        return ViewLayout(name=view.name, width=view.width)
-    content = view.table.read(view.features) if view.features else pa.table({})
-    columns = []
-    for name, cells in zip(view.features, content.columns, strict=True):
-        plan = plan_column(view.table, name, cells, options)
-        if isinstance(plan, Column):
-            columns.append(plan)
-        else:
-            source.left_out.append(LeftOut(view.table.name, name, plan))
+        embedding = view.embedding.kind if view.embedding else None
+        return ViewLayout(
+            name=view.name, width=view.width, embedding=embedding, names=view.feature_names
+        )
+    roles = roles_in(view, options)
+    report_roles(roles, view, source)
+    columns = [role.column for role in roles.values() if role.column]
     if not columns:
         reasons = [f"{item.name} ({item.reason})" for item in source.left_out]
         reasons += [f"{source.id_column} (the id)"] if source.id_column else []
         raise InputError(
-            f"{view.name} has no column that can be a feature: {listing(reasons, 8)}. "
-            "If its columns ran together, set data.delimiter."
+            f"{view.name} has no column that can be a feature: {listing(reasons, 8)}. To cluster "
+            "a column of words, name it under data.text. If columns ran together, set "
+            "data.delimiter."
         )
-    check_one_decimal_mark(view.table, content, columns)
     return ViewLayout(name=view.name, width=sum(c.width for c in columns), columns=columns)
 
 
@@ -144,14 +206,18 @@ def _columns_to_read(layout: ViewLayout, view: TableView) -> list[Column]:
             return [Column(name=view.features[0], kind="list", width=layout.width)]
         _check_width(layout, view.name, len(view.features))
         return [Column(name=name) for name in view.features]
-    present = set(view.table.columns)
-    if absent := [column.name for column in layout.columns if column.name not in present]:
-        unused = present - {column.name for column in layout.columns}
+    check_has_columns(view.table, [column.name for column in layout.columns])
+    return layout.columns
+
+
+def check_has_columns(table: Table, names: Sequence[str]) -> None:
+    present = set(table.columns)
+    if absent := [name for name in names if name not in present]:
+        unused = present - set(names)
         raise InputError(
-            f"{view.table.name} lacks {len(absent):,} column(s) that the model needs: "
+            f"{table.name} lacks {len(absent):,} column(s) that the model needs: "
             f"{listing(absent, 8)}.{near_miss(absent[0], unused)}"
         )
-    return layout.columns
 
 
 def _check_width(layout: ViewLayout, name: str, width: int) -> None:

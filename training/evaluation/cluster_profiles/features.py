@@ -23,18 +23,19 @@ def distinctive_features(
     sums, squares = _sums(x, assignments, len(sizes))
     total = sums.sum(axis=0)
     deviation = np.sqrt((squares / len(x) - (total / len(x)) ** 2).clip(min=1e-24))
-    names = _names(layout)
+    names, offsets = _names(layout), layout.offsets[scaling.kept]
+    named = np.flatnonzero(~layout.is_embedded[scaling.kept])
     for cluster in np.flatnonzero((sizes > 0) & (sizes < len(x))):
         inside = sums[cluster] / sizes[cluster]
         outside = (total - sums[cluster]) / (len(x) - sizes[cluster])
         gaps = (inside - outside) / deviation
-        for n in np.argsort(-abs(gaps), kind="stable")[:FEATURES_PER_CLUSTER]:
+        for n in named[np.argsort(-abs(gaps[named]), kind="stable")[:FEATURES_PER_CLUSTER]]:
             yield {
                 "cluster": cluster,
                 "position": scaling.kept[n],
                 "feature": names[scaling.kept[n]],
-                "mean": _unscaled(inside[n], scaling, n),
-                "mean_elsewhere": _unscaled(outside[n], scaling, n),
+                "mean": _unscaled(inside[n], scaling, n) + offsets[n],
+                "mean_elsewhere": _unscaled(outside[n], scaling, n) + offsets[n],
                 "difference": gaps[n],
             }
 

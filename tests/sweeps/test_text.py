@@ -1,0 +1,161 @@
+import json
+import pickle
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from safetensors.torch import save_file
+from transformers import AutoModel, AutoTokenizer
+
+import consweep
+from training.data.prepare import feature_executor
+from training.networks.sentence_encoder import SentenceEncoder
+
+from pretrained_models import MINILM, folder_of, is_here
+from support import command, run_here
+
+needs_weights = pytest.mark.skipif(not is_here(MINILM), reason="needs weights: make test-models")
+
+TOPICS = [
+    ("invoice", ["charged twice", "refund missing", "payment declined", "wrong price billed"]),
+    ("password", ["login fails", "account locked", "reset link expired", "cannot sign in"]),
+    ("parcel", ["delivery late", "courier lost it", "tracking stuck", "box arrived damaged"]),
+]
+NEW = ["my invoice shows a payment twice", "the password reset fails", "where is my late parcel"]
+MARKUP = "<script>alert(1)</script> invoice payment refund"
+SWEEP = {"methods": {"kmeans": {}}, "data": {"path": "tickets.csv", "clusters": 3}}
+
+
+def tickets(count=60):
+    random, topics = np.random.default_rng(0), np.arange(count) % 3
+    texts = [
+        f"about my {TOPICS[topic][0]}: {' and '.join(random.choice(TOPICS[topic][1], 2))}, case {n}"
+        for n, topic in enumerate(topics)
+    ]
+    return pd.DataFrame({"id": np.arange(count) + 100, "problem": texts, "label": topics})
+
+
+def clustered(frame, **options):
+    frame.to_csv("tickets.csv", index=False)
+    return run_here(SWEEP, **{"labels": "label", "trials": 1, "out": "out", **options})
+
+
+def accuracy(result):
+    return result.summary.set_index("answer").loc["consensus", "acc"]
+
+
+def check_assigns_new_texts(result):
+    expected = result.predictions["cluster"][:3].tolist()
+    model = pickle.loads(pickle.dumps(consweep.load("out")))
+    assert model.predict(NEW).tolist() == model.predict(pd.Series(NEW)).tolist() == expected
+    pd.DataFrame({"problem": [*NEW, None], "id": range(4)}).to_csv("new.csv", index=False)
+    outcome = command("predict", "out", "new.csv", "--out", "found.csv")
+    assert pd.read_csv("found.csv")["cluster"][:3].tolist() == expected
+    assert "3: it has no text" in outcome.out
+
+
+@needs_weights
+def test_tickets_are_clustered_explained_and_new_ones_assigned(monkeypatch):
+    frame = tickets()
+    frame.loc[50:, "problem"] = None
+    frame.loc[48, "problem"] = MARKUP
+    frame.loc[49, "problem"] = "my password fails, " * 400
+    result = clustered(frame)
+    assert accuracy(result) == 1
+    assert len(result.skipped) == 10
+    described = Path("out/manifest.json").read_text()
+    assert all(s in described for s in (MINILM, "10 text(s) are empty", "1 text(s) are cut"))
+    telling = result.features.sort_values("difference").groupby("cluster")["feature"].last()
+    assert set(telling) == {f"“{word}”" for word, _ in TOPICS}
+    examples = result.samples.dropna(subset="example")
+    assert examples["text"].tolist() == frame["problem"].str[:300][examples["row"]].tolist()
+    page = Path("out/report.html").read_text(encoding="utf-8")
+    assert "&lt;script&gt;alert(1)" in page
+    assert "<script>alert" not in page
+    check_assigns_new_texts(result)
+    assert "cannot be exported" in command("export", "out", "--out", "m.onnx").err
+
+    with monkeypatch.context() as patch:
+        patch.setattr(feature_executor, "forward_in_batches", None)  # The cache has them.
+        assert len(clustered(frame, trials=2).trials) == 2
+    frame.loc[0, "problem"] = "something else"
+    with pytest.raises(consweep.InputError, match="the data was changed"):
+        clustered(frame)
+
+
+def test_without_the_model_it_is_tf_idf_and_stays_so(monkeypatch, capsys):
+    with monkeypatch.context() as patch:
+        patch.setattr("orchestration.inputs.encoders.DEFAULT_SENTENCE_ENCODER", "nobody/nothing")
+        result = clustered(tickets(), progress=True)
+    assert "Warning: the text gets TF-IDF" in capsys.readouterr().err
+    assert accuracy(result) == 1
+    check_assigns_new_texts(result)
+    assert len(clustered(tickets(), trials=2).trials) == 2
+    with pytest.raises(consweep.InputError, match="nobody/nothing"):
+        clustered(tickets(), overrides={"encoder": "nobody/nothing"}, out="named")
+
+
+@needs_weights
+def test_text_beside_numbers_is_one_more_view_and_travels_through_ray():
+    frame = tickets().assign(wait=lambda f: 5.0 * f["label"] + np.sin(f["id"]))
+    frame.loc[::7, "problem"] = None
+    result = clustered(frame, address=None, test="tickets.csv")
+    assert (accuracy(result).min(), len(result.skipped)) == (1, 0)
+    assert {"tickets.csv: wait", "“parcel”"} <= set(result.features["feature"])
+    found = consweep.load("out").predict(frame[["wait", "problem"]])
+    assert found.tolist() == result.predictions["cluster"].tolist()
+    with pytest.raises(consweep.InputError, match=r"lacks 1 column.*problem"):
+        consweep.load("out").predict(frame[["wait"]])
+
+
+def test_inspect_says_which_columns_are_text_and_data_text_overrules_it():
+    frame = tickets().assign(
+        size=lambda f: np.sin(f["id"]), word=lambda f: "w" + f["id"].astype(str)
+    )
+    frame["who"] = [f"Dr Ada King{'a' * n}" for n in range(len(frame))]
+    frame.to_csv("t.csv", index=False)
+    assert "60 samples, 1 features and text" in command("inspect", "t.csv").out
+    assert "problem: a run embeds it" in command("inspect", "t.csv").out
+    assert (
+        "problem + word: a" in command("inspect", "t.csv", "--set", "data.text=[problem, word]").out
+    )
+    assert "problem: free text, but" in command("inspect", "t.csv", "--set", "data.text=[]").out
+    assert "Did you mean 'problem'" in command("inspect", "t.csv", "--set", "data.text=problm").err
+    Path("lines.txt").write_text("\n".join([*NEW, "# and, so, on", *frame["problem"]]))
+    assert "64 samples, text" in command("inspect", "lines.txt").out
+
+
+def token_states(texts):
+    tokens = AutoTokenizer.from_pretrained(MINILM)(
+        texts, padding=True, truncation=True, max_length=256, return_tensors="pt"
+    )
+    return AutoModel.from_pretrained(MINILM)(**tokens).last_hidden_state, tokens.attention_mask
+
+
+@needs_weights
+@torch.no_grad()
+def test_the_encoder_follows_the_models_own_pooling():
+    texts = [*NEW, "word " * 300]
+    states, mask = token_states(texts)
+    mean = (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
+    encoder = SentenceEncoder.load(MINILM)
+    found = encoder(torch.tensor(encoder.tokens(texts)))
+    torch.testing.assert_close(found, torch.nn.functional.normalize(mean), atol=1e-5, rtol=0)
+
+    folder, dense = Path(shutil.copytree(folder_of(MINILM), "model")), torch.nn.Linear(384, 5)
+    modules = json.loads((folder / "modules.json").read_text())[:2]
+    modules.append({"path": "2_Dense", "type": "sentence_transformers.models.Dense"})
+    (folder / "2_Dense").mkdir()
+    save_file(dense.state_dict(prefix="linear."), folder / "2_Dense/model.safetensors")
+    for name, content in {
+        "modules.json": modules,
+        "1_Pooling/config.json": {"pooling_mode_cls_token": True, "include_prompt": True},
+        "2_Dense/config.json": {"activation_function": "torch.nn.modules.activation.Tanh"},
+    }.items():
+        (folder / name).write_text(json.dumps(content))
+    encoder = SentenceEncoder.restore(*SentenceEncoder.load("./model").portable())
+    found = encoder(torch.tensor(encoder.tokens(texts)))
+    torch.testing.assert_close(found, dense(states[:, 0]).tanh(), atol=1e-4, rtol=0)

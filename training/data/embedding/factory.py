@@ -1,0 +1,50 @@
+"""The embedders that a sweep fits, and how a model stores them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import torch
+from pydantic import BaseModel
+from torch import Tensor
+
+from training.data.embedding.embedder import Embedder
+from training.data.embedding.reduction import SparseEmbedder, WordEmbedder
+from training.data.embedding.sentences import SentenceEmbedder
+from training.data.embedding.views import EmbeddedView, Origin
+from training.data.source import ArrayView, EmbeddingKind
+from training.networks.sentence_encoder import SentenceEncoder
+
+EMBEDDERS: dict[str, type[Embedder]] = {
+    each.kind: each for each in (SentenceEmbedder, WordEmbedder, SparseEmbedder)
+}
+
+
+@dataclass(frozen=True)
+class Embedders:
+    """An EmbedderFactory."""
+
+    encoder: SentenceEncoder | None
+
+    def for_text(self, texts: pa.ChunkedArray, name: str) -> Embedder:
+        return SentenceEmbedder(self.encoder) if self.encoder else WordEmbedder.fit(texts, name)
+
+    def for_sparse(self, view: ArrayView) -> Embedder:
+        return SparseEmbedder.fit(view)
+
+
+class StoredEmbedder(BaseModel):
+    origin: Origin
+    kind: EmbeddingKind
+    spec: dict[str, Any]
+
+    @classmethod
+    def of(cls, view: EmbeddedView) -> tuple["StoredEmbedder", dict[str, Tensor]]:
+        spec, arrays = view.embedder.portable()
+        tensors = {name: torch.tensor(array) for name, array in arrays.items()}
+        return cls(origin=view.origin, kind=view.embedder.kind, spec=spec), tensors
+
+    def restored(self, tensors: Mapping[str, Tensor]) -> EmbeddedView:
+        arrays = {name: tensor.numpy() for name, tensor in tensors.items()}
+        return EmbeddedView(self.origin, EMBEDDERS[self.kind].restore(self.spec, arrays))

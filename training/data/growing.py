@@ -1,0 +1,15 @@
+"""A base for what a pickled model holds, and what gains fields between releases."""
+
+from typing import Any, ClassVar
+
+from pydantic import BaseModel
+
+
+class Growing(BaseModel):
+    """A field that a pickle lacks gets its value in `before_added`, or else its default."""
+
+    before_added: ClassVar[dict[str, Any]] = {}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        values = {**vars(self.model_construct()), **self.before_added, **state["__dict__"]}
+        super().__setstate__({**state, "__dict__": values})
