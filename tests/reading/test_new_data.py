@@ -70,8 +70,8 @@ def test_a_matrix_is_turned_to_fit_a_model_that_was_trained_on_columns():
 
 
 def test_a_column_of_only_new_categories_is_pointed_out():
-    with pytest.warns(UserWarning, match="'kind' has new values in .* rows, such as 'X'.*x, y"):
-        Model(untrained(FIRST)).predict(FIRST.assign(kind="X"))
+    with pytest.warns(UserWarning, match="'kind' has new values in .* rows, such as 'z'.*x, y"):
+        Model(untrained(FIRST)).predict(FIRST.assign(kind="z"))
 
 
 @pytest.mark.parametrize("scale", [1 / 16, 255 / 16])

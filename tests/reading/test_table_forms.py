@@ -278,4 +278,5 @@ def test_the_collected_cases(case):
     found = read(file, encoding=encoding)
     assert found.x.shape == (int(case["rows"]), int(case["features"]))
     if case["column"]:
-        assert np.nanmean(found.x[:, 0]) == pytest.approx(float(case["column_mean"]), abs=0.01)
+        column = found.x[:, found.features.index(case["column"])]
+        assert np.nanmean(column) == pytest.approx(float(case["column_mean"]), abs=0.01)

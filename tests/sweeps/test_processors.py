@@ -39,7 +39,7 @@ def pooled(model, inputs):
 
 
 def unmasked(model, inputs):
-    model.config.mask_ratio = 0
+    model.config.mask_ratio = 0.0
     return class_token(model, inputs)
 
 

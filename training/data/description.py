@@ -86,7 +86,8 @@ def describe_images(
     description = Description(f"{source.count - len(skipped):,} {colour} images, {size} px")
     if sizes != [(layout.height, layout.width)]:
         target = f"{layout.width}×{layout.height} px"
-        how = f"to {target}" if layout.stretches else f"to cover {target}, keeping the centre"
+        stretches = layout.framing and layout.framing.stretches
+        how = f"to {target}" if stretches else f"to cover {target}, keeping the centre"
         description.treatments.append(("Resized", how))
     return _with_common_parts(description, source, skipped)
 

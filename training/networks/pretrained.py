@@ -109,7 +109,7 @@ class Backbone(nn.Module):
     def _framed(self, images: Tensor, framing: Framing) -> Tensor:
         given = (int(images.shape[2]), int(images.shape[3]))
         if given == framing.resized:
-            top, left = ((side - kept) // 2 for side, kept in zip(given, framing.size, strict=True))
+            top, left = (framing.start(side, axis) for axis, side in enumerate(given))
             return images[..., top : top + framing.size[0], left : left + framing.size[1]]
         rows, columns = (
             torch.from_numpy(matrix).to(images.device, non_blocking=True)

@@ -39,7 +39,11 @@ def measured_input(processor: Any) -> dict[str, Any]:
     shares = of_square if stretches else np.full(2, of_square.max())
     height, width = (max(s, round(s / share)) for s, share in zip(size, shares, strict=True))
     framing = Framing(
-        size=size, resized=(height, width), stretches=stretches, resampling=_resampling(processor)
+        size=size,
+        resized=(height, width),
+        stretches=stretches,
+        resampling=_resampling(processor),
+        rounds_margin=hasattr(processor, "data_config"),
     )
     return {
         "framing": framing,

@@ -6,6 +6,10 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel, ConfigDict
 
+from training.data.images.decoding import fit_to
+
+MAX_ELONGATION = 8
+
 
 class Framing(BaseModel):
     """Resize to cover `resized`, or to fill it if `stretches`. Then keep `size` of the centre."""
@@ -20,21 +24,49 @@ class Framing(BaseModel):
     resampling: int
     """Pillow's number for the filter."""
 
+    rounds_margin: bool = False
+    """Half of an odd margin is rounded by torchvision, and cut short by transformers."""
+
+    def scaled(self, factor: float) -> "Framing":
+        size, resized = (
+            tuple(round(factor * side) for side in sides) for sides in (self.size, self.resized)
+        )
+        return self.model_copy(update={"size": size, "resized": resized})
+
+    def start(self, side: int, axis: int) -> int:
+        """Where the kept part begins, along a side of a resized image."""
+        half = (side - self.size[axis]) / 2
+        return round(half) if self.rounds_margin else int(half)
+
+    def covering(self, height: int, width: int) -> tuple[int, int]:
+        """The size that such an image is resized to."""
+        if self.stretches:
+            return self.resized
+        scale = max(self.resized[0] / height, self.resized[1] / width)
+        return int(height * scale + 1e-6), int(width * scale + 1e-6)
+
+    def resized_centre(self, pixels: np.ndarray) -> np.ndarray:
+        """Cut to `resized`, so that images of any shape can be stacked before the last crop."""
+        if max(pixels.shape[:2]) > MAX_ELONGATION * min(pixels.shape[:2]):
+            # Enlarged whole, a thin strip would fill the memory.
+            return fit_to(pixels, *self.resized, self.resampling, self.stretches)
+        covering = self.covering(*pixels.shape[:2])
+        whole = fit_to(pixels, *covering, self.resampling, stretches=True)
+        top, left = (self.start(covering[n], n) - self.start(self.resized[n], n) for n in (0, 1))
+        return whole[top:, left:][: self.resized[0], : self.resized[1]]
+
     def matrices(self, height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
         """For an image of this size, the two that frame it as rows @ image @ columns.T."""
-        scale = max(self.resized[0] / height, self.resized[1] / width)
-        covering = (int(height * scale + 1e-6), int(width * scale + 1e-6))
-        sides = zip((height, width), self.resized if self.stretches else covering, strict=True)
+        given, covering = (height, width), self.covering(height, width)
         rows, columns = (
-            _resampling(*side, kept, self.resampling)
-            for side, kept in zip(sides, self.size, strict=True)
+            _weights(given[n], covering[n], self.resampling)[self.start(covering[n], n) :][:kept]
+            for n, kept in enumerate(self.size)
         )
         return rows, columns
 
 
 @lru_cache(16)
-def _resampling(given: int, resized: int, kept: int, resampling: int) -> np.ndarray:
+def _weights(given: int, resized: int, resampling: int) -> np.ndarray:
     """Pillow's own weights, which no one mode of torch's `interpolate` has for every filter."""
     identity = Image.fromarray(np.eye(given, dtype=np.float32))
-    weights = np.array(identity.resize((given, resized), Image.Resampling(resampling)))
-    return weights[(resized - kept) // 2 :][:kept]
+    return np.array(identity.resize((given, resized), Image.Resampling(resampling)))

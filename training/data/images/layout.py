@@ -8,7 +8,6 @@ from itertools import chain, islice
 from typing import Literal
 
 import numpy as np
-from PIL import Image
 
 from training.data.dataset import DataKind
 from training.data.growing import Growing
@@ -89,8 +88,7 @@ class ImageLayout(Growing):
 
     from_files: bool = True
     rules: int = 1
-    resampling: int = Image.Resampling.BICUBIC
-    stretches: bool = False
+    framing: Framing | None = None
 
     @classmethod
     def fit(cls, survey: Survey, side: int | None, max_side: int | None = None) -> "ImageLayout":
@@ -116,10 +114,9 @@ class ImageLayout(Growing):
         """Images that must be resized are brought straight to what the model's processor makes."""
         if set(survey.sizes) == {(self.height, self.width)}:
             return self
-        scale = 1 if may_enlarge else min(1, self.height / max(framing.size))
-        height, width = (round(scale * side) for side in framing.resized)
-        own = framing.model_dump(include={"resampling", "stretches"})
-        return self.model_copy(update={"height": height, "width": width, **own})
+        framing = framing.scaled(1 if may_enlarge else min(1, self.height / max(framing.size)))
+        height, width = framing.resized
+        return self.model_copy(update={"height": height, "width": width, "framing": framing})
 
     @property
     def data_kind(self) -> DataKind:
@@ -162,7 +159,9 @@ class ImageLayout(Growing):
             yield from (task.result() for task in ahead(tasks, self._chunk_rows))
 
     def fitted(self, pixels: np.ndarray) -> np.ndarray:
-        return fit_to(pixels, self.height, self.width, self.resampling, self.stretches)
+        if self.framing:
+            return self.framing.resized_centre(pixels)
+        return fit_to(pixels, self.height, self.width)
 
     @property
     def _chunk_rows(self) -> int:

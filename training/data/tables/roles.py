@@ -62,6 +62,8 @@ def role_of(table: Table, name: str, cells: pa.ChunkedArray, options: ReadOption
     sample = _sample_of(cells, options)
     if role := _by_form(table, name, cells, sample):
         return role
+    if numbers.are_most and names.is_named_like_id(name, loosely=True):
+        return Role(kind="names", reason="named like an id")
     if numbers.are_most:
         return _numbers_among_others(table, name, cells, numbers, options)
     if _is_free_text(name, cells, sample):

@@ -40,6 +40,8 @@ def table_of_samples(path: Path, lines: Iterable[str], options: ReadOptions) -> 
         comments = [f"# {csv_line(divide(line.lstrip('#%/ ')))}" for line in comments]
         options = options.model_copy(update={"delimiter": ","})
     sniffed = [line for line in head if not _COMMENT.match(line)] or head
+    delimiter = options.delimiter or _delimiter_other_than_comma(path, sniffed)
+    options = options.model_copy(update={"delimiter": delimiter})
     shape = rows.settled(sniffed_shape(path, sniffed, options), sniffed, comments, options)
     table = parsed_table(path, rows.samples(lines, shape), replace(shape, title_rows=0))
     table = replace(table, notes=[*table.notes, *rows.notes(shape, options)], decimal=rows.decimal)
@@ -74,6 +76,20 @@ def _divider_without_delimiter(path: Path, head: list[str]) -> Callable[[str], C
     if format_of(path) == ".txt" and is_prose and not is_divided:
         return lambda line: [line.strip()]
     return None
+
+
+def _delimiter_other_than_comma(path: Path, head: list[str]) -> str | None:
+    """One that gives more rows the same width than commas do, which may be inside numbers."""
+
+    def even_rows(mark: str) -> int:
+        with reading(path, "a table"):
+            widths = Counter(len(row) for row in csv.reader(head, delimiter=mark) if row[1:])
+        return max(widths.values(), default=0)
+
+    counts = {mark: even_rows(mark) for mark in "\t;|,"}
+    best = max(counts, key=counts.__getitem__)
+    divides_words = counts[best] == counts[","] and re.search(r"\D,|,\D", head[-1])
+    return None if best == "," or counts[best] < 0.75 * len(head) or divides_words else best
 
 
 def _spaced_cells(line: str) -> Cells:
@@ -173,7 +189,8 @@ class _Rows:
     def _is_footer(self, cells: Cells, width: int) -> bool:
         if len(cells) == width:
             return not self._has_lone_cells and _is_lone_cell(cells) and " " in cells[0].strip()
-        return width > 1 and not any(map(is_written_number, cells))
+        is_a_remark = len(cells) == 1 and bool(re.search(r"\s[^\W\d]{3}", cells[0]))
+        return width > 1 and (is_a_remark or not any(map(is_written_number, cells)))
 
 
 def _records(lines: Iterable[str]) -> Iterator[str]:

@@ -108,10 +108,11 @@ def _features(
     ignored = set(map(clean_name, options.ignore))
     asked_for = set(map(clean_name, [*options.categories, *options.numbers, *(options.text or ())]))
     asked_for |= {clean_name(name) for group in options.views.values() for name in group}
+    is_beside_names = "column1" not in table.columns and (table.columns[1:] or options.rules == 1)
     features = []
     for position, name in enumerate(table.columns):
         is_row_number = name.startswith(("__index_level_", "Unnamed: 0")) or (
-            position == 0 and name == "column0" and "column1" not in table.columns
+            position == 0 and name == "column0" and is_beside_names
         )
         if name in (source.id_column, label_column):
             continue

@@ -7,7 +7,7 @@ _NUMBER = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan)"
 _WRAPPER = r"(?i)^(?:array|tensor)\(|,\s*dtype=[\w.]+\)$|\]\)$|np\.float\d+\(|\)\s*(,|\]$)"
 _IN_BRACKETS = rf"(?i)^[\[({{]+\s*{_NUMBER}(?:[\s,;]+{_NUMBER})+[\s,]*[\])}}]*$"
 _BARE = rf"(?i)^{_NUMBER}(?:(?:[,;|]\s*|\s+){_NUMBER}){{3,}}$"
-_SHORTENED = r"^(array\(|tensor\()?\[.*\d,? +\.\.\.,?\s+-?\d"
+_SHORTENED = r"^(array\(|tensor\()?\[.*[\d.],? +\.\.\.,?\s+-?\d"
 
 
 def share_of_vectors(text: pa.ChunkedArray) -> float:
