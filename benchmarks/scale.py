@@ -1,6 +1,6 @@
 """Runs the command at a usual size and at ten times that, and prints its time and its memory.
 
-Usage: python benchmarks/scale.py vectors|images|trials|reports
+Usage: python benchmarks/scale.py vectors|sparse|images|trials|reports
 """
 
 import json
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import typer
 from PIL import Image
+from scipy.sparse import csr_array, save_npz
 
 from training.evaluation.metrics import label_scores
 
@@ -67,6 +68,35 @@ def vectors(count: list[int] = (100_000, 1_000_000)) -> None:
             cut_short=int(trials["out_of_time"].sum()),
             trial_seconds=trials.groupby("method")["seconds"].median().round(1).to_dict(),
             acc=label_scores(found, labels)["acc"],
+        )
+
+
+def write_counts(file: Path, count: int, words: int, per_row: int) -> np.ndarray:
+    """Words follow Zipf's law. A quarter of a row's are in an order that is its topic's own."""
+    random = np.random.default_rng(0)
+    labels, shares = random.integers(10, size=count), 1 / np.arange(100, words + 100)
+    ranks = random.choice(words, (count, per_row), p=shares / shares.sum())
+    orders = np.stack([random.permutation(words) for _ in range(10)])
+    columns = np.where(random.random(ranks.shape) < 0.25, orders[labels[:, None], ranks], ranks)
+    places = (np.repeat(np.arange(count), per_row), columns.ravel())
+    save_npz(file, csr_array((np.ones(columns.size, np.float32), places), shape=(count, words)))
+    return labels
+
+
+@app.command()
+def sparse(count: int = 100_000, words: int = 50_000, per_row: int = 50) -> None:
+    """Word counts through `auto` and `predict`."""
+    with tempfile.TemporaryDirectory() as folder:
+        data, out, answer = (Path(folder, name) for name in ("x.npz", "out", "answer.csv"))
+        labels = write_counts(data, count, words, per_row)
+        options = ("--data", data, "--clusters", 10, "--out", out)
+        run = followed(*CONSWEEP, "run", "auto", *options, memory=True)
+        predict = followed(*CONSWEEP, "predict", out, data, "--out", answer, memory=True)
+        show(
+            **costs(run),
+            acc=label_scores(pd.read_csv(answer)["cluster"].to_numpy(), labels)["acc"],
+            predict_seconds=predict.seconds,
+            predict_peak_gb=predict.peak_bytes / 1e9,
         )
 
 

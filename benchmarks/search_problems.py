@@ -15,6 +15,8 @@ import auto_data
 from usage import HERE
 
 ROWS = 1200
+RANDOM_BUDGET = 40
+"""The objective to reach is the one that half of all random searches reach in so many trials."""
 
 
 @dataclass(frozen=True)
