@@ -11,13 +11,14 @@ from typing import Any
 import optuna
 import pandas as pd
 import torch
-from search_problems import PROBLEMS, SearchProblem
 
 from training.evaluation.observation import Diverged
 from training.loop.device_data import DeviceData
 from training.loop.distributed import WorkerGroup
 from training.loop.recipe import Recipe
 from training.loop.trial import Trial
+
+from search_problems import PROBLEMS, SearchProblem
 
 DRAWS = 200
 EVALUATED = tuple(epoch / 16 for epoch in (1, 2, 3, 4, 6, 8, 9, 12))

@@ -9,12 +9,13 @@ from typing import Any, Protocol
 import numpy as np
 import optuna
 import pandas as pd
-from search_problems import SearchProblem
 
 from orchestration.search.pruner import Pruner
 from orchestration.search.sampler import Sampler
 from search_spaces.distributions import Distribution
 from training.loop.trial import DEFAULT_EVALUATIONS
+
+from search_problems import SearchProblem
 
 Row = dict[str, Any]
 
