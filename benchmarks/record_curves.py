@@ -28,9 +28,10 @@ EVALUATED = tuple(epoch / 16 for epoch in (1, 2, 3, 4, 6, 8, 9, 12))
 class _TimedTrial(Trial):
     """Notes the CPU time of each epoch's steps, so that a replay can charge evaluations apart."""
 
-    def _train(self, epoch: Any) -> dict[str, Any]:
+    def _train(self) -> None:
         began = time.process_time()
-        return super()._train(epoch) | {"training_seconds": time.process_time() - began}
+        super()._train()
+        self._ahead["training_seconds"] = time.process_time() - began
 
 
 def curve(problem: SearchProblem, draw: int) -> list[dict[str, Any]]:

@@ -20,9 +20,11 @@ WARM_UP_STEPS = 3
 STAGE_STEPS = 10_000
 
 
-def new_trial(method: str, settings: dict, dataset: Dataset, device: torch.device) -> Trial:
+def new_trial(
+    method: str, settings: dict, dataset: Dataset, device: torch.device, seed: int = 0
+) -> Trial:
     checked = method_class(method).Settings.model_validate(settings)
-    recipe = Recipe(method, checked, CLUSTERS, "agreement", seed=0)
+    recipe = Recipe(method, checked, CLUSTERS, "agreement", seed)
     return start_trial(recipe, DeviceData(dataset, device), WorkerGroup(device=device))
 
 

@@ -68,11 +68,12 @@ def new_trial(
     objective="modularity",
     milestones=(),
     overlaps=None,
+    seed=0,
     **settings,
 ):
     given, extra = tiny_settings(method, **settings), "ignore" if method in UNTRAINED else None
     checked = METHODS[method].Settings.model_validate(given, extra=extra)
-    recipe = Recipe(method, checked, 3, objective, 0, milestones)
+    recipe = Recipe(method, checked, 3, objective, seed, milestones)
     start = start_trial if overlaps is None else partial(Trial, overlaps=overlaps)
     return start(recipe, data or on_cpu(*blobs()), group)
 

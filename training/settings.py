@@ -150,6 +150,12 @@ class TrainingSettings(MethodSettings):
     most_default_epochs: ClassVar[int] = 100
     least_default_batch: ClassVar[int] = 128
     photo_style: ClassVar[Literal["concurl", "act", "score"]] = "concurl"
+    free_in_a_pack: ClassVar[frozenset[str]] = frozenset(
+        {"optimiser", "learning_rate", "weight_decay", "checkpoint_seconds", "preprocessing"}
+        | {"augmentation", "photo_steps", "least_crop", "strength", "feature_dropout", "neighbours"}
+        | {"readout", "recluster", "restarts", "smoothing", "probe_epochs"}
+    )
+    """Settings in which fused trials may differ in any way: no pass reads them, or it pads."""
 
     finetune_rate: float = Field(default=1e-5, gt=0)
     epochs: int | None = Field(default=None, ge=1)
@@ -196,6 +202,12 @@ class TrainingSettings(MethodSettings):
 
     def needs_graph(self, problem: Problem) -> bool:
         return self.augmentation_for(problem) == "neighbours"
+
+    @property
+    def pack_shape(self) -> dict[str, Any]:
+        """What fused trials share. Of a float, only whether it is 0, which may drop a branch."""
+        bound = {k: v for k, v in self.model_dump().items() if k not in self.free_in_a_pack}
+        return {name: bool(v) if isinstance(v, float) else v for name, v in bound.items()}
 
     def augmentation_for(self, problem: Problem) -> str:
         kind = problem.kind

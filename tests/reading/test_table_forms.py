@@ -278,5 +278,6 @@ def test_the_collected_cases(case):
     found = read(file, encoding=encoding)
     assert found.x.shape == (int(case["rows"]), int(case["features"]))
     if case["column"]:
-        column = found.x[:, found.features.index(case["column"])]
+        name = case["column"]
+        column = found.x[:, found.features.index(name) if name in found.features else int(name)]
         assert np.nanmean(column) == pytest.approx(float(case["column_mean"]), abs=0.01)

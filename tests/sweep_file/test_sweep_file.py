@@ -221,7 +221,9 @@ def test_the_benchmarks_are_valid(file):
     assert len(load_sweep(file).conditions) > 1
 
 
-@pytest.mark.parametrize("name", ["trivial", "wide"])
+@pytest.mark.parametrize(
+    "name", ["sweeps/trivial", *(f"spaces/{m}" for m in ("act", "concurl", "protocol", "score"))]
+)
 def test_the_sweeps_that_the_benchmarks_time_are_valid(name):
-    (space,) = load_sweep(ROOT / f"benchmarks/sweeps/{name}.yaml").spaces.values()
+    (space,) = load_sweep(ROOT / f"benchmarks/{name}.yaml").spaces.values()
     assert "learning_rate" in space.search

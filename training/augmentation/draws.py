@@ -20,7 +20,9 @@ class Draws:
         values = torch.rand(
             self._share.total, *shape, generator=self._generator, device=self._share.group.device
         )
-        return low + (high - low) * values[self._share.rows]
+        own = values[self._share.rows]
+        scaled = own if high - low == 1 else (high - low) * own
+        return low + scaled if low else scaled
 
     def around(self, centre: float, spread: float) -> Tensor:
         return self.uniform(centre - spread, centre + spread)

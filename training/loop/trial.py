@@ -2,9 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,9 @@ from training.plugins import is_reference
 from training.seeds import derive_seed
 
 DEFAULT_EVALUATIONS = 4
+
+Backward = Callable[[Sequence[Batch], Moment], list[dict[str, Tensor]]]
+"""Takes a batch for each trial, leaves the gradients in its parameters, and returns its terms."""
 
 
 class _Terms(nn.Module):
@@ -80,8 +84,8 @@ class Trial:
         """The row of an epoch that is trained, but comes after the latest report."""
         self._epoch_seconds = 0.0
         stages = self.method.stages()
-        self._network = self._synchronised(stages)
-        self._precision = Precision(recipe.settings.precision, group.device, data.dataset.kind)
+        self.network = self._synchronised(stages)
+        self.precision = Precision(recipe.settings.precision, group.device, data.dataset.kind)
         self._optimisation: Optimisation | None = None
         self._optimiser: torch.optim.Optimizer | None = None
         self._plan = list(_epochs_of(stages))
@@ -107,6 +111,18 @@ class Trial:
     def finished(self) -> bool:
         return len(self.history) == len(self._plan)
 
+    @property
+    def is_ahead(self) -> bool:
+        return self._ahead is not None
+
+    @property
+    def must_report(self) -> bool:
+        """Whether the epoch that it is ahead by is to be scored, or has diverged."""
+        assert self._ahead is not None
+        is_last = len(self.history) + 1 == len(self._plan)
+        is_scored = is_last or self._is_evaluated(self._plan[len(self.history)])
+        return is_scored or not math.isfinite(self._ahead.get("loss", 0))
+
     def advance(self, seconds: float = math.inf, spare_seconds: float = math.inf) -> None:
         """Train up to the next evaluation, or to the end of the epoch in which `seconds` pass.
 
@@ -115,8 +131,7 @@ class Trial:
         stop_at, late_at = time.monotonic() + seconds, time.monotonic() + spare_seconds
         while not self.finished:
             epoch = self._plan[len(self.history)]
-            self.history.append(self._ahead or self._train(epoch))
-            self._ahead = None
+            self._take_next_epoch()
             if self._is_evaluated(epoch) or self.finished:
                 score = self._begin_evaluation()
                 overlaps = self._overlaps and not self.finished
@@ -129,8 +144,7 @@ class Trial:
     def evaluate(self) -> None:
         """Add scores to the row of the latest epoch that is trained."""
         if self._ahead:
-            self.history.append(self._ahead)
-            self._ahead = None
+            self._take_next_epoch()
         self._record(self._begin_evaluation()())
 
     def _begin_evaluation(self) -> Callable[[], Evaluation | None]:
@@ -149,7 +163,7 @@ class Trial:
             if may_be_pruned:
                 wait([scoring], timeout=self._epoch_seconds / 2)
             if self._group.leader_says(not (may_be_pruned and scoring.done())):
-                self._ahead = self._train(self._plan[len(self.history)])
+                self._train()
             return scoring.result()
 
     def _record(self, found: Evaluation | None) -> None:
@@ -160,24 +174,26 @@ class Trial:
     def backward(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
         """Leave the global batch's gradients in the parameters; return this worker's terms."""
         self.method.zero_grad()
-        with self._precision.autocast():
-            terms = self._network(batch, moment)
-        self._precision.scaler.scale(terms["loss"] * batch.share.weight).backward()
+        with self.precision.autocast():
+            terms = self.network(batch, moment)
+        self.precision.scaler.scale(terms["loss"] * batch.share.weight).backward()
         return {name: term.detach().float() * batch.share.weight for name, term in terms.items()}
 
     def step(self, batch: Batch, stage: Stage, done: int, steps: int) -> dict[str, Tensor]:
         """Update the weights, when `done` of the stage's `steps` are done."""
         self._enter(stage)
+        terms = self.backward(batch, Moment(stage.name, done / steps))
+        self._update(batch, stage, done, steps)
+        return terms
+
+    def _update(self, batch: Batch, stage: Stage, done: int, steps: int) -> None:
         assert self._optimisation is not None
         assert self._optimiser is not None
-        moment = Moment(stage.name, done / steps)
-        terms = self.backward(batch, moment)
         self._optimisation.schedule(self._optimiser, done, steps)
-        self._precision.scaler.step(self._optimiser)
-        self._precision.scaler.update()
-        with torch.no_grad(), self._precision.autocast():
-            self.method.after_step(batch, moment)
-        return terms
+        self.precision.scaler.step(self._optimiser)
+        self.precision.scaler.update()
+        with torch.no_grad(), self.precision.autocast():
+            self.method.after_step(batch, Moment(stage.name, done / steps))
 
     def batches_for(self, stage: Stage) -> BatchSource:
         settings, problem = self.method.settings, self.method.problem
@@ -197,37 +213,24 @@ class Trial:
             self._optimisation = stage.optimisation
             self._optimiser = stage.optimisation.build(self.method, self.method.own_rates())
 
-    def _train(self, epoch: _Epoch) -> dict[str, Any]:
-        if epoch.number == 1:  # A stage may read BatchNorm's running statistics.
-            self._group.copy_leader_buffers(self.method)
-        number, began = len(self.history) + 1, time.monotonic()
-        losses = self._steps(epoch) if epoch.stage.optimisation else {}
-        self._epoch_seconds = time.monotonic() - began
-        if not math.isfinite(losses.get("loss", 0)):
-            raise Diverged(f"The loss became NaN or infinite in epoch {number}.")
-        return {
-            "epoch": number,
-            "stage": epoch.stage.name,
-            "stage_progress": epoch.number / epoch.stage.epochs,
-            **losses,
-        }
+    def _train(self) -> None:
+        train_epoch([self], partial(backward_of_each, [self]))
 
-    def _steps(self, epoch: _Epoch) -> dict[str, float]:
+    def _begin(self, epoch: _Epoch) -> BatchSource:
         self.method.train()
+        self._enter(epoch.stage)
         # For layers that draw from torch's own generator, such as dropout.
         torch.manual_seed(derive_seed(self._recipe.seed, len(self.history), self._group.rank))
-        batches = self.batches_for(epoch.stage)
-        steps = batches.steps_per_epoch
-        logged = []
-        for step in range(steps):
-            batch = batches.batch(len(self.history) * steps + step)
-            done = (epoch.number - 1) * steps + step
-            terms = self.step(batch, epoch.stage, done, epoch.stage.epochs * steps)
-            logged.append(torch.stack(list(terms.values())))
-            beat()
-        # Read once an epoch: reading a tensor makes the host wait for the GPU.
-        means = self._group.sum(torch.stack(logged).mean(dim=0)) / self._group.size
-        return dict(zip(terms, means.tolist(), strict=True))
+        return self.batches_for(epoch.stage)
+
+    def _take_next_epoch(self) -> None:
+        if not self._ahead:
+            self._train()
+        row, self._ahead = self._ahead, None
+        assert row is not None
+        if not math.isfinite(row.get("loss", 0)):
+            raise Diverged(f"The loss became NaN or infinite in epoch {row['epoch']}.")
+        self.history.append(row)
 
     def _is_evaluated(self, epoch: _Epoch) -> bool:
         every = self.method.settings.eval_every
@@ -248,7 +251,7 @@ class Trial:
         return {
             "method": self.method.state_dict(),
             "optimiser": self._optimiser.state_dict() if self._optimiser else None,
-            "scaler": self._precision.scaler.state_dict(),
+            "scaler": self.precision.scaler.state_dict(),
             "history": self.history,
             "ahead": self._ahead,
         }
@@ -261,8 +264,46 @@ class Trial:
         if self._optimiser:
             restore(self._optimiser, state["optimiser"])
         if state["scaler"]:  # Empty if the checkpoint comes from a device that needs no scaling.
-            self._precision.scaler.load_state_dict(state["scaler"])
+            self.precision.scaler.load_state_dict(state["scaler"])
         self.history = state["history"]
+
+
+def train_epoch(trials: Sequence[Trial], backward: Backward) -> None:
+    """Take trials that have come equally far through their next epoch, which leaves them ahead."""
+    number, began = len(trials[0].history) + 1, time.monotonic()
+    epochs = [trial._plan[number - 1] for trial in trials]
+    stage, within = epochs[0].stage, epochs[0].number
+    for trial in trials if within == 1 else ():  # A stage may read BatchNorm's running statistics.
+        trial._group.copy_leader_buffers(trial.method)
+    losses = _steps(trials, epochs, backward) if stage.optimisation else [{}] * len(trials)
+    place = {"epoch": number, "stage": stage.name, "stage_progress": within / stage.epochs}
+    for trial, own in zip(trials, losses, strict=True):
+        trial._ahead, trial._epoch_seconds = place | own, time.monotonic() - began
+
+
+def _steps(
+    trials: Sequence[Trial], epochs: Sequence[_Epoch], backward: Backward
+) -> list[dict[str, float]]:
+    sources = [trial._begin(epoch) for trial, epoch in zip(trials, epochs, strict=True)]
+    lead, stage, steps = trials[0], epochs[0].stage, sources[0].steps_per_epoch
+    logged, stage_steps = [], stage.epochs * steps
+    for step in range(steps):
+        batches = [source.batch(len(lead.history) * steps + step) for source in sources]
+        done = (epochs[0].number - 1) * steps + step
+        terms = backward(batches, Moment(stage.name, done / stage_steps))
+        for trial, epoch, batch in zip(trials, epochs, batches, strict=True):
+            trial._update(batch, epoch.stage, done, stage_steps)
+        logged.append(torch.stack([term for own in terms for term in own.values()]))
+        beat()
+    # Read once an epoch: reading a tensor makes the host wait for the GPU.
+    means = lead._group.sum(torch.stack(logged).mean(dim=0)) / lead._group.size
+    return [dict(zip(terms[0], own, strict=True)) for own in means.view(len(trials), -1).tolist()]
+
+
+def backward_of_each(
+    trials: Sequence[Trial], batches: Sequence[Batch], moment: Moment
+) -> list[dict[str, Tensor]]:
+    return [trial.backward(batch, moment) for trial, batch in zip(trials, batches, strict=True)]
 
 
 def start_trial(recipe: Recipe, data: DeviceData, group: WorkerGroup) -> Trial | FitTrial:

@@ -56,7 +56,7 @@ def fl_anchor(pairs: LabelledPairs) -> Tensor:
 
 
 def gc_sf_anchor(pairs: LabelledPairs) -> Tensor:
-    log_weight = pairs.logits.new_full((), pairs.weight).log()
+    log_weight = (pairs.logits.new_ones(()) * pairs.weight).log()
     within = logsumexp_where(pairs.logits, pairs.positives) + log_weight
     return pairs.kappa * pairs.mean_of_anchors(pairs.log_negatives - within, needs_positive=True)
 

@@ -16,10 +16,18 @@ class RandomTransforms(nn.Module):
     """
 
     matrices: Tensor
+    is_present: Tensor
+    pads_with_zeros = True
+    """In a fused pass, to the largest M and projection width. Rows of zeros change no cosine."""
 
     def __init__(self, matrices: Tensor) -> None:
         super().__init__()
         self.register_buffer("matrices", matrices)
+        self.register_buffer("is_present", matrices.new_ones(len(matrices)), persistent=False)
+
+    def spread(self, codes: Tensor) -> Tensor:
+        """(..., M) targets, under which a mean over all transforms is one without the padding."""
+        return codes.unsqueeze(-1) * (self.is_present / self.is_present.mean())
 
     @classmethod
     def projections(cls, count: int, width: int, projection_width: int) -> "RandomTransforms":

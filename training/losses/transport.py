@@ -8,6 +8,7 @@ import torch
 from scipy.special import logsumexp, softmax
 from torch import Tensor
 
+from training.fusing.numbers import trial_by_trial
 from training.losses.precision import full_precision
 
 Cost = Literal["neg_log", "double_softmax"]
@@ -77,6 +78,7 @@ def partial_transport(
 
 
 @full_precision
+@trial_by_trial
 def partial_codes(scores: Tensor, mass: float, epsilon: float, kl_weight: float) -> Tensor:
     """As `sinkhorn` for cosines (..., samples, clusters), but clusters may differ in size.
 

@@ -114,14 +114,18 @@ class ACT(JointEmbedding):
     g: Tensor
     """The previous step's residual. It is all 0 until there has been one."""
 
+    residual: Tensor
+
     def __init__(self, settings: ACTSettings, problem: Problem) -> None:
         super().__init__(settings, problem)
         self._switches = settings.switches
         self.register_buffer("g", torch.zeros(settings.embedding_dim, settings.embedding_dim))
+        self.register_buffer("residual", torch.zeros_like(self.g), persistent=False)
 
     def forward(self, batch: Batch, moment: Moment) -> dict[str, Tensor]:
         terms = self._terms(batch, stored_g=self.g if moment.progress else None)
-        self._residual = terms.residual
+        if self._switches.g_source == "prev_step":
+            self.residual.copy_(terms.residual)
         return {
             "loss": terms.loss,
             "loss_align": terms.align,
@@ -136,8 +140,8 @@ class ACT(JointEmbedding):
             return
         if self.settings.reencode:
             with _without_running_statistics(self):
-                self._residual = self._terms(batch, stored_g=None).residual
-        self.g.copy_(self._residual)
+                self.residual.copy_(self._terms(batch, stored_g=None).residual)
+        self.g.copy_(self.residual)
 
     def _terms(self, batch: Batch, stored_g: Tensor | None) -> ACTTerms:
         # A batch is a random draw in random order, so its consecutive rows are random slices.

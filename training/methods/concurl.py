@@ -29,6 +29,9 @@ MASS_RAMP = 0.5
 
 class ConCURLSettings(ClustererSettings):
     before_added: ClassVar[Mapping[str, Any]] = {"readout": "auto"}
+    free_in_a_pack: ClassVar[frozenset[str]] = ClustererSettings.free_in_a_pack | {
+        *("num_transforms", "projection_dim", "anneal")
+    }
 
     w_byol: float = Field(default=1.0, ge=0)
     w_cluster: float = Field(default=1.0, ge=0)
@@ -153,7 +156,9 @@ class ConCURL(Method):
             trains = settings.consensus_trains_prototypes
             prototypes = self.prototypes if trains else self.prototypes.detach()
             terms["loss_consensus"] = swapped_prediction_loss(
-                self.transforms(embeddings, prototypes), codes, settings.temperature
+                self.transforms(embeddings, prototypes),
+                self.transforms.spread(codes),
+                settings.temperature,
             )
         return terms
 

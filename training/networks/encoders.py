@@ -96,7 +96,8 @@ class CentrePixels(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         # Convolutions are about a fifth faster on this layout, and pass it on.
-        return ((images - 0.5) * 4).contiguous(memory_format=torch.channels_last)
+        # By permuting, because vmap refuses `memory_format=torch.channels_last`.
+        return ((images - 0.5) * 4).permute(0, 2, 3, 1).contiguous().permute(0, 3, 1, 2)
 
 
 class Landmarks(nn.Module):

@@ -115,7 +115,10 @@ class Backbone(nn.Module):
             torch.from_numpy(matrix).to(images.device, non_blocking=True)
             for matrix in framing.matrices(*given)
         )
-        return rows @ (images @ columns.T).clamp(0, 1)
+        # Pillow rounds to 8 bits after each axis, and in an enlarged image the models notice.
+        with torch.autocast(images.device.type, enabled=False):
+            across = (255 * images.float() @ columns.T).round().clamp(0, 255)
+            return (rows @ across).round() / 255
 
     def _square(self, images: Tensor) -> Tensor:
         size = (self.spec.side, self.spec.side)

@@ -93,7 +93,7 @@ class VectorLayout(BaseModel):
         return all(view.embedding in ("sentences", "words") for view in self.views)
 
     def chunks(self, source: Source) -> Iterator[Chunk]:
-        """Yield samples in their own units less `offsets`, with NaN for a missing or infinite value."""
+        """Yield samples in their own units less `offsets`. A missing or infinite value is NaN."""
         pairs = list(zip(self.views, self._matched_views(source), strict=True))
         rows, offsets = self._chunk_rows, self.offsets
         streams = [_encoded(layout, view, rows, source) for layout, view in pairs]

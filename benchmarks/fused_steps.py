@@ -1,0 +1,104 @@
+"""A step of eight trials of the `concurl` preset, fused and alone: its operations or its time.
+
+Usage: python benchmarks/fused_steps.py operations|seconds
+
+`operations` counts kernels on the tests' pretend GPU. `seconds` takes a real GPU if there is one.
+Neither needs Ray or any data.
+"""
+
+import json
+import math
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from training.data.dataset import Dataset
+from training.devices import best_device
+from training.graph.neighbours import nearest_neighbours
+from training.loop.pack import train_together
+from training.loop.trial import Trial
+
+from stepping import new_trial
+
+TESTS = Path(__file__).resolve().parent.parent / "tests"
+TRIALS, STEPS, BATCH, FEATURES = 8, 32, 128, 384
+SHAPES = list(product(("projection", "diagonal"), ("sinkhorn", "partial")))
+
+
+def preset_trials(transform: str, transport: str, device: torch.device) -> list[Trial]:
+    """Drawn from the preset's ranges. An epoch has STEPS steps, and is not scored."""
+    random = np.random.default_rng(0)
+    x = random.normal(size=(STEPS * BATCH, FEATURES)).astype(np.float32)
+    dataset = Dataset(x, neighbours=nearest_neighbours(x))
+    shared = {"hidden_dim": 128, "embedding_dim": 64, "epochs": 100, "eval_every": 100}
+    shared |= {"transform": transform, "transport": transport}
+    drawn = (
+        {
+            "num_transforms": int(random.integers(10, 101)),
+            "projection_dim": int(random.choice([8, 16, 32])),
+            "w_cluster": 4 ** random.uniform(-1, 1),
+            "w_consensus": 4 ** random.uniform(-1, 1),
+            "learning_rate": 10 ** random.uniform(-3, -2),
+        }
+        for _ in range(TRIALS)
+    )
+    return [new_trial("concurl", shared | own, dataset, device, n) for n, own in enumerate(drawn)]
+
+
+def cost_of_a_step(trials: list[Trial], meter: Callable[[], float]) -> dict[str, float]:
+    """For one trial: the least of a few epochs, stacking included."""
+    costs = {"alone": math.inf, "fused": math.inf}
+    for way in [*costs] * 2:
+        before = meter()
+        if way == "fused":
+            train_together(trials, 0)
+        for trial in trials:
+            trial.advance(0)
+        costs[way] = min(costs[way], (meter() - before) / STEPS / len(trials))
+    return costs
+
+
+def ratios(meter: Callable[[], float], device: torch.device) -> float:
+    """Alone over fused, as the geometric mean over the preset's shapes."""
+    found = []
+    for shape in SHAPES:
+        costs = cost_of_a_step(preset_trials(*shape, device), meter)
+        found.append(costs["alone"] / costs["fused"])
+        print(*shape, json.dumps({way: float(f"{c:.3g}") for way, c in costs.items()}), flush=True)
+    return float(np.exp(np.log(found).mean()))
+
+
+def operations() -> dict[str, float]:
+    """In a process of its own, since the pretend GPU cannot be undone."""
+    sys.path.append(str(TESTS))
+    import pretend_gpu
+
+    command, environment = (sys.executable, __file__, "count"), pretend_gpu.environment()
+    output = subprocess.check_output(command, env=os.environ | environment, text=True)
+    print(output, end="")
+    return json.loads(output.splitlines()[-1])
+
+
+def count() -> dict[str, float]:
+    from pretend_gpu.memory import DEVICE, card
+
+    def kernels() -> int:
+        return sum(n for name, n in card.operations.items() if not name.startswith("empty"))
+
+    return {"operations_vs_alone": ratios(kernels, DEVICE)}
+
+
+def seconds() -> dict[str, float]:
+    """An epoch ends by reading its losses, so a GPU has finished too."""
+    return {"steps_vs_alone": ratios(time.perf_counter, best_device())}
+
+
+if __name__ == "__main__":
+    print(json.dumps({"operations": operations, "count": count, "seconds": seconds}[sys.argv[1]]()))

@@ -1,0 +1,1 @@
+"""Takes the gradients of several trials in one pass, with their weights stacked."""
