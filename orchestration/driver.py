@@ -54,7 +54,7 @@ def run_sweep(
             executor.check_store(store)
             inputs, trial_log = output.establish(sweep, inputs, callback.note)
 
-            scheduler = Scheduler(sweep, inputs, trial_log)
+            scheduler = Scheduler(sweep, inputs, trial_log, callback.note)
             with tracking(sweep.file.track, sweep.name, trial_log, callback):
                 if scheduler.has_trials_to_start:
                     executor.run_trials(scheduler, inputs, store, output.check_lease)

@@ -182,12 +182,24 @@ class Ensemble(Section):
     """Whether every trial counts as a repeat of the winner. Nothing may be searched."""
 
 
+MAX_FUSED = 64
+
+
+def _count_or_auto(value: Any) -> Any:
+    if value != "auto" and (type(value) is not int or not 1 <= value <= MAX_FUSED):
+        raise ValueError(f"{value!r} is not allowed; it should be `auto`, or 1 to {MAX_FUSED}.")
+    return value
+
+
 class Resources(Section):
     workers: int = Field(default=1, ge=1)
     gpus: float | None = Field(default=None, ge=0, le=1)
     """Per worker. By default 1 if there are any."""
 
     concurrent: int | None = Field(default=None, ge=1)
+    fuse: Annotated[int | Literal["auto"], BeforeValidator(_count_or_auto)] = "auto"
+    """How many trials share one pass."""
+
     stream: bool | None = None
     """Whether decoded images stay on disk. By default they do if they would crowd the memory."""
 

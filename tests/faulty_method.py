@@ -27,6 +27,8 @@ class Faulty(Method):
             raise ValueError("as it was told to")
         if fault == "print_process":
             print("process", os.getpid())
+        if fault == "read_the_loss":
+            assert samples.square().mean().item() >= 0
         if fault == "fill_the_card":
             self.hoard = [self]  # In a cycle, as torch's own objects often are.
             while True:

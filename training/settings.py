@@ -209,6 +209,10 @@ class TrainingSettings(MethodSettings):
         bound = {k: v for k, v in self.model_dump().items() if k not in self.free_in_a_pack}
         return {name: bool(v) if isinstance(v, float) else v for name, v in bound.items()}
 
+    def binds_a_pack(self, name: str) -> bool:
+        """Whether all trials of a pack must have this value of the setting."""
+        return name in self.pack_shape and not isinstance(self.model_dump()[name], float)
+
     def augmentation_for(self, problem: Problem) -> str:
         kind = problem.kind
         return _suited("augmentation", self.augmentation, kind.traits.augmentation, kind)

@@ -42,6 +42,8 @@ class Coordinator:
         self._workers: dict[int, bytes] = {}
         """One pickled actor of each trial. A group is disbanded when any of its workers dies."""
         self._beating: set[int] = set()
+        self._closed: set[int] = set()
+        """Trials that have ended while others of their pack go on."""
 
     async def context(self) -> list[ray.ObjectRef]:
         return self._context
@@ -49,14 +51,17 @@ class Coordinator:
     async def set_deadline(self, deadline: float) -> None:
         self._deadline = deadline
 
-    async def begin_stretch(self, trial: int, worker: bytes) -> float:
-        """Return the seconds left, by the driver's machine. The clocks of others may differ."""
-        self._workers[trial] = worker
-        self._beating.add(trial)
-        return self._deadline - time.time()
+    async def begin_stretch(self, pack: list[int], worker: bytes) -> tuple[float, set[int]]:
+        """Return the seconds left by the driver's clock, as others may differ, and who has ended."""
+        self._workers |= dict.fromkeys(pack, worker)
+        self._beating.update(pack)
+        return self._deadline - time.time(), self._closed.intersection(pack)
 
-    async def beat(self, trial: int) -> None:
-        self._beating.add(trial)
+    async def close(self, trials: list[int]) -> None:
+        self._closed.update(trials)
+
+    async def beat(self, pack: list[int]) -> None:
+        self._beating.update(pack)
 
     async def take_heartbeats(self) -> set[int]:
         """The trials that have made progress since the last call."""

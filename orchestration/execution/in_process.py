@@ -50,34 +50,38 @@ class InProcessExecutor(Executor):
         check_lease: Callable[[], None],
     ) -> None:
         self._callback.note(f"Trials run {self._allocation}, in this process")
-        runner = Runner(store, lambda condition: inputs[condition].train.dataset)
+        runner = Runner(
+            store,
+            lambda condition: inputs[condition].train.dataset,
+            fuses_only_if_faster=self._sweep.file.resources.fuse == "auto",
+        )
         with contextlib.ExitStack() as stack:
             stack.enter_context(using_threads(self._allocation.cpus))
             stack.callback(gc.unfreeze)
             stack.enter_context(scheduler.running(self._allocation))
             self._callback.searching(scheduler.progress())
-            while spec := scheduler.next_spec():
+            while pack := scheduler.next_pack():
                 scheduler.end_late_trials()
-                while scheduler.is_open(spec):
+                while pack := list(filter(scheduler.is_open, pack)):
                     check_lease()
-                    self._advance(runner, scheduler, spec)
+                    self._advance(runner, scheduler, pack)
                     scheduler.tracker.note()
                     self._callback.searching(scheduler.progress())
 
-    def _advance(self, runner: Runner, scheduler: Scheduler, spec: TrialSpec) -> None:
-        scheduler.note_heartbeats([spec.trial])
+    def _advance(self, runner: Runner, scheduler: Scheduler, pack: list[TrialSpec]) -> None:
+        scheduler.note_heartbeats(spec.trial for spec in pack)
         try:
-            with _interrupted_when_late(scheduler, spec):
-                allocation = scheduler.allocation_of(spec)
-                update = runner.advance(spec, allocation, scheduler.seconds_allowed)
+            with _interrupted_when_late(scheduler, pack):
+                allocation = scheduler.allocation_of(pack[0])
+                updates = runner.advance(pack, allocation, scheduler.seconds_allowed)
         except _Late:
             scheduler.end_late_trials()
         else:
-            scheduler.receive(spec, update)
+            scheduler.receive_all(updates)
 
 
 @contextlib.contextmanager
-def _interrupted_when_late(scheduler: Scheduler, spec: TrialSpec) -> Iterator[None]:
+def _interrupted_when_late(scheduler: Scheduler, pack: list[TrialSpec]) -> Iterator[None]:
     """Raise _Late from a timer signal if the trial hangs. On Ray, its worker is killed instead."""
     seen = beats()
 
@@ -85,8 +89,8 @@ def _interrupted_when_late(scheduler: Scheduler, spec: TrialSpec) -> Iterator[No
         nonlocal seen
         is_in_a_debugger = sys.gettrace() is not None
         if seen != (seen := beats()) or is_in_a_debugger:
-            scheduler.note_heartbeats([spec.trial])
-        if not is_in_a_debugger and scheduler.is_late(spec):
+            scheduler.note_heartbeats(spec.trial for spec in pack)
+        if not is_in_a_debugger and all(map(scheduler.is_late, pack)):
             raise _Late
 
     is_main = threading.current_thread() is threading.main_thread()

@@ -14,7 +14,7 @@ import torch
 
 from orchestration.cluster.allocation import Allocation
 from orchestration.cluster.worker_setup import set_up_worker, unusable_gpu
-from orchestration.execution.runner import Runner
+from orchestration.execution.runner import Runner, Updates
 from orchestration.search.spec import TrialSpec, TrialUpdate
 from results.storage.store import WORKERS_OUTAGE_SECONDS, Store
 from training.data.dataset import Dataset
@@ -36,6 +36,7 @@ class TrialContext:
     """One for each condition, in Ray's object store."""
 
     plugins: Plugins
+    fuses_only_if_faster: bool = False
     folder: Path = field(default_factory=Path.cwd)
     """The driver's working folder, to which paths in the settings are relative."""
 
@@ -61,14 +62,21 @@ class RayWorker:
         # As a handle, it would make the coordinator import this actor's class, and with it torch.
         self._actor = pickle.dumps(ray.get_runtime_context().current_actor)
         self._allocation = allocation
-        self._runner = Runner(store, SharedDatasets(context.datasets), group)
-        self._trial: int | None = None
+        self._runner = Runner(
+            store,
+            SharedDatasets(context.datasets),
+            group,
+            fuses_only_if_faster=context.fuses_only_if_faster,
+        )
+        self._trials: list[int] = []
         threading.Thread(target=self._send_heartbeats, daemon=True).start()
 
-    def advance(self, spec: TrialSpec) -> TrialUpdate:
-        self._trial = spec.trial
-        seconds_left = ray.get(self._coordinator.begin_stretch.remote(spec.trial, self._actor))
-        return self._runner.advance(spec, self._allocation, seconds_left)
+    def advance(self, pack: list[TrialSpec]) -> Updates:
+        self._trials = [spec.trial for spec in pack]
+        beginning = self._coordinator.begin_stretch.remote(self._trials, self._actor)
+        seconds_left, closed = ray.get(beginning)
+        still_open = [spec for spec in pack if spec.trial not in closed]
+        return self._runner.advance(still_open, self._allocation, seconds_left)
 
     def _send_heartbeats(self) -> None:
         """An epoch can take hours, so the updates alone cannot show that a trial is alive."""
@@ -76,7 +84,7 @@ class RayWorker:
         while True:
             time.sleep(HEARTBEAT_SECONDS)
             if sent != (sent := beats()):
-                self._coordinator.beat.remote(self._trial)
+                self._coordinator.beat.remote(self._trials)
 
 
 class SharedDatasets:

@@ -99,6 +99,6 @@ def _serve(context: TrialContext, allocation: Allocation, coordinator: Any, name
     ray.get(coordinator.join.remote(name, worker, get_current_placement_group()))
     runner = RayWorker(coordinator, context, allocation, group)
     while (order := ray.get(coordinator.next_order.remote(name, group.rank))) != _EXIT:
-        update = runner.advance(TrialSpec.model_validate_json(order))
+        (update,) = runner.advance([TrialSpec.model_validate_json(order)]).values()
         if group.leads or not update.left_workers_in_step:
             coordinator.reply.remote(name, pickle.dumps(update))

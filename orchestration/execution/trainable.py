@@ -1,6 +1,6 @@
 """The actor that Tune reuses from trial to trial."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from ray import tune
@@ -14,17 +14,28 @@ from orchestration.search.spec import TrialSpec
 if TYPE_CHECKING:
     from orchestration.execution.train_group import TrainGroup
 
-SPEC = "job"
+PACK = "job"
 ALLOCATION = "allocation"
 COORDINATOR = "coordinator"
-UPDATE = "report"
+UPDATES = "report"
+"""Pairs of a trial's number and its update, as Tune would flatten a mapping."""
 
 # Even a sliver of a CPU could starve the group's workers, and the head is never preempted.
 _GROUP_LEADER_BUNDLE = {HEAD: 0.001}
 
 
+def pack_in(config: dict[str, Any]) -> list[TrialSpec]:
+    return list(map(_parsed, config[PACK]))
+
+
+@lru_cache(8192)
+def _parsed(spec: str) -> TrialSpec:
+    """The driver asks for every running trial's at each of Tune's steps."""
+    return TrialSpec.model_validate_json(spec)
+
+
 class TrialActor(tune.Trainable):
-    """Trains a one-worker trial in its own process, and hands a larger one to a Train group.
+    """Trains a pack of one-worker trials in its own process, and hands a larger one to Train.
 
     Tune reuses an actor only for the same resources, so each keeps to one of the two.
     """
@@ -41,9 +52,11 @@ class TrialActor(tune.Trainable):
         return True
 
     def step(self) -> dict[str, Any]:
-        spec = TrialSpec.model_validate_json(self.config[SPEC])
+        lead, *_ = pack = pack_in(self.config)
         if self._allocation.workers == 1:
-            return {UPDATE: gpu_failure(self._allocation) or self._worker.advance(spec)}
+            if failure := gpu_failure(self._allocation):
+                return {UPDATES: [(spec.trial, failure) for spec in pack]}
+            return {UPDATES: list(self._worker.advance(pack).items())}
         from orchestration.execution.train_group import (
             TrainGroup,  # Single workers need no Ray Train.
         )
@@ -51,10 +64,10 @@ class TrialActor(tune.Trainable):
         self._group = self._group or TrainGroup(
             *connect(self.config[COORDINATOR]), self._allocation
         )
-        update = self._group.advance(spec)
+        update = self._group.advance(lead)
         if not update.left_workers_in_step:
             self._group = None
-        return {UPDATE: update}
+        return {UPDATES: [(lead.trial, update)]}
 
     def cleanup(self) -> None:
         if self._group:

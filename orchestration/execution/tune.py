@@ -95,7 +95,12 @@ class TuneExecutor(Executor):
             cluster, allocation = self._joined or self._start_private_ray(stack, inputs)
             stack.enter_context(interruptions.held_back())  # Ray has taken SIGTERM.
             self._warn_of_small_object_stores(cluster, inputs)
-            context = TrialContext(store.location, self._shared(inputs, store), self._sweep.plugins)
+            context = TrialContext(
+                store.location,
+                self._shared(inputs, store),
+                self._sweep.plugins,
+                fuses_only_if_faster=self._sweep.file.resources.fuse == "auto",
+            )
             while scheduler.has_trials_to_start:
                 self._callback.note(f"Trials run {allocation}")
                 try:

@@ -1,4 +1,4 @@
-"""Adapts the Scheduler to Tune's searcher, trial scheduler and callback."""
+"""Adapts the Scheduler to Tune's searcher, trial scheduler and callback. Tune's trial is a pack."""
 
 import contextlib
 import math
@@ -19,10 +19,16 @@ from orchestration.cluster.nodes import Cluster
 from orchestration.environment import variables
 from orchestration.execution.coordinator import open_coordinator
 from orchestration.execution.ray_worker import TrialContext
-from orchestration.execution.trainable import ALLOCATION, COORDINATOR, SPEC, UPDATE, TrialActor
+from orchestration.execution.trainable import (
+    ALLOCATION,
+    COORDINATOR,
+    PACK,
+    UPDATES,
+    TrialActor,
+    pack_in,
+)
 from orchestration.search.errors import describe_error
 from orchestration.search.scheduler import Scheduler
-from orchestration.search.spec import TrialSpec
 from training.errors import SweepFailed
 
 TICK_SECONDS = 0.25
@@ -48,7 +54,7 @@ def run_on_tune(
         stack.enter_context(_own_errors())
         deadline = time.time() + scheduler.seconds_allowed
         coordinator = stack.enter_context(open_coordinator(context, deadline))
-        adapter = _UpdateScheduler(scheduler)
+        adapter = _UpdateScheduler(scheduler, ray.get_actor(coordinator))
         tune.run(
             TrialActor,
             config={COORDINATOR: coordinator},
@@ -79,20 +85,16 @@ def _own_errors() -> Iterator[None]:
         raise
 
 
-def _spec_of(trial: Trial) -> TrialSpec:
-    return TrialSpec.model_validate_json(trial.config[SPEC])
-
-
 class _SpecSearcher(Searcher):
     def __init__(self, scheduler: Scheduler) -> None:
         super().__init__()
         self._scheduler = scheduler
 
     def suggest(self, trial_id: str) -> Any:
-        if spec := self._scheduler.next_spec():
+        if pack := self._scheduler.next_pack():
             return {
-                SPEC: spec.model_dump_json(),
-                ALLOCATION: asdict(self._scheduler.allocation_of(spec)),
+                PACK: [spec.model_dump_json() for spec in pack],
+                ALLOCATION: asdict(self._scheduler.allocation_of(pack[0])),
             }
         return None if self._scheduler.has_trials_to_start else Searcher.FINISHED
 
@@ -101,9 +103,10 @@ class _SpecSearcher(Searcher):
 
 
 class _UpdateScheduler(FIFOScheduler):
-    def __init__(self, scheduler: Scheduler) -> None:
+    def __init__(self, scheduler: Scheduler, coordinator: Any) -> None:
         super().__init__()
         self._scheduler = scheduler
+        self._coordinator = coordinator
         self._controller: Any = None
         self.dying: set[int] = set()
         """Tune would hand a stopped trial's actor to the next, so it must see the death first."""
@@ -112,17 +115,21 @@ class _UpdateScheduler(FIFOScheduler):
         self._controller = tune_controller
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
-        return (
-            self.CONTINUE if self._scheduler.receive(_spec_of(trial), result[UPDATE]) else self.STOP
-        )
+        self._scheduler.receive_all(dict(result[UPDATES]))
+        pack = pack_in(trial.config)
+        closed = [spec.trial for spec in pack if not self._scheduler.is_open(spec)]
+        if len(closed) == len(pack):
+            return self.STOP
+        if closed:
+            ray.get(self._coordinator.close.remote(closed))
+        return self.CONTINUE
 
     def stop_closed_trials(self) -> None:
         """Those that the scheduler has ended without a last update."""
         for trial in list(self._controller.get_live_trials() if self._controller else ()):
-            spec = _spec_of(trial)
-            if not (
-                trial.is_finished() or self._scheduler.is_open(spec) or spec.trial in self.dying
-            ):
+            pack = pack_in(trial.config)
+            is_wanted = any(self._scheduler.is_open(s) or s.trial in self.dying for s in pack)
+            if not trial.is_finished() and not is_wanted:
                 self._controller.stop_trial(trial)
 
 
@@ -162,7 +169,7 @@ class _Ticker(tune.Callback):
     def on_trial_result(
         self, iteration: int, trials: list[Trial], trial: Trial, result: dict[str, Any], **info: Any
     ) -> None:
-        del result[UPDATE]  # Tune would hold every trial's assignments until the end.
+        del result[UPDATES]  # Tune would hold every trial's assignments until the end.
 
     def on_trial_recover(
         self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
@@ -171,5 +178,6 @@ class _Ticker(tune.Callback):
         cause = describe_error(getattr(error, "cause", None) or error or RuntimeError())
         self._cluster.look()
         self._take_heartbeats()  # Taken later, its last one would pass for a restart.
-        self._adapter.dying.discard(_spec_of(trial).trial)
-        self._scheduler.note_death(_spec_of(trial), cause, self._cluster.losses)
+        for spec in pack_in(trial.config):
+            self._adapter.dying.discard(spec.trial)
+            self._scheduler.note_death(spec, cause, self._cluster.losses)

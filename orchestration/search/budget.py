@@ -33,9 +33,8 @@ class BudgetTracker:
     def start(self, trial: int, gpus: float) -> None:
         self._working.setdefault(trial, (time.monotonic(), gpus))
 
-    def add(self, trial: int, seconds: float, gpus: float) -> None:
-        """Count a stretch of a trial's work, and take it that the next begins now."""
-        self.charge(seconds * gpus)
+    def restart(self, trial: int, gpus: float) -> None:
+        """Its last stretch has been charged, and the next begins now."""
         self._working[trial] = (time.monotonic(), gpus)
 
     def unreported(self, trial: int) -> float:

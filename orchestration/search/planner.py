@@ -4,8 +4,9 @@ from collections import Counter
 from dataclasses import replace
 
 from orchestration.inputs.loader import ConditionInput
+from orchestration.search.packs import can_share_a_pass
 from orchestration.search.pruner import Pruner
-from orchestration.search.sampler import Sampler
+from orchestration.search.sampler import Proposal, Sampler
 from orchestration.search.spec import TrialSpec, TrialUpdate
 from orchestration.search.trial_log import TrialLog
 from results.tables.parquet import Row
@@ -73,18 +74,43 @@ class Planner:
         if self._interrupted:
             return self._interrupted.pop(0)
         for condition in sorted(self._sweep.conditions, key=self._searches_begun):
-            is_searching = any(
-                j.role == "search" for j in self._trial_log.specs_of(condition.number)
-            )
             if self._searches_left(condition, has_time):
-                spec = self._search_spec(condition)
-            elif self._repeats_left(condition, has_time) and not is_searching:
+                trial, position = self._trial_log.next_trial, self._searches_begun(condition)
+                sampler, due = self._samplers[condition.number], self._method_due(condition)
+                spec = self._search_spec(condition, sampler.propose(trial, position, due))
+            elif self._repeats_left(condition, has_time) and not self._is_searching(condition):
                 spec = self._repeat_spec(condition)
             else:
                 continue
             self._trial_log.open(spec)
             return spec
         return None
+
+    def beside(self, lead: TrialSpec, *, has_time: bool) -> TrialSpec | None:
+        """A trial that can share a pass with `lead`."""
+        if self._interrupted:
+            fitting = next((s for s in self._interrupted if can_share_a_pass(lead, s)), None)
+            self._interrupted = [spec for spec in self._interrupted if spec is not fitting]
+            return fitting
+        if not (spec := self._new_beside(lead, has_time)):
+            return None
+        self._trial_log.open(spec)
+        if can_share_a_pass(lead, spec):
+            return spec
+        self.put_back(spec)  # It leads the next pack.
+        return None
+
+    def _new_beside(self, lead: TrialSpec, has_time: bool) -> TrialSpec | None:
+        condition = self._sweep.conditions[lead.condition]
+        if self._searches_left(condition, has_time) and lead.role == "search":
+            trial, position = self._trial_log.next_trial, self._searches_begun(condition)
+            proposal = self._samplers[lead.condition].propose_beside(
+                lead, trial, position, self._method_due(condition)
+            )
+            return proposal and self._search_spec(condition, proposal)
+        if self._is_searching(condition) or self._searches_left(condition, has_time):
+            return None
+        return self._repeat_spec(condition) if self._repeats_left(condition, has_time) else None
 
     def put_back(self, spec: TrialSpec) -> None:
         """It was started, but is to be started again."""
@@ -111,6 +137,9 @@ class Planner:
         data = self._inputs[row["condition"]]
         return TrialSpec.of_row(row, space, data.clusters, data.objective.name)
 
+    def _is_searching(self, condition: Condition) -> bool:
+        return any(spec.role == "search" for spec in self._trial_log.specs_of(condition.number))
+
     def _searches_begun(self, condition: Condition) -> int:
         return self._trial_log.searches_of(condition.number).total()
 
@@ -136,11 +165,9 @@ class Planner:
     def _repeats_left(self, condition: Condition, has_time: bool) -> int:
         if not has_time or not self._sweep.file.repeats:
             return 0
-        number = condition.number
-        is_searching = any(spec.role == "search" for spec in self._trial_log.specs_of(number))
-        if is_searching or self._searches_left(condition, has_time):
+        if self._is_searching(condition) or self._searches_left(condition, has_time):
             return self._sweep.file.repeats
-        winner = self._trial_log.winner(number)
+        winner = self._trial_log.winner(condition.number)
         return len(self._unused_repeat_seeds(winner)) if winner else 0
 
     def _unused_repeat_seeds(self, winner: Row) -> list[int]:
@@ -150,10 +177,8 @@ class Planner:
         seeds = (derive_seed(winner["seed"], "repeat", n) for n in range(self._sweep.file.repeats))
         return [seed for seed in seeds if (winner["trial"], seed) not in begun]
 
-    def _search_spec(self, condition: Condition) -> TrialSpec:
+    def _search_spec(self, condition: Condition, proposal: Proposal) -> TrialSpec:
         trial, position = self._trial_log.next_trial, self._searches_begun(condition)
-        due = self._method_due(condition)
-        proposal = self._samplers[condition.number].propose(trial, position, due)
         pruning = self._sweep.file.pruning
         return TrialSpec(
             trial=trial,

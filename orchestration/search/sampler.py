@@ -10,16 +10,17 @@ from typing import Any
 
 import optuna
 from optuna.distributions import BaseDistribution
-from optuna.samplers import RandomSampler
+from optuna.samplers import PartialFixedSampler, RandomSampler
 from optuna.trial import FixedTrial, FrozenTrial, TrialState, create_trial
 
 from orchestration.inputs.loader import ConditionInput
 from orchestration.search.sampling_rules import SAMPLING_RULES
+from orchestration.search.spec import TrialSpec
 from results.tables.parquet import Row
 from search_spaces.distributions import Suggester
 from search_spaces.sweep import Condition
 from training.errors import InputError
-from training.settings import MethodSettings
+from training.settings import MethodSettings, TrainingSettings
 
 MAX_DRAWS = 50
 MAX_REMEMBERED = 200
@@ -72,9 +73,36 @@ class Sampler:
             return Proposal(due, parameters, space.settings(parameters))
         if listed := self._next_listed([due] if due else self._competing):
             return listed
+        return self._drawn(trial, position, due, fixed={})
+
+    def propose_beside(
+        self, lead: TrialSpec, trial: int, position: int, due: str | None
+    ) -> Proposal | None:
+        """As `propose`, but a draw keeps those settings of `lead` that a pack must share.
+
+        None if another method is due, or if no such draw is new.
+        """
+        if due != lead.method and (due or lead.method not in self._competing):
+            return None
+        space, settings = self._condition.spaces[lead.method], lead.recipe.settings
+        assert isinstance(settings, TrainingSettings)
+        if self._pool[lead.method].plan or not space.search:
+            return self.propose(trial, position, due)
+        if listed := self._next_listed([due] if due else self._competing):
+            return listed
+        shared = {name: v for name, v in lead.parameters.items() if settings.binds_a_pack(name)}
+        if not space.holds(shared):
+            return None
+        fixed = {"method": lead.method} | {space.qualified(name): v for name, v in shared.items()}
+        with contextlib.suppress(InputError):
+            proposal = self._drawn(trial, position, due, fixed)
+            return proposal if trial in self._running else None
+        return None
+
+    def _drawn(self, trial: int, position: int, due: str | None, fixed: dict[str, Any]) -> Proposal:
         repeated: Proposal | InputError | None = None
         for attempt in range(MAX_DRAWS):
-            asked = self._ask(position, attempt)
+            asked = self._ask(position, attempt, fixed)
             method, parameters = self._draw(asked, due)
             space = self._condition.spaces[method]
             try:
@@ -164,11 +192,11 @@ class Sampler:
         method = sampler.suggest_categorical("method", methods) if methods[1:] else methods[0]
         return method, self._condition.spaces[method].draw(sampler)
 
-    def _ask(self, position: int, attempt: int) -> optuna.Trial:
+    def _ask(self, position: int, attempt: int, fixed: dict[str, Any]) -> optuna.Trial:
         rule = self._rule
         with _experimental_features():
             sampler = rule.redrawing(position, attempt) if attempt else rule.sampler(position)
-        self._study.sampler = sampler
+            self._study.sampler = PartialFixedSampler(fixed, sampler) if fixed else sampler
         return self._study.ask()
 
 

@@ -1,15 +1,17 @@
 """One run of the search: its running trials, and how each ends."""
 
 import contextlib
+import math
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from orchestration.cluster.allocation import Allocation
 from orchestration.inputs.loader import ConditionInput
 from orchestration.progress import RunningTrial, SearchProgress
 from orchestration.search.budget import BudgetTracker
+from orchestration.search.packs import Packing
 from orchestration.search.planner import Planner
 from orchestration.search.spec import TrialSpec, TrialUpdate
 from orchestration.search.trial_log import TrialLog
@@ -35,15 +37,28 @@ OVERRUN_SHARE = 0.05
 class _OpenTrial:
     spec: TrialSpec
     allocation: Allocation
+    pack: set[int]
+    """The open trials that share its worker, itself among them."""
     update: TrialUpdate = field(default_factory=TrialUpdate)
     heard_at: float | None = None
     """When it last made progress. None while it waits for a worker."""
+
+    @property
+    def gpus(self) -> float:
+        return self.allocation.gpus_per_trial / len(self.pack)
 
 
 class Scheduler:
     """Tracks the open trials: gives out specs, takes updates, and ends what is late or dead."""
 
-    def __init__(self, sweep: Sweep, inputs: list[ConditionInput], trial_log: TrialLog) -> None:
+    def __init__(
+        self,
+        sweep: Sweep,
+        inputs: list[ConditionInput],
+        trial_log: TrialLog,
+        note: Callable[[str], None] = lambda _: None,
+    ) -> None:
+        self._packing = Packing(sweep, inputs, note)
         self._planner = Planner(sweep, inputs, trial_log)
         self._trial_log = trial_log
         self._inputs = inputs
@@ -68,6 +83,7 @@ class Scheduler:
             self.tracker.note(always=True)
             while self._open:
                 self._planner.put_back(self._open.popitem()[1].spec)
+            self._trial_log.flush()
 
     @property
     def seconds_allowed(self) -> float:
@@ -76,7 +92,7 @@ class Scheduler:
 
     @property
     def _seconds_in_budget(self) -> float:
-        gpus = [trial.allocation.gpus_per_trial for trial in self._open.values()]
+        gpus = [trial.gpus for trial in self._open.values()]
         return self.tracker.seconds_left(sum(gpus or [self.allocation.gpus_per_trial]))
 
     @property
@@ -89,8 +105,8 @@ class Scheduler:
 
     @property
     def demand(self) -> tuple[Allocation, int]:
-        """The largest allocation among the open trials, and how many have it."""
-        counts = Counter(trial.allocation for trial in self._open.values())
+        """The largest allocation among the open trials, and how many packs have it."""
+        counts = Counter(t.allocation for n, t in self._open.items() if n == min(t.pack))
         largest = max(counts, key=lambda each: each.gpus, default=self.allocation)
         return largest, counts[largest]
 
@@ -100,21 +116,38 @@ class Scheduler:
     def allocation_of(self, spec: TrialSpec) -> Allocation:
         return self._open[spec.trial].allocation
 
-    def next_spec(self) -> TrialSpec | None:
-        spec = self._planner.next_spec(has_time=self._has_time)
-        if spec:
-            needs_gpu = spec.recipe.settings.needs_gpu
-            allocation = self.allocation if needs_gpu else self.allocation.without_gpus()
-            self._open[spec.trial] = _OpenTrial(spec, allocation)
-        return spec
+    def next_pack(self) -> list[TrialSpec]:
+        """Trials for one worker, which can share a pass. Empty if there is none to start."""
+        if not (lead := self._planner.next_spec(has_time=self._has_time)):
+            return []
+        needs_gpu = lead.recipe.settings.needs_gpu
+        allocation = self.allocation if needs_gpu else self.allocation.without_gpus()
+        specs, size = [lead], self._packing.size_for(lead, allocation)
+        while len(specs) < size and (spec := self._planner.beside(lead, has_time=self._has_time)):
+            specs.append(spec)
+        pack = {spec.trial for spec in specs}
+        self._open |= {spec.trial: _OpenTrial(spec, allocation, pack) for spec in specs}
+        return specs
+
+    def receive_all(self, updates: Mapping[int, TrialUpdate]) -> None:
+        """The best are judged first, since the first few at a rung always pass."""
+
+        def rank(number: int) -> float:
+            return math.inf if (objective := updates[number].objective) is None else -objective
+
+        for number in sorted(updates, key=rank):
+            if trial := self._open.get(number):  # Or it was ended while this was on its way.
+                self.receive(trial.spec, updates[number])
 
     def receive(self, spec: TrialSpec, update: TrialUpdate) -> bool:
         """Record an update, and return whether the trial is to go on."""
         if update.stop_cause:
             raise SweepFailed(update.stop_cause)
-        if (trial := self._open.get(spec.trial)) is None:  # It was ended while this was on its way.
-            return False
-        self.tracker.add(spec.trial, update.stretch_seconds, trial.allocation.gpus_per_trial)
+        trial = self._open[spec.trial]
+        if update.why_alone:
+            self._packing.give_up(spec, update.why_alone)
+        self.tracker.charge(update.stretch_seconds * trial.allocation.gpus_per_trial)
+        self.tracker.restart(spec.trial, trial.gpus)
         self._was_cut_short |= update.out_of_time
         self._trial_log.note(spec, update)
         trial.update, trial.heard_at = update, time.monotonic()
@@ -126,7 +159,7 @@ class Scheduler:
     def note_heartbeats(self, trials: Iterable[int]) -> None:
         for number in self._open.keys() & trials:
             self._open[number].heard_at = time.monotonic()
-            self.tracker.start(number, self._open[number].allocation.gpus_per_trial)
+            self.tracker.start(number, self._open[number].gpus)
 
     def note_death(self, spec: TrialSpec, cause: str, node_losses: Sequence[float]) -> None:
         """A trial whose worker died goes on from its checkpoint, unless it seems to be at fault."""
@@ -148,12 +181,11 @@ class Scheduler:
 
     def end_late_trials(self) -> list[int]:
         """Close those that have stalled or outlived the budget. Return whose workers to kill."""
-        at_work = []
-        for trial in list(self._open.values()):
-            if last_update := self._last_update_if_late(trial):
-                self._close(trial, last_update)
-                at_work += [] if trial.heard_at is None else [trial.spec.trial]
-        return at_work
+        endings = [(trial, self._last_update_if_late(trial)) for trial in self._open.values()]
+        late = [(trial, last_update) for trial, last_update in endings if last_update]
+        for trial, last_update in late:
+            self._close(trial, last_update)
+        return [trial.spec.trial for trial, _ in late if trial.heard_at is not None]
 
     def _last_update_if_late(self, trial: _OpenTrial) -> TrialUpdate | None:
         now, has_answer = time.monotonic(), bool(self._trial_log.winner(trial.spec.condition))
@@ -163,7 +195,7 @@ class Scheduler:
             dropped = TrialUpdate(seconds=trial.update.seconds, out_of_time=True)
             return dropped if has_answer and not self._has_time else None
         silence = now - trial.heard_at
-        seconds = trial.update.seconds + self.tracker.unreported(trial.spec.trial)
+        seconds = trial.update.seconds + self.tracker.unreported(trial.spec.trial) / len(trial.pack)
         stalled = f"Stalled: it made no progress for {silence:.0f} s"
         if silence > 60 * self._budget.stall_minutes:
             error = f"{stalled}. The limit is budget.stall_minutes."
@@ -183,11 +215,12 @@ class Scheduler:
         rows = self._inputs[spec.condition].train.rows
         self._planner.note_finished(self._trial_log.close(spec, update, trial.allocation, rows))
         del self._open[spec.trial]
+        trial.pack.remove(spec.trial)
 
     def progress(self) -> SearchProgress:
         to_start = self._planner.trials_to_start(has_time=self._has_time)
         running = [
-            RunningTrial(number, trial.update.progress, _latest_objective(trial.update))
+            RunningTrial(number, trial.update.progress, trial.update.objective)
             for number, trial in self._open.items()
         ]
         total = len(self._trial_log.rows) + len(running) + to_start
@@ -207,7 +240,3 @@ class Scheduler:
         work = usual * (to_start + sum(1 - update.progress for update in updates))
         width = max(1, min(self.allocation.concurrent, to_start + len(updates)))
         return max(0.0, min(work / width, self.seconds_allowed))
-
-
-def _latest_objective(update: TrialUpdate) -> float | None:
-    return next((row["objective"] for row in reversed(update.history) if "objective" in row), None)

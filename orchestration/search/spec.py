@@ -82,6 +82,14 @@ class TrialUpdate:
     left_workers_in_step: bool = True
     """False after an error that may have struck only some of the workers."""
 
+    why_alone: str | None = None
+    """Given if it was sent in a pack that could not be fused."""
+
+    @property
+    def objective(self) -> float | None:
+        """The latest."""
+        return next((row["objective"] for row in self.history[::-1] if "objective" in row), None)
+
     @property
     def is_last(self) -> bool:
         return self.progress == 1 or self.out_of_time or self.error is not None

@@ -1,18 +1,22 @@
 """Writes trials to the store, in an order that a kill at any moment cannot spoil.
 
 A trial's row in `trials` is written last and is what makes it finished. Until then its spec is
-under `running/`, and everything else about it may be written again.
+under `running/`, and everything else about it may be written again. For a bucket the
+writes go on in the background, so after a kill a trial that had just ended is still running.
 """
 
 import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
+import pyarrow as pa
 
 from orchestration.cluster.allocation import Allocation
 from orchestration.search.spec import TrialSpec, TrialUpdate
 from results.storage import layout
+from results.storage.background import BackgroundWrites, Writes
 from results.storage.manifest import Manifest
 from results.storage.store import Store
 from results.tables.parquet import Row, Tables
@@ -38,6 +42,7 @@ class TrialLog:
     def __init__(self, store: Store, manifest: Manifest, members: int = 1) -> None:
         self.store = store
         self.tables = Tables(store)
+        self._writes = Writes() if store.is_local else BackgroundWrites()
         self._manifest = manifest
         self._members = members
         self.rows: list[Row] = []
@@ -54,6 +59,7 @@ class TrialLog:
                 self._clear_away(spec)
             else:
                 self.unfinished[spec.trial] = spec
+        self.flush()
 
     @property
     def next_trial(self) -> int:
@@ -93,13 +99,22 @@ class TrialLog:
         return histories
 
     def open(self, spec: TrialSpec) -> None:
-        self.store.write_json(layout.running_file(spec.trial), spec.model_dump())
+        file = layout.running_file(spec.trial)
+        self._writes.submit(spec.trial, partial(self.store.write_json, file, spec.model_dump()))
         self.unfinished[spec.trial] = spec
 
     def note(self, spec: TrialSpec, update: TrialUpdate) -> None:
         shared = {**self.shared_columns(spec.condition), "trial": spec.trial}
-        epochs = self.tables.from_rows("epochs", [shared | row for row in update.history])
-        self.tables.write_trial("epochs", spec.trial, epochs)
+
+        def write() -> None:
+            epochs = self.tables.from_rows("epochs", [shared | row for row in update.history])
+            self.tables.write_trial("epochs", spec.trial, epochs)
+
+        self._writes.submit(spec.trial, write, is_interim=True)
+
+    def flush(self) -> None:
+        """Wait until the store has all that has been recorded."""
+        self._writes.flush()
 
     def close(
         self, spec: TrialSpec, update: TrialUpdate, allocation: Allocation, rows: np.ndarray
@@ -109,13 +124,16 @@ class TrialLog:
         if update.assignments is not None and update.error is None:
             columns = {"row": rows, "cluster": update.assignments}
             assignments = self.tables.from_columns("assignments", columns, shared)
-            self.tables.write_trial("assignments", spec.trial, assignments)
+            self._write("assignments", spec.trial, assignments)
         table = self.tables.from_rows("trials", [shared | _trial_row(spec, update, allocation)])
-        self.tables.write_trial("trials", spec.trial, table)
+        self._write("trials", spec.trial, table)
         self._add(table.to_pylist()[0], may_have_weights=True)
         del self.unfinished[spec.trial]
         self._clear_away(spec)
         return self.rows[-1]
+
+    def _write(self, table: str, trial: int, rows: pa.Table) -> None:
+        self._writes.submit(trial, partial(self.tables.write_trial, table, trial, rows))
 
     def _add(self, row: Row, *, may_have_weights: bool) -> None:
         self.rows.append(row)
@@ -130,15 +148,18 @@ class TrialLog:
             trials.with_weights.append(row)
 
     def _clear_away(self, spec: TrialSpec) -> None:
-        self.store.delete(layout.checkpoint_file(spec.trial))
+        def delete(file: str) -> None:
+            self._writes.submit(spec.trial, partial(self.store.delete, file))
+
+        delete(layout.checkpoint_file(spec.trial))
         trials = self._conditions[spec.condition]
         best = [row["trial"] for row in trials.leaders]
         scores_all = self._manifest.conditions[spec.condition].has_spread
         for row in [] if scores_all else list(trials.with_weights):
             if row["trial"] not in best and row["repeat_of"] not in best[:1]:
-                self.store.delete(layout.weights_file(row["trial"]))
+                delete(layout.weights_file(row["trial"]))
                 trials.with_weights.remove(row)
-        self.store.delete(layout.running_file(spec.trial))
+        delete(layout.running_file(spec.trial))
 
 
 def _trial_row(spec: TrialSpec, update: TrialUpdate, allocation: Allocation) -> Row:

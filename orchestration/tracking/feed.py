@@ -104,6 +104,7 @@ class _Feed(threading.Thread):
         log = self._log
         running = {n: spec.model_dump() for n, spec in log.unfinished.copy().items()}
         rows = {row["trial"]: row for row in log.rows[:]}
+        log.flush()
         trials = sorted({*running, *rows} - sent.ended)
         epochs = defaultdict(list)
         for row in log.tables.read("epochs", trials).to_pylist() if trials else ():

@@ -13,11 +13,13 @@ import consweep
 from orchestration.search.scheduler import Scheduler
 from training.data.dataset import Dataset
 from training.loop.device_data import DeviceData
+from training.loop.distributed import WorkerGroup
+from training.loop.pack import train_together
 
 from pretend_gpu.memory import DEVICE, card
 from pretrained_models import RESNET
 from support import ROOT, blobs, command, run_here, tiny_sweep
-from trials import ASSIGNING, UNTRAINED, noise_images, tiny_settings
+from trials import ASSIGNING, UNTRAINED, new_trial, noise_images, on_cpu, tiny_settings
 
 
 def whole_sweep():
@@ -52,6 +54,7 @@ def whole_sweep():
 
 def memory_and_methods():
     _every_method_trains_on_the_card()
+    _a_pack_takes_a_quarter_of_the_operations()
     card.capacity = card.used + 2**26
     _a_shared_card_holds_only_its_share_of_data()
     _lack_of_memory_fails_one_trial()
@@ -63,6 +66,29 @@ def _every_method_trains_on_the_card():
     trials = run_here(sweep, data=x, labels=labels, trials=1, out="all").trials
     assert set(trials["state"]) == {"complete"}, trials["error"].dropna().tolist()
     assert set(trials.query("device == 'cpu'")["method"]) == set(UNTRAINED)
+
+
+def _a_pack_takes_a_quarter_of_the_operations():
+    data = DeviceData(on_cpu(*blobs(512)).dataset, DEVICE)
+    usual = {"group": WorkerGroup(device=DEVICE), "epochs": 9, "eval_every": 9}
+    pack = [new_trial(data, seed=n, w_cluster=1 + n / 8, **usual) for n in range(8)]
+    train_together(pack, 0)
+    for trial in pack:
+        trial.advance(0)
+
+    def kernels(work):
+        card.operations.clear(), card.waits.clear()
+        work()
+        return sum(n for name, n in card.operations.items() if not name.startswith("empty"))
+
+    alone = kernels(lambda: [trial.advance(0) for trial in pack]) / len(pack)
+    assert kernels(lambda: train_together(pack, 0)) / len(pack) < alone / 4
+    assert card.waits.total() <= len(pack) + 1  # The order of each trial's rows, and the losses.
+
+    trials = run_here(tiny_sweep(), data=blobs()[0], trials=4, out="packs").trials
+    assert set(trials["device"]) == {"gpu"}
+    assert trials["error"].isna().all()
+    assert trials["seconds"][0] == trials["seconds"][1]
 
 
 def _a_shared_card_holds_only_its_share_of_data():

@@ -19,14 +19,19 @@ from support import blobs, tiny_sweep
 from trials import loaded
 
 
-def opened(gpus=0, **keys):
-    sweep = load_sweep(tiny_sweep(**keys))
+def opened(gpus=0, fuse=1, **keys):
+    sweep = load_sweep(tiny_sweep(**keys), {"resources.fuse": fuse})
     inputs = loaded(sweep, blobs()[0])
     with closing(Output("out")) as output:
         output.claim(sweep, inputs)
         scheduler = Scheduler(sweep, *output.establish(sweep, inputs, print))
     scheduler.allocation = Allocation(1, 1, gpus, 1)
     return scheduler
+
+
+def next_spec(search):
+    (spec,) = search.next_pack() or [None]
+    return spec
 
 
 def update(objective, epochs=8, **more):
@@ -42,13 +47,13 @@ def finish(search, spec, last_update):
 
 def test_a_resumed_trial_is_not_judged_again_where_it_has_passed():
     search = opened(budget={"trials": 5})
-    first = search.next_spec()
+    first = next_spec(search)
     assert search.receive(first, update(0.1, epochs=5))
     for _ in range(4):
-        finish(search, search.next_spec(), update(0.9))
+        finish(search, next_spec(search), update(0.9))
 
     resumed = opened(budget={"trials": 5})
-    assert resumed.next_spec() == first
+    assert next_spec(resumed) == first
     assert resumed.receive(first, update(0.1, epochs=6))
 
 
@@ -57,25 +62,25 @@ def test_only_the_best_trials_keep_their_weights_also_across_a_resume():
     for objectives in ([0.9, 0.1, 0.5, 0.2], [0.3, 0.8, 0.4]):
         search = opened(budget={"trials": 9}, pruning=False)
         for objective in objectives:
-            finish(search, search.next_spec(), update(objective))
+            finish(search, next_spec(search), update(objective))
     assert set(store.sizes(layout.WEIGHTS)) == set(map(layout.weights_file, (0, 2, 5)))
 
 
 def test_a_repeat_that_ran_out_of_time_is_run_again():
     search = opened(budget={"trials": 1}, repeats=2)
-    finish(search, search.next_spec(), update(0.5))
-    cut, whole = search.next_spec(), search.next_spec()
+    finish(search, next_spec(search), update(0.5))
+    cut, whole = next_spec(search), next_spec(search)
     search.receive(cut, update(0.5, epochs=3, out_of_time=True))
     finish(search, whole, update(0.5))
 
     resumed = opened(budget={"trials": 1}, repeats=2)
-    assert resumed.next_spec().seed == cut.seed
-    assert resumed.next_spec() is None
+    assert next_spec(resumed).seed == cut.seed
+    assert next_spec(resumed) is None
 
 
 def test_only_deaths_that_no_lost_node_explains_fail_a_trial():
     search = opened()
-    preempted, crashing = search.next_spec(), search.next_spec()
+    preempted, crashing = next_spec(search), next_spec(search)
     for _ in range(5):
         search.note_death(preempted, "", node_losses=[time.monotonic()])
     assert search.is_open(preempted)
@@ -87,7 +92,7 @@ def test_only_deaths_that_no_lost_node_explains_fail_a_trial():
 def test_gpu_hours_count_work_that_was_lost_and_not_the_wait_for_a_node():
     budget = {"trials": 9, "gpu_hours": 1}
     search = opened(gpus=0.5, budget=budget)
-    spec = search.next_spec()
+    spec = next_spec(search)
     assert search.seconds_allowed == 7200
     search.receive(spec, update(0.5, epochs=2, seconds=1800, stretch_seconds=1800))
     search.note_death(spec, "", node_losses=[time.monotonic()])
@@ -96,14 +101,26 @@ def test_gpu_hours_count_work_that_was_lost_and_not_the_wait_for_a_node():
     assert Overview.read(Store("out")).gpu_seconds == pytest.approx(2700, rel=0.05)
 
     resumed = opened(gpus=0.5, budget=budget)
-    resumed.next_spec(), resumed.next_spec()
+    next_spec(resumed), next_spec(resumed)
     assert resumed.seconds_allowed == pytest.approx(900, rel=0.1)
+
+
+def test_a_gpu_gets_packs_unasked_and_is_charged_once_for_each():
+    search = opened(gpus=1, fuse="auto", budget={"trials": 24, "gpu_hours": 1})
+    pack = search.next_pack()
+    assert len(pack) == 8
+    assert search.demand[1] == 1
+    assert search.seconds_allowed == pytest.approx(3600)
+    search.receive_all({s.trial: update(s.trial, epochs=4, stretch_seconds=100) for s in pack})
+    assert [spec.trial for spec in pack if search.is_open(spec)] == [5, 6, 7]
+    search.receive_all({s.trial: update(s.trial, epochs=5) for s in pack})
+    assert search.seconds_allowed == pytest.approx(2800, rel=0.01)
 
 
 def test_a_spent_budget_drops_the_waiting_trials_once_there_is_an_answer():
     budget = {"trials": 9, "gpu_hours": 1}
     search = opened(gpus=1, budget=budget)
-    first, waiting = search.next_spec(), search.next_spec()
+    first, waiting = next_spec(search), next_spec(search)
     search.receive(first, update(0.5, epochs=2, stretch_seconds=3600))
     search.end_late_trials()
     assert search.is_open(waiting)
@@ -114,7 +131,7 @@ def test_a_spent_budget_drops_the_waiting_trials_once_there_is_an_answer():
     assert not search.has_trials_to_start
     leaders = Overview.read(Store("out")).conditions[0].leaderboard
     assert [row["trial"] for row in leaders] == [first.trial]
-    assert opened(gpus=1, budget=budget | {"gpu_hours": 2}).next_spec().trial == 2
+    assert next_spec(opened(gpus=1, budget=budget | {"gpu_hours": 2})).trial == 2
 
 
 def test_conditions_that_rescale_the_same_data_share_one_copy():
@@ -140,7 +157,7 @@ def last_row():
 
 def test_a_trial_that_makes_no_progress_is_ended_and_a_slow_one_is_not(clock):
     search = opened(budget={"trials": 3, "stall_minutes": 2})
-    slow, waiting, hung = (search.next_spec() for _ in range(3))
+    slow, waiting, hung = (next_spec(search) for _ in range(3))
     search.note_heartbeats([hung.trial])
     for _ in range(2):
         assert search.end_late_trials() == []
@@ -154,7 +171,7 @@ def test_a_trial_that_makes_no_progress_is_ended_and_a_slow_one_is_not(clock):
 
 def test_a_trial_that_hangs_before_its_first_update_spends_the_gpu_budget(clock):
     search = opened(gpus=1, budget={"trials": 3, "gpu_hours": 0.1})
-    hung = search.next_spec()
+    hung = next_spec(search)
     search.note_heartbeats([hung.trial])
     clock(350)
     assert search.end_late_trials() == []
@@ -166,7 +183,7 @@ def test_a_trial_that_hangs_before_its_first_update_spends_the_gpu_budget(clock)
 
 def test_a_long_epoch_outlives_the_budget_only_while_there_is_no_answer(clock):
     search = opened(budget={"trials": 3, "minutes": 1})
-    first, second = search.next_spec(), search.next_spec()
+    first, second = next_spec(search), next_spec(search)
     for _ in range(5):
         clock(50)
         search.note_heartbeats([first.trial, second.trial])
@@ -179,7 +196,7 @@ def test_a_long_epoch_outlives_the_budget_only_while_there_is_no_answer(clock):
 def test_a_method_that_only_fits_is_neither_given_nor_charged_a_gpu():
     methods = {"kmeans": {"trials": 1}, "concurl": {}}
     search = opened(gpus=1, methods=methods, budget={"trials": 2, "gpu_hours": 1})
-    fitted, trained = search.next_spec(), search.next_spec()
+    fitted, trained = next_spec(search), next_spec(search)
     assert [search.allocation_of(spec).gpus for spec in (fitted, trained)] == [0, 1]
     finish(search, fitted, update(0.5, seconds=3000, stretch_seconds=3000))
     assert last_row()["device"] == "cpu"

@@ -1,0 +1,81 @@
+"""Decides how many trials share one pass, and which can."""
+
+from collections.abc import Callable, Iterator
+
+from orchestration.cluster.allocation import Allocation
+from orchestration.inputs.loader import ConditionInput
+from orchestration.search.spec import TrialSpec
+from search_spaces.sweep import Sweep
+from training.plugins import is_reference
+from training.settings import TrainingSettings
+
+MAX_AUTO_SIZE = 8
+LEAST_ROUNDS = 2
+"""Of packs, so that the sampler has results to learn from."""
+
+SMALL_ENCODERS = ("mlp", "small_cnn")
+
+
+class Packing:
+    def __init__(
+        self, sweep: Sweep, inputs: list[ConditionInput], note: Callable[[str], None]
+    ) -> None:
+        self._sweep = sweep
+        self._inputs = inputs
+        self._note = note
+        self._alone: set[tuple[int, str]] = set()
+        self._said: set[str] = set()
+
+    def size_for(self, lead: TrialSpec, allocation: Allocation) -> int:
+        settings, size = lead.recipe.settings, self._wanted_size(lead, allocation)
+        trains = isinstance(settings, TrainingSettings)
+        if size == 1 or not trains or (lead.condition, lead.method) in self._alone:
+            return 1
+        if obstacle := next(self._obstacles(lead, allocation), None):
+            self._say(f"Trials of {lead.method} run alone: {obstacle}.")
+            return 1
+        self._say(f"Up to {size} trials of {lead.method} share one pass.")
+        return size
+
+    def give_up(self, spec: TrialSpec, cause: str) -> None:
+        if (spec.condition, spec.method) not in self._alone:
+            self._alone.add((spec.condition, spec.method))
+            self._say(f"Trials of {spec.method} run alone: {cause}.")
+
+    def _wanted_size(self, lead: TrialSpec, allocation: Allocation) -> int:
+        if (fuse := self._sweep.file.resources.fuse) != "auto":
+            return fuse
+        if not allocation.gpus:  # A CPU's time goes to arithmetic, which fusing does not save.
+            return 1
+        conditions = self._sweep.conditions
+        for_each_device = sum(each.trials for each in conditions) // allocation.concurrent
+        in_turn = min(conditions[lead.condition].trials, for_each_device)
+        return max(1, min(MAX_AUTO_SIZE, in_turn // LEAST_ROUNDS))
+
+    def _obstacles(self, lead: TrialSpec, allocation: Allocation) -> Iterator[str]:
+        settings, kind = lead.recipe.settings, self._inputs[lead.condition].train.dataset.kind
+        if allocation.workers > 1:
+            yield "each has several workers"
+        if lead.settings.get("compile"):
+            yield "they are compiled"
+        if self._sweep.file.resources.fuse != "auto":
+            return
+        if is_reference(lead.implementation):
+            yield "a plug-in is fused only if resources.fuse is a number"
+        if (encoder := settings.encoder_for(kind)) not in SMALL_ENCODERS:
+            yield f"{encoder} is fused only if resources.fuse is a number"
+
+    def _say(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self._note(text)
+
+
+def can_share_a_pass(one: TrialSpec, other: TrialSpec) -> bool:
+    def shape(spec: TrialSpec) -> object:
+        settings = spec.recipe.settings
+        assert isinstance(settings, TrainingSettings)
+        return spec.milestones, settings.pack_shape
+
+    is_alike = (one.condition, one.method) == (other.condition, other.method)
+    return is_alike and shape(one) == shape(other)
