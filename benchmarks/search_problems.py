@@ -35,8 +35,12 @@ class SearchProblem:
     def curves_file(self) -> Path:
         return HERE / "curves" / f"{self.method}-{'held-out' if self.is_held_out else 'tuning'}.csv"
 
+    @property
+    def space_file(self) -> Path:
+        return HERE / "spaces" / f"{self.method}.yaml"
+
     def sweep(self, **changes: object) -> Sweep:
-        return load_sweep(HERE / "spaces" / f"{self.method}.yaml", self.overrides | changes)
+        return load_sweep(self.space_file, self.overrides | changes)
 
     @property
     def overrides(self) -> dict[str, object]:

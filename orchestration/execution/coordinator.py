@@ -52,7 +52,7 @@ class Coordinator:
         self._deadline = deadline
 
     async def begin_stretch(self, pack: list[int], worker: bytes) -> tuple[float, set[int]]:
-        """Return the seconds left by the driver's clock, as others may differ, and who has ended."""
+        """Return the seconds left, by the driver's clock, and the trials that have ended."""
         self._workers |= dict.fromkeys(pack, worker)
         self._beating.update(pack)
         return self._deadline - time.time(), self._closed.intersection(pack)

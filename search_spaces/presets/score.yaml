@@ -22,7 +22,11 @@ methods:
       logit_adjustment: {uniform: [0.75, 1.5]}    # 1 treats all classes as equally likely
       learning_rate: {log: [2e-3, 1e-2]}
     first:                        # tried before any draw: the default loss, and none
-      - {loss: fl_anchor, w_representation: 0.1, temperature: 0.7, logit_adjustment: 1, learning_rate: 4e-3}
+      - loss: fl_anchor
+        w_representation: 0.1
+        temperature: 0.7
+        logit_adjustment: 1
+        learning_rate: 4e-3
       - {loss: cross_entropy, logit_adjustment: 1, learning_rate: 4e-3}
 
 objective: auto                   # balanced_acc
