@@ -27,7 +27,7 @@ from results.tables.differences import as_latex, difference_table, differences
 from results.tables.overview import Overview, condition_name, failure_reasons
 from search_spaces.defaults import Defaults
 from search_spaces.sweep import Condition, Sweep
-from training.errors import SweepFailed
+from training.errors import InputError, SweepFailed
 
 LoadSweep = Callable[[Defaults | None], Sweep]
 """Takes the defaults of the stored sweep, if one is resumed."""
@@ -46,8 +46,11 @@ def run_sweep(
         sweep = output.sweep_to_run(load_sweep)
         check_data_is_at_hand(sweep, given)
         with open_executor(address, sweep, callback) as executor:
-            inputs = load_inputs(sweep, given, output.stored, executor.features, callback)
-            if output.holds_other_data(sweep, inputs):
+            inputs = []
+            # A sweep that is only guessed to be this one may read files by older rules.
+            with contextlib.suppress(*[InputError] if output.is_guess else ()):
+                inputs = load_inputs(sweep, given, output.stored, executor.features, callback)
+            if not inputs or output.holds_other_data(sweep, inputs):
                 sweep = load_sweep(None)
                 inputs = load_inputs(sweep, given, None, executor.features, callback)
             store = output.claim(sweep, inputs)

@@ -62,10 +62,14 @@ class Output:
                     return then
         return today
 
+    @property
+    def is_guess(self) -> bool:
+        """Whether `stored` was found under runs/ by its settings alone."""
+        return self.stored is not None and self._store is None
+
     def holds_other_data(self, sweep: Sweep, inputs: Sequence[ConditionInput]) -> bool:
         """Whether what was found under runs/ is not this sweep after all."""
-        is_guess = self.stored is not None and self._store is None
-        return is_guess and not _default_store(sweep, inputs).exists(layout.MANIFEST)
+        return self.is_guess and not _default_store(sweep, inputs).exists(layout.MANIFEST)
 
     def claim(self, sweep: Sweep, inputs: Sequence[ConditionInput]) -> Store:
         self._store = self._store or _default_store(sweep, inputs)

@@ -42,8 +42,8 @@ class Coordinator:
         self._workers: dict[int, bytes] = {}
         """One pickled actor of each trial. A group is disbanded when any of its workers dies."""
         self._beating: set[int] = set()
-        self._closed: set[int] = set()
-        """Trials that have ended while others of their pack go on."""
+        self._narrowed: dict[int, list[int]] = {}
+        """The trials to train, of a pack that is no longer whole. By the pack's first trial."""
 
     async def context(self) -> list[ray.ObjectRef]:
         return self._context
@@ -51,14 +51,15 @@ class Coordinator:
     async def set_deadline(self, deadline: float) -> None:
         self._deadline = deadline
 
-    async def begin_stretch(self, pack: list[int], worker: bytes) -> tuple[float, set[int]]:
-        """Return the seconds left, by the driver's clock, and the trials that have ended."""
-        self._workers |= dict.fromkeys(pack, worker)
-        self._beating.update(pack)
-        return self._deadline - time.time(), self._closed.intersection(pack)
+    async def begin_stretch(self, pack: list[int], worker: bytes) -> tuple[float, list[int]]:
+        """Return the seconds left, by the driver's clock, and the trials to train."""
+        trials = self._narrowed.get(pack[0], pack)
+        self._workers |= dict.fromkeys(trials, worker)
+        self._beating.update(trials)
+        return self._deadline - time.time(), trials
 
-    async def close(self, trials: list[int]) -> None:
-        self._closed.update(trials)
+    async def narrow(self, first: int, trials: list[int]) -> None:
+        self._narrowed[first] = trials
 
     async def beat(self, pack: list[int]) -> None:
         self._beating.update(pack)

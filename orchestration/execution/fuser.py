@@ -33,10 +33,10 @@ class Fuser:
         return True
 
     def _passes(self, trials: Sequence[Trial]) -> list[list[Trial]]:
-        """After a restart, some may have come further than others."""
-        by_epoch: dict[int, list[list[Trial]]] = defaultdict(lambda: [[]])
+        """Some may have come further before a restart, and a plug-in's stages may differ."""
+        by_epoch: dict[object, list[list[Trial]]] = defaultdict(lambda: [[]])
         for trial in (trial for trial in trials if not trial.is_ahead and not trial.finished):
-            passes = by_epoch[len(trial.history)]
+            passes = by_epoch[len(trial.history), *trial.schedule()]
             if len(passes[-1]) >= self._most:
                 passes.append([])
             passes[-1].append(trial)

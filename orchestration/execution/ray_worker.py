@@ -72,11 +72,10 @@ class RayWorker:
         threading.Thread(target=self._send_heartbeats, daemon=True).start()
 
     def advance(self, pack: list[TrialSpec]) -> Updates:
-        self._trials = [spec.trial for spec in pack]
-        beginning = self._coordinator.begin_stretch.remote(self._trials, self._actor)
-        seconds_left, closed = ray.get(beginning)
-        still_open = [spec for spec in pack if spec.trial not in closed]
-        return self._runner.advance(still_open, self._allocation, seconds_left)
+        beginning = self._coordinator.begin_stretch.remote([s.trial for s in pack], self._actor)
+        seconds_left, self._trials = ray.get(beginning)
+        wanted = [spec for spec in pack if spec.trial in self._trials]
+        return self._runner.advance(wanted, self._allocation, seconds_left)
 
     def _send_heartbeats(self) -> None:
         """An epoch can take hours, so the updates alone cannot show that a trial is alive."""

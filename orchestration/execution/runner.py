@@ -60,14 +60,12 @@ class Runner:
         group, deadline = self._group or WorkerGroup(device=device), began + seconds_left
         self._hold(specs, group, began)
         with self._writing_checkpoints():
-            is_sound = False
-            while not is_sound:
-                self._restore(dataset, group.device, allocation.gpus)
-                trials = [each.trial for each in self._unreported if isinstance(each.trial, Trial)]
-                is_sound = self._fuser.train(trials, min(UPDATE_SECONDS, self._spare(deadline)))
-                for running in () if is_sound else self._unreported:
+            self._restore(dataset, group.device, allocation.gpus)
+            while not self._train_fused(deadline):
+                for running in self._unreported:
                     running.trial = None
-                del trials
+                self._free_memory()
+                self._restore(dataset, group.device, allocation.gpus)
             self._advance_each(deadline)
         is_late = self._spare(deadline) <= 0
         for running in self._unreported:
@@ -128,6 +126,10 @@ class Runner:
                     self._data = None  # Free the card before more is copied to it.
                     self._data = DeviceData(dataset, device, card_share)
                 running.restore(self._data)
+
+    def _train_fused(self, deadline: float) -> bool:
+        trials = [each.trial for each in self._unreported if isinstance(each.trial, Trial)]
+        return self._fuser.train(trials, min(UPDATE_SECONDS, self._spare(deadline)))
 
     def _advance_each(self, deadline: float) -> None:
         """Those that were fused need only be scored. The others train by themselves."""

@@ -56,7 +56,8 @@ class RunningTrial:
         trial = self.trial
         assert trial is not None
         out_of_time = not trial.finished and self._group.leader_says(is_late)
-        if out_of_time and isinstance(trial, Trial):
+        is_scored = self._group.size == 1 and "objective" in trial.history[-1]
+        if out_of_time and isinstance(trial, Trial) and (trial.is_ahead or not is_scored):
             trial.evaluate()
         if (trial.finished or out_of_time) and self._group.leads:
             weights = {name: t.cpu().contiguous() for name, t in trial.method.state_dict().items()}

@@ -116,13 +116,15 @@ class _UpdateScheduler(FIFOScheduler):
 
     def on_trial_result(self, tune_controller: Any, trial: Trial, result: dict[str, Any]) -> str:
         self._scheduler.receive_all(dict(result[UPDATES]))
+        return self.CONTINUE if self.narrow(trial) else self.STOP
+
+    def narrow(self, trial: Trial) -> bool:
+        """Tell the pack's worker which of its trials to train. Return whether there are any."""
         pack = pack_in(trial.config)
-        closed = [spec.trial for spec in pack if not self._scheduler.is_open(spec)]
-        if len(closed) == len(pack):
-            return self.STOP
-        if closed:
-            ray.get(self._coordinator.close.remote(closed))
-        return self.CONTINUE
+        wanted = [spec.trial for spec in self._scheduler.to_train(pack)]
+        if 0 < len(wanted) < len(pack):
+            ray.get(self._coordinator.narrow.remote(pack[0].trial, wanted))
+        return bool(wanted)
 
     def stop_closed_trials(self) -> None:
         """Those that the scheduler has ended without a last update."""
@@ -178,6 +180,8 @@ class _Ticker(tune.Callback):
         cause = describe_error(getattr(error, "cause", None) or error or RuntimeError())
         self._cluster.look()
         self._take_heartbeats()  # Taken later, its last one would pass for a restart.
-        for spec in pack_in(trial.config):
-            self._adapter.dying.discard(spec.trial)
+        pack = pack_in(trial.config)
+        self._adapter.dying -= {spec.trial for spec in pack}
+        for spec in self._scheduler.to_train(pack):
             self._scheduler.note_death(spec, cause, self._cluster.losses)
+        self._adapter.narrow(trial)

@@ -65,7 +65,8 @@ def _in_one_spelling(hints: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _from_file(given: str, source: Source, encoding: str) -> pa.ChunkedArray:
-    path, options = Path(on_this_machine(given)).expanduser(), ReadOptions(encoding=encoding)
+    path = Path(on_this_machine(given)).expanduser()
+    options = ReadOptions.model_validate({"encoding": encoding, "rules": source.rules})
     if not exists(path) or path.is_dir():
         raise InputError(f"hints: '{given}' is not a file, and not a column of {source.name}.")
     if suffix_of(path) in TABLE_SUFFIXES:

@@ -1,11 +1,16 @@
 """Decides how many trials share one pass, and which can."""
 
+import math
 from collections.abc import Callable, Iterator
+
+import numpy as np
 
 from orchestration.cluster.allocation import Allocation
 from orchestration.inputs.loader import ConditionInput
 from orchestration.search.spec import TrialSpec
 from search_spaces.sweep import Sweep
+from training.methods import method_class
+from training.methods.base import Method
 from training.plugins import is_reference
 from training.settings import TrainingSettings
 
@@ -27,9 +32,10 @@ class Packing:
         self._said: set[str] = set()
 
     def size_for(self, lead: TrialSpec, allocation: Allocation) -> int:
-        settings, size = lead.recipe.settings, self._wanted_size(lead, allocation)
-        trains = isinstance(settings, TrainingSettings)
-        if size == 1 or not trains or (lead.condition, lead.method) in self._alone:
+        trains = issubclass(method_class(lead.implementation), Method)
+        if not trains or (lead.condition, lead.method) in self._alone:
+            return 1
+        if (size := self._wanted_size(lead, allocation)) == 1:
             return 1
         if obstacle := next(self._obstacles(lead, allocation), None):
             self._say(f"Trials of {lead.method} run alone: {obstacle}.")
@@ -50,12 +56,28 @@ class Packing:
         conditions = self._sweep.conditions
         for_each_device = sum(each.trials for each in conditions) // allocation.concurrent
         in_turn = min(conditions[lead.condition].trials, for_each_device)
-        return max(1, min(MAX_AUTO_SIZE, in_turn // LEAST_ROUNDS))
+        for_each_shape = conditions[lead.condition].trials // self._shapes(lead)
+        return max(1, min(MAX_AUTO_SIZE, in_turn // LEAST_ROUNDS, for_each_shape))
+
+    def _shapes(self, lead: TrialSpec) -> int:
+        """A pack has one, so the search needs about so many packs to see them all."""
+        pool, settings = self._inputs[lead.condition].pool, lead.recipe.settings
+        assert isinstance(settings, TrainingSettings)
+        space = next(space for space in pool if space.method == lead.method)
+        counts = [
+            len(options.choice) if options.choice else int(np.ptp(options.extremes)) + 1
+            for name, options in space.search.items()
+            if settings.binds_a_pack(name) and space.type_of(name) is not float
+        ]
+        competing = 1 if space.quota else sum(each.quota is None for each in pool)
+        return competing * math.prod(counts) if lead.role == "search" else 1
 
     def _obstacles(self, lead: TrialSpec, allocation: Allocation) -> Iterator[str]:
         settings, kind = lead.recipe.settings, self._inputs[lead.condition].train.dataset.kind
         if allocation.workers > 1:
             yield "each has several workers"
+        if not getattr(method_class(lead.implementation), "can_be_fused", False):
+            yield "the method's steps cannot be fused"
         if lead.settings.get("compile"):
             yield "they are compiled"
         if self._sweep.file.resources.fuse != "auto":

@@ -116,6 +116,10 @@ class Planner:
         """It was started, but is to be started again."""
         self._interrupted.append(spec)
 
+    def observe(self, spec: TrialSpec, update: TrialUpdate) -> None:
+        if self._pruner and spec.role == "search":
+            self._pruner.observe(spec.trial, spec.condition, spec.method, update.history)
+
     def may_go_on(self, spec: TrialSpec, update: TrialUpdate) -> bool:
         is_admitted = True
         if self._pruner and spec.role == "search":

@@ -20,6 +20,9 @@ class PruningRule(ABC):
     def __init__(self, pruning: Pruning) -> None:
         self._pruning = pruning
 
+    def observe(self, trial: int, rung: int, objective: float) -> None:  # noqa: B027 (optional)
+        """Called before `admits`, for all the trials that reach a rung together."""
+
     @abstractmethod
     def admits(self, trial: int, rung: int, objective: float) -> bool:
         """`rung` counts from 0. It is asked once for each trial and rung."""
@@ -30,11 +33,13 @@ class _Percentile(PruningRule):
 
     def __init__(self, pruning: Pruning) -> None:
         super().__init__(pruning)
-        self._scores: dict[int, list[float]] = defaultdict(list)
+        self._scores: dict[int, dict[int, float]] = defaultdict(dict)
+
+    def observe(self, trial: int, rung: int, objective: float) -> None:
+        self._scores[rung].setdefault(trial, objective)
 
     def admits(self, trial: int, rung: int, objective: float) -> bool:
-        scores = self._scores[rung]
-        scores.append(objective)
+        scores = list(self._scores[rung].values())
         bar = np.quantile(scores, 1 - self._pruning.keep)
         return len(scores) < MIN_PEERS or bool(objective >= bar)
 
@@ -71,11 +76,16 @@ class Pruner:
         )
         self._judged: set[tuple[int, str, int]] = set()
 
+    def observe(self, trial: int, condition: int, method: str, history: Sequence[Row]) -> None:
+        for rung, row in self._rungs_in(history):
+            self._rules[condition, method, row["stage"]].observe(trial, rung, row["objective"])
+
     def admits(self, trial: int, condition: int, method: str, history: Sequence[Row]) -> bool:
         """Note the trial's scores at the rungs that it has reached; say whether it may go on.
 
         It is judged once at each rung, even if a restart takes it there again.
         """
+        self.observe(trial, condition, method, history)
         is_admitted = True
         for rung, row in self._rungs_in(history):
             if (trial, row["stage"], rung) not in self._judged:

@@ -10,7 +10,7 @@ from typing import Any
 
 import optuna
 from optuna.distributions import BaseDistribution
-from optuna.samplers import PartialFixedSampler, RandomSampler
+from optuna.samplers import RandomSampler
 from optuna.trial import FixedTrial, FrozenTrial, TrialState, create_trial
 
 from orchestration.inputs.loader import ConditionInput
@@ -196,7 +196,9 @@ class Sampler:
         rule = self._rule
         with _experimental_features():
             sampler = rule.redrawing(position, attempt) if attempt else rule.sampler(position)
-            self._study.sampler = PartialFixedSampler(fixed, sampler) if fixed else sampler
+        self._study.sampler = sampler
+        if fixed:
+            self._study.enqueue_trial(fixed)
         return self._study.ask()
 
 

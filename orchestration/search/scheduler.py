@@ -1,7 +1,6 @@
 """One run of the search: its running trials, and how each ends."""
 
 import contextlib
-import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -70,6 +69,8 @@ class Scheduler:
         self._spent_at: float | None = None
         self._open: dict[int, _OpenTrial] = {}
         self._deaths: dict[int, list[float]] = defaultdict(list)
+        self._own_deaths: Counter[int] = Counter()
+        """Those that no loss of a node explains."""
 
     @contextlib.contextmanager
     def running(self, allocation: Allocation) -> Iterator[None]:
@@ -130,14 +131,22 @@ class Scheduler:
         return specs
 
     def receive_all(self, updates: Mapping[int, TrialUpdate]) -> None:
-        """The best are judged first, since the first few at a rung always pass."""
+        """Of a pack. Each is judged against the scores of all."""
+        # A trial may have been ended while its update was on its way.
+        received = [
+            (self._open[n].spec, update) for n, update in updates.items() if n in self._open
+        ]
+        for spec, update in received:
+            self._planner.observe(spec, update)
+        going_on = [spec.trial for spec, update in received if self.receive(spec, update)]
+        for number in going_on:  # Their shares of the GPU have grown if others have ended.
+            self.tracker.restart(number, self._open[number].gpus)
 
-        def rank(number: int) -> float:
-            return math.inf if (objective := updates[number].objective) is None else -objective
-
-        for number in sorted(updates, key=rank):
-            if trial := self._open.get(number):  # Or it was ended while this was on its way.
-                self.receive(trial.spec, updates[number])
+    def to_train(self, pack: Sequence[TrialSpec]) -> list[TrialSpec]:
+        """Those that are open. If their worker keeps dying, one at a time, to find the cause."""
+        still_open = list(filter(self.is_open, pack))
+        is_suspect = any(self._own_deaths[spec.trial] >= RESTARTS for spec in still_open)
+        return still_open[:1] if is_suspect else still_open
 
     def receive(self, spec: TrialSpec, update: TrialUpdate) -> bool:
         """Record an update, and return whether the trial is to go on."""
@@ -168,7 +177,7 @@ class Scheduler:
         trial.heard_at = None
         self.tracker.stop(spec.trial)
         self._deaths[spec.trial].append(time.monotonic())
-        own = sum(
+        self._own_deaths[spec.trial] = own = sum(
             all(abs(death - loss) > NODE_LOSS_SECONDS for loss in node_losses)
             for death in self._deaths[spec.trial]
         )

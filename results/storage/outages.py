@@ -27,8 +27,9 @@ class RetryPolicy:
                 if isinstance(error, FileNotFoundError | DiskFull) or "ACCESS_DENIED" in str(error):
                     self._down_since = None
                     raise
-                self._down_since = self._down_since or time.monotonic()
-                if time.monotonic() - self._down_since >= self._seconds:
+                # Another thread's success may clear the attribute at any moment.
+                self._down_since = since = self._down_since or time.monotonic()
+                if time.monotonic() - since >= self._seconds:
                     raise
                 time.sleep(PAUSE_SECONDS)
             else:

@@ -88,3 +88,18 @@ def test_images_that_are_far_darker_are_pointed_out():
 def test_a_list_of_arrays_is_a_list_of_images():
     parts = untrained(IMAGES)
     np.testing.assert_array_equal(values(parts, list(IMAGES[:2])), values(parts, IMAGES[:2]))
+
+
+def test_a_lone_row_is_read_with_the_marks_and_units_of_the_training_data():
+    frame = pd.DataFrame({"price": ["1.234,50 €", "2.500 €", "7 €"], "share": [0.45, 0.1, 0.2]})
+    parts = untrained(frame)
+    assert values(parts, frame[1:2])[0, 0] == 2500
+    with pytest.raises(InputError, match=r"'45%'.*no unit"):
+        values(parts, frame[1:2].assign(share="45%"))
+
+
+def test_a_workbooks_numbers_have_no_decimal_mark():
+    Path("train.csv").write_text("a;b\n1,5;2\n2,5;7\n3;1\n")
+    pd.DataFrame({"a": [1.234], "b": [2]}).to_excel("new.xlsx", index=False)
+    for options in ({}, {"decimal": "comma"}, {"decimal": "comma", "rules": 1}):
+        assert values(untrained("train.csv", **options), "new.xlsx")[0, 0] == pytest.approx(1.234)

@@ -13,6 +13,8 @@ import pytest
 import scipy.io
 import scipy.sparse
 
+from training.data.options import ReadOptions
+from training.data.tables.opening import open_table
 from training.errors import InputError
 
 from support import SHARED, needs_shared, read
@@ -281,3 +283,29 @@ def test_the_collected_cases(case):
         name = case["column"]
         column = found.x[:, found.features.index(name) if name in found.features else int(name)]
         assert np.nanmean(column) == pytest.approx(float(case["column_mean"]), abs=0.01)
+
+
+def test_a_last_row_is_a_statistic_only_if_its_numbers_are():
+    frame = measurements()[FEATURES[:3]]
+    frame.insert(
+        0, "name", [f"person {letter}{letter}" for letter in map(chr, range(65, 65 + ROWS))]
+    )
+    for name, numbers, rows in (
+        ("Max", [90, 2, 0.1], 31),
+        ("Mean", frame[FEATURES[:3]].mean(), 30),
+    ):
+        frame.loc[ROWS] = [name, *np.round(numbers, 2)]
+        assert len(read(saved(frame)).x) == rows
+        frame = frame[:ROWS].copy()
+
+
+def test_spaces_within_a_cell_divide_nothing():
+    Path("labels.csv").write_text("label\n" + "Class 1\nClass 2\n" * (ROWS // 2))
+    assert read(saved(measurements()), labels="labels.csv").labels[:2] == ["Class 1", "Class 2"]
+
+
+@pytest.mark.parametrize("header", ["", "text\n"])
+def test_a_file_of_texts_keeps_its_short_first_line(header):
+    texts = ["Great, thanks", *["It came late, and the box was wet"] * 5]
+    Path("texts.txt").write_text(header + "\n".join(texts))
+    assert open_table(Path("texts.txt"), ReadOptions()).read()[0].to_pylist() == texts

@@ -8,6 +8,7 @@ import pytest
 
 from orchestration.cluster.allocation import Allocation
 from orchestration.output import Output
+from orchestration.search.sampling_rules import SAMPLING_RULES
 from orchestration.search.scheduler import Scheduler
 from orchestration.search.spec import TrialUpdate
 from results.storage import layout
@@ -112,9 +113,45 @@ def test_a_gpu_gets_packs_unasked_and_is_charged_once_for_each():
     assert search.demand[1] == 1
     assert search.seconds_allowed == pytest.approx(3600)
     search.receive_all({s.trial: update(s.trial, epochs=4, stretch_seconds=100) for s in pack})
-    assert [spec.trial for spec in pack if search.is_open(spec)] == [5, 6, 7]
+    assert [spec.trial for spec in pack if search.is_open(spec)] == [4, 5, 6, 7]
     search.receive_all({s.trial: update(s.trial, epochs=5) for s in pack})
     assert search.seconds_allowed == pytest.approx(2800, rel=0.01)
+
+
+def test_a_search_gets_a_pack_for_each_shape():
+    shapes = {"hidden_dim": {"choice": [8, 16, 32]}, "sinkhorn_iterations": {"int": [2, 3]}}
+    space = shapes | {"num_transforms": {"int": [2, 50]}}
+    assert len(opened(gpus=1, fuse="auto", budget={"trials": 24}, search=space).next_pack()) == 4
+
+
+@pytest.mark.parametrize("sampler", SAMPLING_RULES)
+def test_every_sampler_proposes_packs(sampler):
+    space = {"hidden_dim": {"int": [8, 64]}, "w_cluster": {"log": [0.1, 10]}}
+    space["temperature"] = {"log": [0.05, 1]}
+    search = opened(fuse=4, budget={"trials": 12}, search=space, sampler=sampler)
+    for _ in range(3):
+        pack = search.next_pack()
+        assert len({spec.parameters["hidden_dim"] for spec in pack}) == 1
+        assert len({spec.parameters["w_cluster"] for spec in pack}) == 4
+        for spec in pack:
+            finish(search, spec, update(spec.parameters["temperature"]))
+
+
+def test_of_a_pack_whose_worker_keeps_dying_only_the_culprit_fails():
+    search = opened(fuse=3)
+    first, culprit, last = pack = search.next_pack()
+    for expected in (pack, pack, [first], [culprit], [last]):
+        assert search.to_train(pack) == expected
+        for spec in expected:
+            if culprit in expected:
+                search.note_death(spec, "", node_losses=[])
+            else:
+                finish(search, spec, update(0.5))
+    assert [row["state"] for row in search.progress().finished] == [
+        "complete",
+        "failed",
+        "complete",
+    ]
 
 
 def test_a_spent_budget_drops_the_waiting_trials_once_there_is_an_answer():

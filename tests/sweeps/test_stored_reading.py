@@ -8,7 +8,9 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+import yaml
 
 import consweep
 
@@ -31,6 +33,15 @@ def test_it_predicts_and_resumes_as_it_was_read_then(name, data):
         result = run_here(Path(name, "sweep.yaml"), data=data, trials=trials, out=name)
         assert result.trials["state"].tolist() == ["complete"] * trials
     assert len(result.predictions) == len(consweep.load(name).predict(data)) == len(expected)
+
+
+def test_one_under_runs_does_not_decide_how_other_data_is_read():
+    shutil.copytree("table", "runs/sweep-00000000")
+    sweep = yaml.safe_load(Path("table/sweep.yaml").read_text())
+    prices = pd.DataFrame({"price": [f"${1000 + 37 * n**2:,}" for n in range(60)]})
+    prices.assign(cost=prices["price"][::-1].to_numpy()).to_csv("prices.csv", index=False)
+    Path("sweep.yaml").write_text(yaml.safe_dump(sweep))
+    assert len(run_here("sweep.yaml", data="prices.csv", trials=1).predictions) == 60
 
 
 def test_its_rows_can_still_be_asked_for():

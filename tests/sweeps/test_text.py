@@ -55,6 +55,7 @@ def check_assigns_new_texts(result):
     outcome = command("predict", "out", "new.csv", "--out", "found.csv")
     assert pd.read_csv("found.csv")["cluster"][:3].tolist() == expected
     assert "3: it has no text" in outcome.out
+    assert command("predict", "out", "typo.csv", "--out", "found.csv").status == 2
 
 
 @needs_weights

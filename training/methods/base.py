@@ -107,6 +107,9 @@ class Method(BaseMethod):
     """
 
     Settings: ClassVar[type[TrainingSettings]] = TrainingSettings
+    can_be_fused: ClassVar[bool] = True
+    """False if a step draws random numbers, reads a tensor's value or has shapes that vary."""
+
     settings: TrainingSettings
 
     def stages(self) -> list[Stage]:

@@ -29,6 +29,7 @@ class Detector(Method):
     """Faster R-CNN with an FPN."""
 
     Settings = DetectorSettings
+    can_be_fused = False
     logged = (
         "loss_objectness",
         "loss_proposal",

@@ -44,6 +44,7 @@ class PROTOCOL(Method):
     """Multi-view clustering with partial optimal transport. See docs/protocol.md."""
 
     Settings = PROTOCOLSettings
+    can_be_fused = False
     logged = (
         "loss_reconstruction",
         "loss_feature",

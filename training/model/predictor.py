@@ -65,7 +65,7 @@ def open_for(parts: Parts, data: Any, changes: Mapping[str, Any]) -> Source:
     missing = [*kept["missing"], *changes.get("missing", [])]
     kept["text"] = [name for each in preprocessing.embedded for name in each.origin.columns]
     options = ReadOptions.model_validate({**kept, **changes, "missing": missing})
-    inputs = as_inputs(_as_table_if_texts(data, preprocessing.embedded))
+    inputs = as_inputs(data)
     if takes_images and not any(map(is_path, inputs)):
         inputs = [data]  # Images have no views, so a list of arrays is a list of images.
     source = open_source(inputs, preprocessing.request(options, for_prediction=True))
@@ -90,7 +90,10 @@ def _as_table_if_texts(data: Any, embedded: Sequence[EmbeddedView]) -> Any:
 
 
 def _names_a_table(text: str | None) -> bool:
-    return bool(text and suffix_of(Path(text)) in TABLE_SUFFIXES and is_available(text))
+    if not text:
+        return False
+    looks_so = suffix_of(Path(text)) in TABLE_SUFFIXES or text.endswith((".zip", "/"))
+    return looks_so and is_available(text)
 
 
 def _computed_here(network: nn.Module, chunks: Iterable[Chunk]) -> Iterator[np.ndarray]:
@@ -188,6 +191,7 @@ class Model:
         return np.concatenate([part.embeddings for part in self._stream(data)])
 
     def _stream(self, data: Any) -> Iterator[Predictions]:
+        data = _as_table_if_texts(data, self._parts.preprocessing.embedded)
         source = open_for(self._parts, data, {})
         skipped: dict[int, str] = {}
         for part in stream(self._parts, source):

@@ -19,6 +19,8 @@ class Embedder(ABC):
 
     kind: ClassVar[EmbeddingKind]
     width: int
+    matrix_width: int | None = None
+    """Of what it takes, if that is a matrix."""
 
     @abstractmethod
     def features(self, content: Any, compute: Compute) -> Iterator[np.ndarray]:

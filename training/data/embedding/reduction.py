@@ -77,7 +77,7 @@ class SparseEmbedder(Embedder):
 
     def __init__(self, projection: _Projection, columns: int, names: Sequence[str] | None) -> None:
         """`names` are those of the kept columns."""
-        self._projection, self._columns, self._names = projection, columns, names
+        self._projection, self.matrix_width, self._names = projection, columns, names
         self.width = projection.components.shape[1]
 
     @classmethod
@@ -89,10 +89,10 @@ class SparseEmbedder(Embedder):
         kept: Any = self._projection.kept
         if self._names and content.feature_names:
             content, kept = with_features(content, self._names), slice(None)
-        elif content.width != self._columns:
+        elif content.width != self.matrix_width:
             raise InputError(
                 f"{content.name} has {content.width:,} features, but the model needs "
-                f"{self._columns:,}."
+                f"{self.matrix_width:,}."
             )
         if content.sparse is None:
             parts = map(csr_array, content.chunks(max(1, 2**21 // content.width)))
@@ -103,11 +103,11 @@ class SparseEmbedder(Embedder):
 
     def __str__(self) -> str:
         how = "weighted by TF-IDF and " if len(self._projection.idf) else ""
-        used = f"{len(self._projection.kept):,} of {self._columns:,} sparse features"
+        used = f"{len(self._projection.kept):,} of {self.matrix_width:,} sparse features"
         return f"{used}, {how}reduced to {self.width} by SVD"
 
     def portable(self) -> tuple[dict[str, Any], Arrays]:
-        return {"columns": self._columns, "names": self._names}, vars(self._projection)
+        return {"columns": self.matrix_width, "names": self._names}, vars(self._projection)
 
     @classmethod
     def restore(cls, spec: dict[str, Any], arrays: Arrays) -> Self:

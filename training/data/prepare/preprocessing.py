@@ -73,7 +73,8 @@ class Preprocessing:
     def request(self, options: ReadOptions, **purpose: Any) -> Request:
         """Ask for more data like the training data."""
         views = self.layout.views if isinstance(self.layout, VectorLayout) else []
-        widths = tuple(view.width for view in views)
+        widths = tuple(view.width for view in views if not view.embedding)
+        widths += tuple(filter(None, (each.embedder.matrix_width for each in self.embedded)))
         return Request(options, id_columns=self.id_columns, widths=widths, **purpose)
 
     def layers(self) -> list[nn.Module]:

@@ -88,10 +88,10 @@ def _encoded(
 def numbers_in(
     table: Table, column: Column, cells: pa.ChunkedArray, missing: Sequence[str], *, is_fitted: bool
 ) -> Numbers:
-    mark = table.decimal or (column.decimal if is_fitted else None)
-    return read_numbers(
-        cells, missing, mark, is_mark_given=table.is_decimal_given, unit=column.unit
-    )
+    is_known = table.shows_decimal or table.is_decimal_given
+    mark = column.decimal if is_fitted and not is_known else table.decimal
+    unit = column.unit if is_fitted else None
+    return read_numbers(cells, missing, mark, is_mark_given=table.is_decimal_given, unit=unit)
 
 
 def unseen_categories(cells: pa.ChunkedArray, missing: Sequence[str]) -> list[str]:

@@ -101,7 +101,7 @@ def read_numbers(
     usual_mark: str | None,
     *,
     is_mark_given: bool = False,
-    unit: str = "",
+    unit: str | None = None,
 ) -> Numbers:
     """The column's own cells tell the decimal mark if they can. With `unit`, no other is taken."""
     if pa.types.is_boolean(cells.type) or (is_numeric(cells.type) and not missing):
@@ -118,7 +118,9 @@ def read_numbers(
     spelt = _Spellings(coded.dictionary, counts)
     mark, guessed = (usual_mark, None) if is_mark_given else spelt.decimal_mark(usual_mark)
     assert mark is not None
-    unit = unit or spelt.usual_unit()
+    if not unit:  # Where there was none, 1.5K or 45% would be misread, but not $1,500.
+        found = spelt.usual_unit()
+        unit = found if unit is None or re.fullmatch(_CURRENCY, found) else ""
     values = spelt.values(mark, unit)
     is_other = np.isnan(values) & ~spelt.is_missing
     # The added last place is for cells that are null.

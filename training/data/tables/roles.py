@@ -149,14 +149,16 @@ def _key(
     if is_code and different <= min(MAX_CATEGORIES, len(known) / 2):
         return _as_categories(table, name, cells, options).noting(f"'{name}' holds codes{remedy}.")
     if is_code:
-        return Role(kind="key" if is_padded else "unused", reason=f"codes or phone numbers{remedy}")
+        role = Role(kind="key" if is_padded else "unused", reason=f"codes or phone numbers{remedy}")
+        return role if is_padded else role.warning(f"by its name, '{name}' is no feature{remedy}.")
     repeats_as_keys_do = names.is_named_like_foreign_key(name) and different > MAX_LEVELS
     if is_named and (different >= 0.9 * len(known) or repeats_as_keys_do):
         return Role(kind="key", reason=f"named like a key, and whole numbers{remedy}")
     is_a_run = np.ptp(known) < 1.1 * len(known)
     rises = name == table.columns[0] and (np.diff(known) > 0).all()
     if is_unique and known.max() < LARGEST_KEY and (is_a_run or rises):
-        return Role(kind="key", reason=f"row numbers{remedy}")
+        role = Role(kind="key", reason=f"row numbers{remedy}")
+        return role if is_a_run else role.warning(f"'{name}' only rises, so it is a key{remedy}.")
     return None
 
 

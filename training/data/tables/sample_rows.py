@@ -12,6 +12,7 @@ import numpy as np
 
 from training.data.options import ReadOptions
 from training.data.readers.files import format_of, reading
+from training.data.readers.names import is_named_like_text
 from training.data.tables.delimited import Shape, filled_lines, head_of, parsed_table, sniffed_shape
 from training.data.tables.numbers import decimal_mark_of, is_missing_word, is_written_number
 from training.data.tables.table import Table
@@ -39,12 +40,20 @@ def table_of_samples(path: Path, lines: Iterable[str], options: ReadOptions) -> 
         head, lines = head_of(path, (csv_line(divide(line)) for line in lines))
         comments = [f"# {csv_line(divide(line.lstrip('#%/ ')))}" for line in comments]
         options = options.model_copy(update={"delimiter": ","})
+        if divide is _whole_line and options.header is None:
+            is_name = len(head[0].split()) == 1 and is_named_like_text(head[0])
+            options = options.model_copy(update={"header": is_name})
     sniffed = [line for line in head if not _COMMENT.match(line)] or head
     delimiter = options.delimiter or _delimiter_other_than_comma(path, sniffed)
     options = options.model_copy(update={"delimiter": delimiter})
     shape = rows.settled(sniffed_shape(path, sniffed, options), sniffed, comments, options)
     table = parsed_table(path, rows.samples(lines, shape), replace(shape, title_rows=0))
-    table = replace(table, notes=[*table.notes, *rows.notes(shape, options)], decimal=rows.decimal)
+    table = replace(
+        table,
+        notes=[*table.notes, *rows.notes(shape, options)],
+        decimal=rows.decimal or (None if shape.delimiter == ";" else "point"),
+        shows_decimal=rows.decimal is not None,
+    )
     return without_totals(table) if table.is_in_memory else table
 
 
@@ -69,13 +78,22 @@ def _divider_without_delimiter(path: Path, head: list[str]) -> Callable[[str], C
     has_tabs = len({line.count("\t") for line in head[1:]}) == 1 and "\t" in head[-1]
     if has_tabs and "  " not in head[-1]:
         return None
-    if is_even and has_numbers and not has_delimiter and not is_one_number:
+    cells = [cell for line in head[len(head) // 2 :] for cell in _WORD_OR_QUOTE.findall(line)]
+    are_values = np.mean([cell[0] == '"' or is_written_number(cell) for cell in cells]) > 0.5
+    # In a CSV, `Class 1` is one cell. So is a lone sentence with a number in it.
+    may_be_spaced = are_values or (format_of(path) not in (".csv", ".tsv") and len(head) > 2)
+    if is_even and has_numbers and may_be_spaced and not has_delimiter and not is_one_number:
         return _spaced_cells
     is_prose = np.mean([sum(map(str.isalpha, row)) for row in words]) >= MIN_PROSE_WORDS - 1
-    is_divided = any(all(mark in line for line in head) for mark in ",;|\t")
-    if format_of(path) == ".txt" and is_prose and not is_divided:
-        return lambda line: [line.strip()]
-    return None
+    # A comma in a sentence has a space after it.
+    is_divided = any(
+        all(re.search(mark, line) for line in head) for mark in (r"[,;](?! )", r"[|\t]")
+    )
+    return _whole_line if format_of(path) == ".txt" and is_prose and not is_divided else None
+
+
+def _whole_line(line: str) -> Cells:
+    return [line.strip()]
 
 
 def _delimiter_other_than_comma(path: Path, head: list[str]) -> str | None:
@@ -131,8 +149,7 @@ class _Rows:
         inner = body[:-MAX_FOOTER_ROWS] or body[: len(body) // 2]
         self._has_lone_cells = width <= 2 or any(map(_is_lone_cell, inner))
         cells = [cell for row in body[self._unit_rows :] for cell in row[:SURVEYED_COLUMNS]]
-        usual = None if shape.delimiter == ";" else "point"
-        self.decimal = decimal_mark_of(cells) or usual
+        self.decimal = decimal_mark_of(cells)
         return replace(shape, has_header=False, names=names)
 
     def samples(self, lines: Iterable[str], shape: Shape) -> Iterator[str]:

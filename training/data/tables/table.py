@@ -54,6 +54,9 @@ class Table:
     decimal: str | None = "point"
     """The decimal mark that most of it has, or None if it does not show."""
 
+    shows_decimal: bool = False
+    """If not, `decimal` is only the usual one of its format."""
+
     is_decimal_given: bool = False
     decimal_comma: bool = False
     """The first rules' guess, in place of `decimal`."""

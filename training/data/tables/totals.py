@@ -1,6 +1,8 @@
 """Finds the rows of a spreadsheet that sum up the others."""
 
+import re
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +22,7 @@ _NAMES_A_SUM = r"(?i)(^|[\s-])(sub-?)?totals?\b|^(sum|all|overall)\b"
 
 
 def without_totals(table: Table) -> Table:
-    """At the end, a name such as Total or Mean is enough. Elsewhere the numbers must add up."""
+    """At the end, the name Total is enough. Otherwise the numbers must bear it out."""
     content = table.read(table.columns[:SURVEYED_COLUMNS])
     columns = [read_numbers(cells, (), table.decimal) for cells in content.columns]
     numbers = [each.values for each in columns if each.are_most and np.isfinite(each.values).any()]
@@ -28,10 +30,11 @@ def without_totals(table: Table) -> Table:
         return table
     x, names = np.stack(numbers, axis=1), [as_text(cells) for cells in content.columns[:2]]
     is_left_out = np.zeros(len(x), dtype=bool)
-    for row in range(len(x) - 1, max(MIN_SUMMANDS - 1, len(x) - LAST_ROWS - 1), -1):
-        if not any(_is_named_once(column, row) for column in names):
-            break
-        is_left_out[row] = True
+    last_rows = range(len(x) - 1, max(MIN_SUMMANDS - 1, len(x) - LAST_ROWS - 1), -1)
+    named = list(takewhile(lambda row: any(_is_named_once(c, row) for c in names), last_rows))
+    for row in named:
+        is_sum = any(re.search(_NAMES_A_SUM, column[row].as_py() or "") for column in names)
+        is_left_out[row] = is_sum or _is_a_statistic(x[: min(named)], x[row])
     _mark_subtotals(x, names, is_left_out)
     for row in (np.flatnonzero(~is_left_out)[-1], 0):
         rest = ~is_left_out & (np.arange(len(x)) != row)
@@ -48,6 +51,17 @@ def _is_named_once(column: pa.ChunkedArray, row: int) -> bool:
     """`average` may be a category too, but then other rows have it."""
     name = column[row].as_py()
     return bool(name) and is_total(name) and pc.sum(pc.equal(column, name)).as_py() == 1
+
+
+def _is_a_statistic(body: np.ndarray, row: np.ndarray) -> bool:
+    """In most of its columns, allowing for rounding. A person may be called Max."""
+    is_filled = np.isfinite(row) & (np.isfinite(body).sum(axis=0) > 1)
+    body, row = body[:, is_filled], row[is_filled]
+    plain = (np.nansum, np.nanmean, np.nanmedian, np.nanmin, np.nanmax, np.nanstd)
+    known = [statistic(body, axis=0) for statistic in plain]
+    known += [np.nanstd(body, axis=0, ddof=1), np.isfinite(body).sum(axis=0)]
+    rounding = np.where(row % 1, 0.05, 0.5).clip(max=0.1 * np.nanstd(body, axis=0))
+    return bool(len(row)) and np.isclose(known, row, 1e-3, rounding).mean(axis=1).max() > 0.5
 
 
 def _mark_subtotals(x: np.ndarray, names: list[pa.ChunkedArray], is_left_out: np.ndarray) -> None:

@@ -18,7 +18,7 @@ NOTES_SHARE = 0.1
 
 
 def sheet_lines(
-    path: Path, wanted: str | None, notes: list[str], *, trusts_size: bool
+    path: Path, wanted: str | None, notes: list[str], decimal_mark: str, *, trusts_size: bool
 ) -> Iterator[str]:
     """A workbook states each sheet's size, which some programs leave out of date."""
     import openpyxl
@@ -31,7 +31,11 @@ def sheet_lines(
                 sheet.reset_dimensions()
             sheet = _chosen_sheet(path, book, wanted, notes)
             width = sheet.max_column or max(map(len, sheet.values))
-            yield from map(csv_line, sheet.iter_rows(max_col=width, values_only=True))
+            for row in sheet.iter_rows(max_col=width, values_only=True):
+                yield csv_line(
+                    str(cell).replace(".", decimal_mark) if isinstance(cell, float) else cell
+                    for cell in row
+                )
 
 
 def csv_line(cells: Iterable[object]) -> str:
