@@ -286,7 +286,7 @@ def test_the_collected_cases(case):
 
 
 def test_a_last_row_is_a_statistic_only_if_its_numbers_are():
-    frame = measurements()[FEATURES[:3]]
+    frame = measurements()[FEATURES[:3]].astype(float)
     frame.insert(
         0, "name", [f"person {letter}{letter}" for letter in map(chr, range(65, 65 + ROWS))]
     )

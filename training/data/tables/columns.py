@@ -109,7 +109,7 @@ def not_a_number(table: Table, name: str, row: int, value: str, numbers: Numbers
         remedy = "If it stands for a missing value, list it under data.missing"
         if row < 3:
             remedy += "; if it is part of the header, set data.skip_rows or data.header"
-    elif any(map(str.isalpha, value)) or numbers.unit:
+    elif any(map(str.isalpha, value)) or "%" in value or numbers.unit:
         remedy = f"The others have {f'the unit {numbers.unit}' if numbers.unit else 'no unit'}"
         remedy += ". Save them all in one"
     else:
