@@ -20,9 +20,11 @@ import typer
 
 from training.data.dataset import DataKind, Dataset
 from training.devices import best_device
+from training.loop.pack import train_together
 from training.methods import METHODS
 from training.methods.base import Method, Moment
 
+import fused_steps
 from conventional_loop import conventional_stepper
 from stepping import CLUSTERS, new_trial, stepper, steps_a_second
 
@@ -59,10 +61,10 @@ def settings_of(method: str, **wanted: object) -> dict:
     return {name: v for name, v in wanted.items() if name in METHODS[method].Settings.model_fields}
 
 
-def small_trial(method: str, device: torch.device, **changes: object):
+def small_trial(method: str, device: torch.device, seed: int = 0, **changes: object):
     small = {"encoder": "small_cnn", "encoder_width": 8, "batch_size": 32, "embedding_dim": 8}
     quick = {"epochs": 4, "restarts": 1, "attention_dropout": 0.0, "features": "untrained"}
-    return new_trial(method, settings_of(method, **small, **quick, **changes), noise(64), device)
+    return new_trial(method, settings_of(method, **small, **quick, **changes), noise(64), device, seed)
 
 
 def difference_from_cpu(method: str) -> float:
@@ -132,12 +134,27 @@ def resumed_on_the_device(method: str) -> None:
     assert len(second.assignments) == 64
 
 
+def difference_of_a_pack(method: str) -> float:
+    """The largest relative one between a fused trial's first epoch's loss and its own alone."""
+    pack, apart = (
+        [small_trial(method, DEVICE, seed, precision="float32") for seed in range(3)] for _ in "12"
+    )
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        train_together(pack, 0)
+        for trial in pack + apart:
+            trial.advance(0, 0)
+    own, other = (np.array([t.history[0]["loss"] for t in trials]) for trials in (pack, apart))
+    return float(np.abs(own / other - 1).max())
+
+
 def check(method: str) -> bool:
     difference, waiting = difference_from_cpu(method), waiting_stages(method)
     resumed_on_the_device(method)
+    if is_trained(method) and METHODS[method].can_be_fused:
+        difference = max(difference, difference_of_a_pack(method))
     is_sound = difference < TOLERANCE and {(method, name) for name in waiting} <= WAITING_STAGES
     waits = f"the host waits in {', '.join(waiting)}" if waiting else "no wait was seen"
-    print(f"{method}: {'ok' if is_sound else 'FAILED'}; {difference:.0e} off the CPU; {waits}")
+    print(f"{method}: {'ok' if is_sound else 'FAILED'}; {difference:.0e} off the CPU, or fused; {waits}")
     return is_sound
 
 
@@ -175,6 +192,8 @@ def main(
     print(f"With {encoder}, in batches of {size.batch}. On a GPU the target is {TARGET} times.")
     for name in filter(is_trained, method or CHECKED):
         timed(name, size, encoder=encoder, compile=compile)
+    if has_gpu:
+        print("Seconds a step, where the target is 5 times:", fused_steps.seconds())
     print(f"Done in {time.monotonic() - began:.0f} s.")
     raise typer.Exit(0 if all(are_sound) else 1)
 
