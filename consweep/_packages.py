@@ -9,6 +9,8 @@ from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
 from pathlib import Path
 
+from consweep._waiting import wait_without_spinning
+
 _ROOT = Path(__file__).resolve().parent.parent
 _PACKAGES = ("training", "results", "search_spaces", "orchestration")
 
@@ -22,6 +24,7 @@ def begin_own_process() -> None:
 
 def claim() -> None:
     """Import each package from where consweep is installed, before anything else can."""
+    wait_without_spinning()  # They import torch.
     for name in _PACKAGES:
         if name not in sys.modules:
             spec = PathFinder.find_spec(name, [str(_ROOT)])

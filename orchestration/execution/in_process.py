@@ -13,7 +13,7 @@ import torch
 from orchestration.cluster.allocation import Allocation
 from orchestration.cluster.capacity import Capacity
 from orchestration.execution.executor import Executor
-from orchestration.execution.runner import Runner
+from orchestration.execution.runner import Runner, RunnerOptions
 from orchestration.inputs.loader import ConditionInput
 from orchestration.progress import ProgressCallback
 from orchestration.search.scheduler import Scheduler
@@ -50,13 +50,10 @@ class InProcessExecutor(Executor):
         check_lease: Callable[[], None],
     ) -> None:
         self._callback.note(f"Trials run {self._allocation}, in this process")
-        runner = Runner(
-            store,
-            lambda condition: inputs[condition].train.dataset,
-            fuses_only_if_faster=self._sweep.file.resources.fuse == "auto",
-        )
+        options = RunnerOptions.of(self._sweep.file.resources, is_on_this_machine=True)
+        runner = Runner(store, lambda condition: inputs[condition].train.dataset, None, options)
         with contextlib.ExitStack() as stack:
-            stack.enter_context(using_threads(self._allocation.cpus))
+            stack.enter_context(using_threads(options.threads or self._allocation.cpus))
             stack.callback(gc.unfreeze)
             stack.enter_context(scheduler.running(self._allocation))
             self._callback.searching(scheduler.progress())

@@ -5,7 +5,7 @@ import gc
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import torch
 
@@ -13,8 +13,10 @@ from orchestration.cluster.allocation import Allocation
 from orchestration.execution.fuser import Fuser
 from orchestration.execution.running_trial import RunningTrial
 from orchestration.search.spec import TrialSpec, TrialUpdate
+from orchestration.threads import users_threads, using_threads_that_pay
 from results.storage import layout
 from results.storage.store import Store
+from search_spaces.schema import Resources
 from training.data.dataset import Dataset
 from training.devices import is_out_of_memory
 from training.loop.device_data import DeviceData
@@ -27,6 +29,17 @@ Updates = dict[int, TrialUpdate]
 """By the trial's number."""
 
 
+@dataclass(frozen=True)
+class RunnerOptions:
+    fuses_only_if_faster: bool = False
+    threads: int | None = None
+    """The user's own number. Without one, a trial takes as many of its CPUs as pay."""
+
+    @classmethod
+    def of(cls, resources: Resources, *, is_on_this_machine: bool) -> "RunnerOptions":
+        return cls(resources.fuse == "auto", users_threads() if is_on_this_machine else None)
+
+
 class Runner:
     """Holds the current trials, and keeps their data on the device for the next."""
 
@@ -35,15 +48,14 @@ class Runner:
         store: Store,
         dataset_of: Callable[[int], Dataset],
         group: WorkerGroup | None = None,
-        *,
-        fuses_only_if_faster: bool = False,
+        options: RunnerOptions = RunnerOptions(),  # noqa: B008 (immutable)
     ) -> None:
         """`dataset_of` takes a condition's number. `group` is for a trial of several workers."""
         self._store = store
         self._dataset_of = dataset_of
         self._group = group
-        self._fuses_only_if_faster = fuses_only_if_faster
-        self._fuser = Fuser(fuses_only_if_faster)
+        self._options = options
+        self._fuser = Fuser(options.fuses_only_if_faster)
         self._data: DeviceData | None = None
         self._pack: dict[int, RunningTrial] = {}
         self._updates: Updates = {}
@@ -59,8 +71,10 @@ class Runner:
         device = torch.device("cuda", 0) if allocation.gpus else torch.device("cpu")
         group, deadline = self._group or WorkerGroup(device=device), began + seconds_left
         self._hold(specs, group, began)
-        with self._writing_checkpoints():
+        with self._writing_checkpoints(), contextlib.ExitStack() as stack:
             self._restore(dataset, group.device, allocation.gpus)
+            if not self._options.threads:
+                stack.enter_context(self._threads(allocation.cpus, dataset))
             while not self._train_fused(deadline):
                 for running in self._unreported:
                     running.trial = None
@@ -82,7 +96,7 @@ class Runner:
     def _hold(self, specs: Sequence[TrialSpec], group: WorkerGroup, now: float) -> None:
         kept = {spec.trial: self._pack[spec.trial] for spec in specs if spec.trial in self._pack}
         if not kept:
-            self._fuser, self._counted_at = Fuser(self._fuses_only_if_faster), now
+            self._fuser, self._counted_at = Fuser(self._options.fuses_only_if_faster), now
         has_dropped, self._updates = len(kept) < len(self._pack), {}
         self._pack = {
             s.trial: kept.get(s.trial) or RunningTrial(s, self._store, group) for s in specs
@@ -126,6 +140,10 @@ class Runner:
                     self._data = None  # Free the card before more is copied to it.
                     self._data = DeviceData(dataset, device, card_share)
                 running.restore(self._data)
+
+    def _threads(self, cpus: int, dataset: Dataset) -> contextlib.AbstractContextManager[None]:
+        methods = [running.trial.method for running in self._unreported if running.trial]
+        return using_threads_that_pay(cpus, dataset, methods)
 
     def _train_fused(self, deadline: float) -> bool:
         trials = [each.trial for each in self._unreported if isinstance(each.trial, Trial)]

@@ -23,6 +23,7 @@ from orchestration.ensemble.stage import answer_on
 from orchestration.environment import Interruptions
 from orchestration.execution.executor import Executor
 from orchestration.execution.ray_worker import TrialContext
+from orchestration.execution.runner import RunnerOptions
 from orchestration.execution.tune_loop import run_on_tune
 from orchestration.inputs.loader import ConditionInput
 from orchestration.inputs.sharing import publish_streamed, shared_bytes
@@ -99,7 +100,7 @@ class TuneExecutor(Executor):
                 store.location,
                 self._shared(inputs, store),
                 self._sweep.plugins,
-                fuses_only_if_faster=self._sweep.file.resources.fuse == "auto",
+                RunnerOptions.of(self._sweep.file.resources, is_on_this_machine=not self._joined),
             )
             while scheduler.has_trials_to_start:
                 self._callback.note(f"Trials run {allocation}")
