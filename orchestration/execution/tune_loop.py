@@ -150,9 +150,12 @@ class _Ticker(tune.Callback):
         self._coordinator = coordinator
         self._tick = tick
         self._ticked = 0.0
+        self._starting = [coordinator.__ray_ready__.remote()]
 
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
-        if time.monotonic() - self._ticked >= TICK_SECONDS:
+        # Waiting here for the coordinator would keep Tune from starting the workers beside it.
+        self._starting = self._starting and ray.wait(self._starting, timeout=0)[1]
+        if not self._starting and time.monotonic() - self._ticked >= TICK_SECONDS:
             self._ticked = time.monotonic()
             self._take_heartbeats()
             for trial in self._scheduler.end_late_trials():
