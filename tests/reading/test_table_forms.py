@@ -309,3 +309,10 @@ def test_a_file_of_texts_keeps_its_short_first_line(header):
     texts = ["Great, thanks", *["It came late, and the box was wet"] * 5]
     Path("texts.txt").write_text(header + "\n".join(texts))
     assert open_table(Path("texts.txt"), ReadOptions()).read()[0].to_pylist() == texts
+
+
+def test_names_with_a_gap_serial_dates_and_a_full_stop_add_no_features():
+    frame = measurements().assign(name=[None, *(f"Anna{letter}" for letter in range(ROWS - 1))])
+    frame["order date"] = 45_000 + np.arange(ROWS) % 7
+    frame.loc[0, "plan"] += "."
+    assert read(saved(frame)).features == FEATURES

@@ -33,6 +33,7 @@ _WORDS_LIKE_KEYS = re.compile(
 _CODE = re.compile(
     r"(.* )?(\w*phone|mobile|cell|fax|tel|zip|post|postal|plz|ssn|isbn) ?(code|number|no)?"
 )
+_DATE = re.compile(r"(.* )?(date|datum|dob|joined|created|updated)( (of .*|at|on))?")
 _TEXT = re.compile(
     r"(.* )?(text|title|headline|subject|summary|abstract|description|review|comment|message|body"
     r"|content|sentence|question|answer|query|tweet|post|feedback|note|ticket|caption)s?( .*)?"
@@ -66,6 +67,10 @@ def is_named_like_foreign_key(name: str) -> bool:
 
 def is_named_like_code(name: str) -> bool:
     return bool(_CODE.fullmatch(_words(name))) and _words(name) not in ("post", "cell")
+
+
+def is_named_like_date(name: str) -> bool:
+    return bool(_DATE.fullmatch(_words(name)))
 
 
 def is_named_like_text(name: str) -> bool:

@@ -19,9 +19,9 @@ def spelt_cells(cells: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArr
 
 
 def folded(text: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    """Without what tells `New York` from `new  york`."""
+    """Without what tells `New York` from `new  york.`"""
     lower = pc.utf8_lower(pc.utf8_normalize(text, "NFKC"))
-    return pc.replace_substring_regex(lower, r"[\s\pZ\x{200b}\x{feff}]+", "")
+    return pc.replace_substring_regex(lower, r"[\s\pZ\x{200b}\x{feff}]+|(\pL)\.$", r"\1")
 
 
 def spellings_by_category(text: pa.ChunkedArray) -> list[list[str]]:

@@ -20,6 +20,9 @@ MAX_LEVELS = 12
 """Numbers with so few different values, among them one such as 3+, are categories."""
 
 MIN_WORDS, MANY_WORDS = 2.5, 7
+FIRST_SERIAL_DAY = 20_000
+"""A spreadsheet counts days from 1900, so this is in 1954."""
+
 LARGEST_KEY = 1e9
 """Larger numbers that count upwards are Unix times."""
 
@@ -139,6 +142,8 @@ def _key(
     remedy = "; if it is a measurement, list it under data.numbers"
     if known.min() > 19000000 and known.max() < 21000000 and _are_days(known):
         return Role.left_out(f"dates or times{remedy}")
+    if names.is_named_like_date(name) and known.min() >= FIRST_SERIAL_DAY >= known.max() / 3:
+        return Role.left_out(f"dates or times{remedy}")
     is_padded = is_text(cells.type) and _share(as_text(cells[:SURVEYED_CELLS]), _CODE_OF_DIGITS) > 0
     is_code = is_padded or (names.is_named_like_code(name) and np.median(known) >= 1000)
     is_named = names.is_named_like_key(name)
@@ -215,7 +220,8 @@ def _as_categories(table: Table, name: str, cells: pa.ChunkedArray, options: Rea
         groups = [[spelling] for spelling in sorted(groups[0]) if len(spelling) == 2] or groups
     if len(groups) <= 1:
         return Role.left_out("constant" if groups else "empty")
-    if len(groups) > MAX_CATEGORIES or different == len(text):
+    are_all_different = different == len(text) - text.null_count > len(text) / 2
+    if len(groups) > MAX_CATEGORIES or are_all_different:
         return Role(kind="names", reason=f"text with {different:,} different values")
     values = [group[0] for group in groups]
     role = Role(Column(name=name, kind="category", width=len(values), categories=values))
