@@ -4,17 +4,25 @@ import json
 import sys
 
 from auto_data import SHARED
+from busy_machine import beside_a_busy_process
 from compute import against_random
+from fused_search import against_alone
+from fused_steps import operations
 from overhead import against_serial
 from per_trial import against_nesting, start_up
 from throughput import against_lightly
+
+MEASURES = (
+    *(start_up, against_nesting, against_serial, beside_a_busy_process),
+    *(against_random, operations, against_alone, against_lightly),
+)
 
 
 def main() -> None:
     if not SHARED.is_dir():
         sys.exit(f"The benchmarks read their data from {SHARED}; see docs/measurements.md#data.")
     figures: dict[str, float] = {}
-    for measure in (start_up, against_nesting, against_serial, against_random, against_lightly):
+    for measure in MEASURES:
         for name, value in measure().items():
             figures[name] = round(value, 3)
             print(f"{name}: {figures[name]:,}", flush=True)

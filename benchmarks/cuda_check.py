@@ -64,7 +64,9 @@ def settings_of(method: str, **wanted: object) -> dict:
 def small_trial(method: str, device: torch.device, seed: int = 0, **changes: object):
     small = {"encoder": "small_cnn", "encoder_width": 8, "batch_size": 32, "embedding_dim": 8}
     quick = {"epochs": 4, "restarts": 1, "attention_dropout": 0.0, "features": "untrained"}
-    return new_trial(method, settings_of(method, **small, **quick, **changes), noise(64), device, seed)
+    return new_trial(
+        method, settings_of(method, **small, **quick, **changes), noise(64), device, seed
+    )
 
 
 def difference_from_cpu(method: str) -> float:
@@ -154,7 +156,7 @@ def check(method: str) -> bool:
         difference = max(difference, difference_of_a_pack(method))
     is_sound = difference < TOLERANCE and {(method, name) for name in waiting} <= WAITING_STAGES
     waits = f"the host waits in {', '.join(waiting)}" if waiting else "no wait was seen"
-    print(f"{method}: {'ok' if is_sound else 'FAILED'}; {difference:.0e} off the CPU, or fused; {waits}")
+    print(f"{method}: {'ok' if is_sound else 'FAILED'}; {difference:.0e} off at most; {waits}")
     return is_sound
 
 

@@ -156,7 +156,8 @@ def _work_of(
 ) -> _Work:
     samples, sampler = DeviceData(data.train.dataset, device), Sampler(condition, data, "qmc")
     pruning = sweep.file.pruning
-    seconds, on_gpus, whole, last_epochs = 0.0, 0.0, [], []
+    seconds, on_gpus, last_epochs = 0.0, 0.0, []
+    whole: list[float] = []
     for method, count in _trials_by_method(sweep, data).items():
         callback.working(f"Timing {method}")
         space, timings = condition.spaces[method], []

@@ -48,7 +48,7 @@ class Runner:
         store: Store,
         dataset_of: Callable[[int], Dataset],
         group: WorkerGroup | None = None,
-        options: RunnerOptions = RunnerOptions(),  # noqa: B008 (immutable)
+        options: RunnerOptions = RunnerOptions(),
     ) -> None:
         """`dataset_of` takes a condition's number. `group` is for a trial of several workers."""
         self._store = store

@@ -107,7 +107,7 @@ class Planner:
             proposal = self._samplers[lead.condition].propose_beside(
                 lead, trial, position, self._method_due(condition)
             )
-            return proposal and self._search_spec(condition, proposal)
+            return self._search_spec(condition, proposal) if proposal else None
         if self._is_searching(condition) or self._searches_left(condition, has_time):
             return None
         return self._repeat_spec(condition) if self._repeats_left(condition, has_time) else None

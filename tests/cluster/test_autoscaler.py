@@ -95,6 +95,18 @@ def test_a_submitted_sweep_can_be_stopped():
     assert "sweep: interrupted" in command("show", out).out
 
 
+def test_an_ablation_is_submitted_and_its_seeds_share_a_pass():
+    first, out = "s3://sweeps/first", "s3://sweeps/ablation"
+    write_sweep(resources={"gpus": 0, "concurrent": 1, "fuse": 2}, budget={"trials": 1})
+    assert command("run", "sweep.yaml", "--address", "none", "--out", first).status == 0
+    options = ("--seeds", 2, "--address", DASHBOARD, "--out", out)
+    with Driver("ablate", first, "temperature=0.5", *options) as driver:
+        driver.succeed()
+    assert "Up to 2 trials of concurl share one pass" in driver.output
+    assert consweep.Result(out).trials["state"].tolist() == ["complete"] * 4
+    assert len(consweep.Result(out).differences)
+
+
 def test_what_no_node_type_can_meet_is_refused_without_starting_a_node():
     write_sweep()
     with submit("s3://sweeps/never", "--workers", 2) as driver:

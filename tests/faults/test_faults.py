@@ -230,3 +230,12 @@ def test_the_budget_ends_a_group_that_hangs_and_the_other_trial_answers():
     assert read("trials")["state"].tolist() == ["complete", "failed"]
     assert "the budget was spent" in read("trials")["error"][1]
     assert len(read("predictions")) == 240
+
+
+def test_a_pack_goes_on_from_its_checkpoints_when_its_worker_is_killed():
+    with start(resources={"concurrent": 1, "fuse": 3}) as driver:
+        kill_halfway(driver, 2, "TrialActor")
+        driver.succeed()
+    assert read("trials")["state"].tolist() == ["complete"] * 3
+    assert read("epochs").groupby("trial").size().tolist() == [SLOW_EPOCHS] * 3
+    assert "run alone" not in driver.output

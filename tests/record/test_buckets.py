@@ -1,5 +1,6 @@
 """What must hold on S3 and on Cloud Storage, against servers on loopback."""
 
+import json
 import logging
 import socket
 import time
@@ -7,6 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import boto3
+import numpy as np
 import pytest
 from moto.server import ThreadedMotoServer
 
@@ -107,3 +109,20 @@ def test_a_sweep_deletes_only_what_it_wrote(google, is_bucket):
     assert len(run(out).trials) == 1
     assert [store.read(name) for name in mine] == [b"mine"] * len(mine)
     assert consweep.load(out).predict(blobs()[0]).shape == (120,)
+
+
+def test_a_whole_study_takes_place_in_a_bucket(google):
+    np.save("x.npy", blobs()[0])
+    first, here = google.uri("study/first"), {"address": "none", "progress": False}
+    epochs = run_here(tiny_sweep("x.npy"), trials=2, out=first).epochs
+    again = consweep.trial(first, 1, progress=False)
+    assert again["loss"].tolist() == pytest.approx(epochs.query("trial == 1")["loss"].tolist())
+    final = consweep.retrain(first, seeds=2, out=google.uri("study/final"), **here)
+    assert consweep.load(final.out).predict("x.npy").shape == (120,)
+    ablation = consweep.ablate(first, "epochs", [1], seeds=2, out=google.uri("study/less"), **here)
+    assert len(ablation.differences)
+    second = run_here(tiny_sweep("x.npy"), trials=1, start_from=first, out=google.uri("study/next"))
+    assert (
+        second.trials["param_w_consensus"][0]
+        == json.loads(final.trials["settings"][0])["w_consensus"]
+    )

@@ -11,5 +11,5 @@ class Growing(BaseModel):
     before_added: ClassVar[dict[str, Any]] = {}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        values = {**vars(self.model_construct()), **self.before_added, **state["__dict__"]}
+        values = {**vars(type(self).model_construct()), **self.before_added, **state["__dict__"]}
         super().__setstate__({**state, "__dict__": values})

@@ -64,7 +64,9 @@ class FusedPass:
         self._stand_in.train()
 
     def _forward(self, batches: Sequence[Batch], moment: Moment) -> Terms:
-        def of_one(place: Tensor, tensors: Terms, views: list[Tensor], labels: Tensor) -> Terms:
+        def of_one(
+            place: Tensor, tensors: Terms, views: list[Tensor], labels: Tensor | None
+        ) -> Terms:
             self._position.index, used = place, dict(tensors)
             batch = replace(batches[0], views=views, labels=labels)
             terms = functional_call(self._stand_in, used, (batch, moment))

@@ -46,7 +46,8 @@ class Survey:
         assert source.images is not None
         from_files = not isinstance(next(source.images()), np.ndarray)
         stride = math.ceil(source.count / SURVEYED_FILES) if from_files else 1
-        sizes, unreadable = [], {}
+        sizes: list[tuple[int, int]] = []
+        unreadable = {}
         channels, bands, is_eight_bit = 1, 1, True
         low, high = np.array([np.inf]), np.array([-np.inf])
         for number, item in enumerate(islice(source.images(), 0, None, stride)):

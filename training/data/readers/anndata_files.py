@@ -55,4 +55,6 @@ def _values(stored: Any) -> np.ndarray:
         return stored[:]
     if "codes" in stored:
         return np.array([*_values(stored["categories"]), None], dtype=object)[stored["codes"][:]]
-    return np.where(stored["mask"][:], None, stored["values"][:].astype(object))
+    values = stored["values"][:].astype(object)
+    values[stored["mask"][:]] = None
+    return values

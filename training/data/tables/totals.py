@@ -69,7 +69,7 @@ def _mark_subtotals(x: np.ndarray, names: list[pa.ChunkedArray], is_left_out: np
         pc.match_substring_regex(column, _NAMES_A_SUM).fill_null(False) for column in names
     ]
     start = 0
-    for row in np.flatnonzero(np.any([each.to_numpy() for each in are_named], axis=0)):
+    for row in np.flatnonzero(np.any([each.to_numpy() for each in are_named], axis=0)).tolist():
         if _adds_up(x[start:row], x[row], 1):
             is_left_out[row], start = True, row + 1
 
