@@ -38,7 +38,8 @@ class Store:
                     "the environment, or in the provider's own configuration."
                 )
             try:
-                uri = quote(self.location, safe="%:/?&=@")  # People write keys with their spaces.
+                scheme, mark, rest = self.location.partition("://")
+                uri = scheme + mark + quote(rest, safe="%:/?&=@")  # People write keys with spaces.
                 self.filesystem, self._root = fs.FileSystem.from_uri(uri)
             except (ValueError, OSError) as error:
                 raise OutputError(f"Cannot open {self.location}: {error}") from error

@@ -19,9 +19,10 @@ EXAMPLES = ROOT / "examples/cluster"
 PACKAGES = {path.parent.name for path in ROOT.glob("*/__init__.py")}
 
 
-def declared():
+def declared(*more):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    extras = [project["optional-dependencies"][name] for name in ("aws", "gcp", "pretrained")]
+    names = ("aws", "gcp", "pretrained", *more)
+    extras = [project["optional-dependencies"][name] for name in names]
     return [Requirement(line) for lines in (project["dependencies"], *extras) for line in lines]
 
 
@@ -40,7 +41,8 @@ def test_every_library_that_is_imported_is_declared():
             if isinstance(node, ast.Import | ast.ImportFrom):
                 names = [node.module] if hasattr(node, "module") else [n.name for n in node.names]
                 imported.update(name.partition(".")[0] for name in names)
-    known = {canonicalize_name(requirement.name) for requirement in declared()}
+    with_trackers = declared("mlflow", "tensorboard", "wandb")
+    known = {canonicalize_name(requirement.name) for requirement in with_trackers}
     known |= {"botocore", "pydantic-core"}  # boto3 and pydantic pin these.
     owners = packages_distributions()
     libraries = imported - PACKAGES - sys.stdlib_module_names
