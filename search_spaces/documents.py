@@ -114,9 +114,9 @@ def flattened(document: Document, prefix: str = "") -> Iterator[tuple[str, Any]]
 
 def _file_text(path: Path) -> str:
     if not path.is_file():
-        names = preset_names()
+        names, beside = preset_names(), path.parent.glob("*.y*ml")
         raise InputError(
-            f"'{path}' is neither a file nor a preset.{near_miss(path, names)} "
+            f"'{path}' is neither a file nor a preset.{near_miss(path, [*names, *beside])} "
             f"Presets: {listing(names)}."
         )
     if path.stat().st_size > MAX_BYTES:

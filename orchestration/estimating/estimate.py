@@ -160,14 +160,21 @@ def _work_of(
     whole: list[float] = []
     for method, count in _trials_by_method(sweep, data).items():
         callback.working(f"Timing {method}")
-        space, timings = condition.spaces[method], []
+        space, timings, failures = condition.spaces[method], [], []
         for position in range(min(count, TIMED_TRIALS)):
             settings = sampler.propose(position, position, method).settings
             rungs = pruning.rungs if pruning else ()
             recipe = Recipe(
                 space.implementation, settings, data.clusters, data.objective.name, position, rungs
             )
-            timings.append(_timed(method, recipe, samples, warms_up=not position and not whole))
+            try:
+                timings.append(_timed(recipe, samples, warms_up=not timings and not whole))
+            except Exception as error:
+                failures.append(f"A trial of {method} failed: {describe_error(error)}")
+        if not timings:
+            raise SweepFailed(failures[0])
+        for failure in failures[:1]:
+            callback.note(f"Warning: {failure}")
         own = _seconds_of_search(timings, count, pruning)
         seconds, on_gpus = seconds + own, on_gpus + own * settings.needs_gpu
         whole += [sum(epoch.seconds for epoch in epochs) for epochs in timings]
@@ -177,12 +184,9 @@ def _work_of(
     return _Work(seconds + repeats, on_gpus + repeats * (on_gpus > 0), ensemble)
 
 
-def _timed(method: str, recipe: Recipe, data: DeviceData, *, warms_up: bool) -> list[TimedEpoch]:
+def _timed(recipe: Recipe, data: DeviceData, *, warms_up: bool) -> list[TimedEpoch]:
     """A process's first trial pays for imports and caches."""
-    try:
-        return [timed_epochs(recipe, data) for _ in range(1 + warms_up)][-1]
-    except Exception as error:
-        raise SweepFailed(f"A trial of {method} failed: {describe_error(error)}") from error
+    return [timed_epochs(recipe, data) for _ in range(1 + warms_up)][-1]
 
 
 def _trials_by_method(sweep: Sweep, data: ConditionInput) -> Counter[str]:
@@ -238,6 +242,8 @@ def _assumptions(
     yield f"Trials run {allocation}, each as fast as one alone on {here}."
     if allocation.gpus and device.type != "cuda":
         yield "No GPU was timed, so the trials' time is likely too high. Run this on a worker."
+    if (fuse := sweep.file.resources.fuse) != 1 and (allocation.gpus or fuse != "auto"):
+        yield "No trials are fused. On a GPU, those that are should take less."
     if allocation.workers > 1:
         yield f"A trial's {allocation.workers} workers make it {allocation.workers} times as fast."
     yield f"{TIMED_STEPS} steps of up to {TIMED_TRIALS} draws of each method stand for all."

@@ -27,6 +27,7 @@ MAX_REMEMBERED = 200
 """A draw's time grows with the trials. At so many, all but the best and latest are forgotten."""
 
 KEPT_BEST, KEPT_LATEST = 40, 100
+MAX_AVOIDED = 32
 _PROGRESS_STEPS = 1000
 
 
@@ -113,7 +114,7 @@ class Sampler:
             else:
                 proposal = Proposal(method, parameters, settings)
                 if self.note_tried(method, parameters) or not asked.params:
-                    self._running[trial] = asked.number  # TPE steers away from running trials.
+                    self._note_running(trial, asked)
                     return proposal
                 repeated = repeated if isinstance(repeated, Proposal) else proposal
             self._study.tell(asked, state=TrialState.FAIL)
@@ -121,6 +122,12 @@ class Sampler:
         if isinstance(repeated, InputError):
             raise InputError(f"{MAX_DRAWS} draws in a row were invalid. One of them: {repeated}")
         return repeated
+
+    def _note_running(self, trial: int, asked: optuna.Trial) -> None:
+        """TPE steers away from running trials, and each of them slows a draw."""
+        self._running[trial] = asked.number
+        if len(self._running) > MAX_AVOIDED:
+            self._study.tell(self._running.pop(min(self._running)), state=TrialState.FAIL)
 
     def _next_listed(self, methods: list[str]) -> Proposal | None:
         """The next of `first` that is untried and suits the data."""

@@ -1,5 +1,7 @@
 """What a stored sweep says about itself."""
 
+from difflib import get_close_matches
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
@@ -92,7 +94,7 @@ class Manifest(BaseModel):
         if not store.exists(layout.MANIFEST):
             reason = f"it has no {layout.MANIFEST}" if store.exists("") else "it does not exist"
             reason = "it is a file" if store.is_file("") else reason
-            raise OutputError(f"{store.location} is not a sweep: {reason}.")
+            raise OutputError(f"{store.location} is not a sweep: {reason}.{_meant(store)}")
         stored = store.read_json(layout.MANIFEST)
         version = stored.get("format_version") if isinstance(stored, dict) else None
         if not isinstance(version, int):
@@ -164,3 +166,15 @@ class Status(BaseModel):
 
     def write(self, store: Store) -> None:
         store.write_json(layout.STATUS, self.model_dump())
+
+
+def _meant(store: Store) -> str:
+    """A sweep with a like name beside this folder, or one inside it."""
+    if not store.is_local:
+        return ""
+    folder = Path(store.location)
+    if inside := next(folder.glob(f"*/{layout.MANIFEST}"), None):
+        return f" Give a folder in it, such as {inside.parent}."
+    beside = [file.parent.name for file in folder.parent.glob(f"*/{layout.MANIFEST}")]
+    like = get_close_matches(folder.name, beside, n=1)
+    return f" Did you mean '{like[0]}'?" if like else ""

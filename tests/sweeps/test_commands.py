@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -94,3 +95,10 @@ def test_a_module_of_the_users_that_took_one_of_our_names_is_explained():
     Path("training.py").touch()
     program = [sys.executable, "-c", "import training, consweep; consweep.run"]
     assert "Rename that one" in subprocess.run(program, capture_output=True, text=True).stderr
+
+
+def test_a_mistyped_sweep_or_file_gets_its_likely_name():
+    shutil.copytree(ROOT / "tests/stored/untidy-1/table", "runs/first")
+    assert "Did you mean 'first'?" in command("show", "runs/frist").err
+    assert "Give a folder in it" in command("show", "runs").err
+    assert "'runs/first/sweep.yaml'?" in command("check", "runs/first/sweep.yml").err

@@ -1,5 +1,6 @@
 """What an estimate counts. How near it comes to a real run is for benchmarks/estimates.py."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -67,3 +68,10 @@ def test_a_wrong_turn_is_told_the_way(arguments, remedy):
     Path("other.yaml").write_text(shipped.replace("g6.xlarge", "g5.xlarge"))
     outcome = command("check", *arguments)
     assert (outcome.status, remedy in outcome.err) == (2, True)
+
+
+def test_a_draw_that_fails_is_named_and_the_others_are_timed():
+    shutil.copytree(ROOT / "examples/study", ".", dirs_exist_ok=True)
+    outcome = command("check", "sweep.yaml", "--estimate")
+    assert outcome.status == 0
+    assert "A trial of contrast failed" in outcome.err
