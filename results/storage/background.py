@@ -40,6 +40,10 @@ class BackgroundWrites(Writes):
         wait([future for futures in self._pending.copy().values() for future in futures])
         self._raise_failure()
 
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        """The trial log is sent to the worker that makes the answer, which gets its own threads."""
+        return BackgroundWrites, ()
+
     def _after(self, earlier: list[Future[None]], write: Callable[[], None]) -> None:
         wait(earlier)  # The pool takes them in order, so these are all under way.
         try:

@@ -1,5 +1,6 @@
 """A driver's writes to a bucket."""
 
+import pickle
 import threading
 from functools import partial
 
@@ -32,6 +33,13 @@ def test_a_store_that_falls_behind_gets_only_the_latest_epochs():
     may_go_on.set()
     writes.flush()
     assert done == [4, "row"]
+
+
+def test_it_can_be_sent_to_a_worker():
+    writes, done = pickle.loads(pickle.dumps(BackgroundWrites())), []
+    writes.submit(0, partial(done.append, "row"))
+    writes.flush()
+    assert done == ["row"]
 
 
 def test_no_row_follows_a_write_that_failed():
