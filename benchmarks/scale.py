@@ -71,24 +71,26 @@ def vectors(count: list[int] = (100_000, 1_000_000)) -> None:
         )
 
 
-def write_counts(file: Path, count: int, words: int, per_row: int) -> np.ndarray:
-    """Words follow Zipf's law. A quarter of a row's are in an order that is its topic's own."""
+def write_counts(file: Path, count: int, words: int, per_row: int, topical: float) -> np.ndarray:
+    """Words follow Zipf's law. The share `topical` is in an order that is its topic's own."""
     random = np.random.default_rng(0)
     labels, shares = random.integers(10, size=count), 1 / np.arange(100, words + 100)
     ranks = random.choice(words, (count, per_row), p=shares / shares.sum())
     orders = np.stack([random.permutation(words) for _ in range(10)])
-    columns = np.where(random.random(ranks.shape) < 0.25, orders[labels[:, None], ranks], ranks)
+    columns = np.where(random.random(ranks.shape) < topical, orders[labels[:, None], ranks], ranks)
     places = (np.repeat(np.arange(count), per_row), columns.ravel())
     save_npz(file, csr_array((np.ones(columns.size, np.float32), places), shape=(count, words)))
     return labels
 
 
 @app.command()
-def sparse(count: int = 100_000, words: int = 50_000, per_row: int = 50) -> None:
+def sparse(
+    count: int = 100_000, words: int = 50_000, per_row: int = 50, topical: float = 0.6
+) -> None:
     """Word counts through `auto` and `predict`."""
     with tempfile.TemporaryDirectory() as folder:
         data, out, answer = (Path(folder, name) for name in ("x.npz", "out", "answer.csv"))
-        labels = write_counts(data, count, words, per_row)
+        labels = write_counts(data, count, words, per_row, topical)
         options = ("--data", data, "--clusters", 10, "--out", out)
         run = followed(*CONSWEEP, "run", "auto", *options, memory=True)
         predict = followed(*CONSWEEP, "predict", out, data, "--out", answer, memory=True)
