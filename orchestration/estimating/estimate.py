@@ -160,7 +160,8 @@ def _work_of(
     whole: list[float] = []
     for method, count in _trials_by_method(sweep, data).items():
         callback.working(f"Timing {method}")
-        space, timings, failures = condition.spaces[method], [], []
+        space, failures = condition.spaces[method], []
+        timings: list[list[TimedEpoch]] = []
         for position in range(min(count, TIMED_TRIALS)):
             settings = sampler.propose(position, position, method).settings
             rungs = pruning.rungs if pruning else ()
