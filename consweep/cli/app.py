@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs, so that the light ones start at once."""
 
+import contextlib
 import io
 import sys
 from importlib.metadata import version
@@ -40,6 +41,8 @@ if TYPE_CHECKING:
     from consweep._result import Result
 
 BAD_INPUT = 2
+OWN_PROCESS = object()
+"""The commands are given this where no program has run before them in the process."""
 
 app = typer.Typer(
     add_completion=False,
@@ -66,6 +69,7 @@ def _consweep(
 
 @app.command()
 def run(
+    context: typer.Context,
     source: Source,
     data: DataPaths = None,
     labels: Labels = None,
@@ -91,23 +95,25 @@ def run(
 
     def run_it() -> "Result":
         from consweep._running import run as run_sweep
+        from orchestration.execution.selection import sharing_imports
 
-        return run_sweep(
-            source,
-            data=data or None,
-            labels=labels,
-            hints=hints,
-            test=test or None,
-            clusters=clusters,
-            trials=trials,
-            seed=seed,
-            workers=workers,
-            gpus=gpus,
-            overrides=overrides,
-            start_from=start_from,
-            address=address,
-            out=out,
-        )
+        with sharing_imports(address) if context.obj is OWN_PROCESS else contextlib.nullcontext():
+            return run_sweep(
+                source,
+                data=data or None,
+                labels=labels,
+                hints=hints,
+                test=test or None,
+                clusters=clusters,
+                trials=trials,
+                seed=seed,
+                workers=workers,
+                gpus=gpus,
+                overrides=overrides,
+                start_from=start_from,
+                address=address,
+                out=out,
+            )
 
     run_and_show(run_it)
 
@@ -221,7 +227,7 @@ def run_command() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A pipe may not take the data's own letters.
     try:
-        app(with_lists_spelt_out(sys.argv[1:]), prog_name="consweep")
+        app(with_lists_spelt_out(sys.argv[1:]), prog_name="consweep", obj=OWN_PROCESS)
     except (InputError, SweepFailed, OSError) as error:
         say(f"Error: {error}", "red", stderr=True)
         sys.exit(BAD_INPUT if isinstance(error, InputError) else 1)

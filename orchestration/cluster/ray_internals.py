@@ -5,13 +5,21 @@ tests/searching/test_ray_internals.py says which of them another release of Ray 
 """
 
 import contextlib
-from collections.abc import Callable, Iterator
+import os
+import runpy
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
 from pathlib import Path
+from subprocess import list2cmdline
 from typing import Any
 from unittest.mock import patch
 
 import ray
+
+from orchestration.cluster import idle_agent
 
 Config = dict[str, Any]
 
@@ -35,6 +43,15 @@ def plain_driver() -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def without_tunes_census() -> Iterator[None]:
+    """For its usage statistics, Tune imports MLflow and W&B if they are there. It takes seconds."""
+    from ray.air._internal import usage
+
+    with patch.object(usage, "tag_callbacks", _nothing):
+        yield
+
+
+@contextlib.contextmanager
 def loopback_and_new_token() -> Iterator[None]:
     """Ray has read its environment on import, and remembers the first token that it saw."""
     from ray._private import ray_constants
@@ -46,16 +63,76 @@ def loopback_and_new_token() -> Iterator[None]:
         yield
 
 
-def init_without_services(**options: Any) -> None:
-    """Ray starts these, and waits for one, even with no dashboard, autoscaler or logs to show."""
+def init_without_services(worker_launcher: Sequence[str], **options: Any) -> None:
+    """Ray starts these, and waits for some, even with no dashboard, autoscaler or logs to show.
+
+    `worker_launcher`, unless it is empty, is run in place of `python` to start a worker.
+    """
+    from ray._private import ray_constants, services
     from ray._private.node import Node
+
+    start_process = services.start_ray_process
+
+    def start(command: list[str], process_type: str, **rest: Any) -> Any:
+        if process_type == ray_constants.PROCESS_TYPE_RAYLET and sys.platform == "linux":
+            return _start_raylet(command, worker_launcher, partial(start_process, **rest))
+        return start_process(command, process_type, **rest)
 
     # Workers that are started in advance lack the runtime_env, so none of them would be used.
     unused = ("enable_worker_prestart", "prestart_worker_first_driver", "enable_metrics_collection")
-    with patch.multiple(
-        Node, start_api_server=_nothing, start_monitor=_nothing, start_log_monitor=_nothing
+    unstarted = ("start_api_server", "start_monitor", "start_log_monitor")
+    with (
+        patch.multiple(Node, **dict.fromkeys(unstarted, _nothing)),  # type: ignore[call-overload]
+        patch.object(services, "start_ray_process", start),
     ):
         ray.init("local", _system_config=dict.fromkeys(unused, False), **options)
+
+
+def _start_raylet(
+    command: list[str], worker_launcher: Sequence[str], start: Callable[[list[str], str], Any]
+) -> Any:
+    from ray._private import ray_constants
+
+    raylet: Any = import_module("ray._raylet")
+    given = dict(part.split("=", 1) for part in command[1:] if "=" in part)
+    node = (given["--session_dir"], given["--node_id"])
+    agent = [sys.executable, "-I", "-S", idle_agent.__file__]
+    changed = {"--dashboard_agent_command": list2cmdline(agent)}
+    # The raylet waits for that agent's ports. -1 stands for none.
+    for port in ("METRICS_AGENT", "METRICS_EXPORT", "DASHBOARD_AGENT_LISTEN"):
+        raylet.persist_port(*node, getattr(raylet, f"{port}_PORT_NAME"), -1)
+    if worker_launcher:
+        script = given["--python_worker_command"].removeprefix(list2cmdline([sys.executable]))
+        changed["--python_worker_command"] = list2cmdline(worker_launcher) + script
+    kept = [part for part in command if part.partition("=")[0] not in changed]
+    process = start([*kept, *map("=".join, changed.items())], ray_constants.PROCESS_TYPE_RAYLET)
+    # Ray would look for the node too early, and then not again for a second.
+    with contextlib.suppress(RuntimeError):
+        raylet.wait_for_persisted_port(*node, raylet.RUNTIME_ENV_AGENT_PORT_NAME, timeout_ms=5000)
+    return process
+
+
+def run_worker(arguments: list[str]) -> None:
+    """Do what `python ARGUMENTS` would, a raylet's command for a worker, but in this process."""
+    from ray._private.runtime_env.context import RuntimeEnvContext
+    from ray._private.utils import update_envs
+    from ray._private.workers import setup_worker
+
+    setup, sys.argv = setup_worker.parser.parse_known_args(arguments[1:])
+    wanted = RuntimeEnvContext.deserialize(setup.serialized_runtime_env_context or "{}")
+    is_plain = vars(wanted) == vars(RuntimeEnvContext(env_vars=wanted.env_vars))
+    # A plug-in may ask Ray for other packages, and Python may have been started with flags.
+    if not is_plain or "PYTHONPATH" in wanted.env_vars or sys.argv[0].startswith("-"):
+        os.execv(sys.executable, [sys.executable, *arguments])
+    update_envs(wanted.env_vars)
+    runpy.run_path(sys.argv[0], run_name="__main__")
+
+
+def set_title(title: str) -> None:
+    """As `ps` shows it. The first call must come before the environment is replaced."""
+    from ray._raylet import setproctitle  # type: ignore[attr-defined]
+
+    setproctitle(title)
 
 
 def object_store_range() -> tuple[int, int]:

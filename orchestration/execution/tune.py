@@ -14,6 +14,7 @@ from rich import filesize
 
 from orchestration.cluster.actor_pool import ActorPool
 from orchestration.cluster.allocation import Allocation
+from orchestration.cluster.fork_server import fork_server
 from orchestration.cluster.nodes import Cluster, NodesUnavailable
 from orchestration.cluster.ray_internals import JOB_CONFIG_VARIABLE
 from orchestration.cluster.remote_features import RemoteFeatureExecutor
@@ -62,6 +63,8 @@ class TuneExecutor(Executor):
                     self._pool = ActorPool(*self._joined, self._sweep, self._callback.working)
                     self.features = RemoteFeatureExecutor(self._pool)
                     stack.callback(self._pool.release)
+            else:
+                stack.enter_context(fork_server())  # It imports while the data is read.
             self.enter_context(stack.pop_all())
         return self
 

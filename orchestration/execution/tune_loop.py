@@ -16,6 +16,7 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from orchestration.cluster.nodes import Cluster
+from orchestration.cluster.ray_internals import without_tunes_census
 from orchestration.environment import variables
 from orchestration.execution.coordinator import open_coordinator
 from orchestration.execution.ray_worker import TrialContext
@@ -51,6 +52,7 @@ def run_on_tune(
     with contextlib.ExitStack() as stack:
         stack.enter_context(variables(**_TUNE_SETTINGS))
         stack.enter_context(warnings.catch_warnings(action="ignore"))
+        stack.enter_context(without_tunes_census())
         stack.enter_context(_own_errors())
         deadline = time.time() + scheduler.seconds_allowed
         coordinator = stack.enter_context(open_coordinator(context, deadline))

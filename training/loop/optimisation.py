@@ -7,6 +7,7 @@ from typing import Any, Literal
 import torch
 from torch import nn
 
+from training.loop.eager_optimisers import SGD, Adam
 from training.settings import TrainingSettings
 
 SGD_MOMENTUM = 0.9
@@ -42,10 +43,8 @@ class Optimisation:
                 by_rate.setdefault(own_rates.get(parameter, self.rate), []).append(parameter)
         groups = [{"params": params, "full_rate": rate} for rate, params in by_rate.items()]
         if self.kind == "adam":
-            return torch.optim.Adam(groups, weight_decay=self.weight_decay, fused=True)
-        sgd = torch.optim.SGD(
-            groups, momentum=SGD_MOMENTUM, weight_decay=self.weight_decay, fused=True
-        )
+            return Adam(groups, weight_decay=self.weight_decay, fused=True)
+        sgd = SGD(groups, momentum=SGD_MOMENTUM, weight_decay=self.weight_decay, fused=True)
         _ready_to_fuse(sgd)
         return sgd
 

@@ -9,6 +9,7 @@ from torch.nn.functional import cross_entropy
 from training.clustering.consensus import Consensus
 from training.data.prepare.disk_array import Samples
 from training.data.sampling import sampled_from_each
+from training.loop.eager_optimisers import LBFGS
 from training.networks.encoders import Architecture, Encoder
 from training.networks.inference import outputs_for
 
@@ -92,7 +93,7 @@ class HeadFitter:
 def _regress(x: Tensor, targets: Tensor, weights: Tensor, clusters: int) -> tuple[Tensor, Tensor]:
     weight = x.new_zeros(clusters, x.shape[1], requires_grad=True)
     bias = x.new_zeros(clusters, requires_grad=True)
-    optimiser = torch.optim.LBFGS(
+    optimiser = LBFGS(
         [weight, bias], max_iter=MAX_ITERATIONS, history_size=20, line_search_fn="strong_wolfe"
     )
 
