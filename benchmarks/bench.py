@@ -8,12 +8,12 @@ from busy_machine import beside_a_busy_process
 from compute import against_random
 from fused_search import against_alone
 from fused_steps import operations
-from overhead import against_serial
+from overhead import against_nested, against_serial
 from per_trial import against_nesting, start_up
 from throughput import against_lightly
 
 MEASURES = (
-    *(start_up, against_nesting, against_serial, beside_a_busy_process),
+    *(start_up, against_nesting, against_serial, against_nested, beside_a_busy_process),
     *(against_random, operations, against_alone, against_lightly),
 )
 

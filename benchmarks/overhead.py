@@ -1,30 +1,55 @@
-"""What Ray and the tables add to the CPU time of the demo's trials."""
+"""The CPU time of real sweeps, beside that of peers that run the very same trials.
+
+Usage: python benchmarks/overhead.py serial|nested
+
+Each time is that of all processes, from the command to the end of the last trial.
+"""
 
 import sys
 import tempfile
 
-from usage import CONSWEEP, HERE, followed
+from auto_data import SHARED
+from usage import CONSWEEP, HERE, Usage, followed
 
-TRIALS = 10
+DEMO_TRIALS = 10
+PRESET_TRIALS = 12
+AT_A_TIME = 2
 
 
-def _cpu_seconds(*options: object) -> tuple[float, float]:
-    """Up to the end of the last trial: of the demo, and of bare loops that repeat its trials."""
-    with tempfile.TemporaryDirectory() as out:
-        demo = ("run", "digits", "--out", out, "--gpus", 0, "--set", "resources.concurrent=2")
-        ours = followed(*CONSWEEP, *demo, *options)
-        serial = followed(sys.executable, HERE / "serial_peer.py", out, 2)
-    return ours.cpu_between(0, ours.trial_ends[-1]), serial.cpu_between(0, serial.trial_ends[-1])
+def _cpu_seconds(usage: Usage) -> float:
+    return usage.cpu_between(0, usage.trial_ends[-1])
+
+
+def _sweep(out: str, *arguments: object) -> Usage:
+    options = ("--out", out, "--gpus", 0, "--set", f"resources.concurrent={AT_A_TIME}")
+    return followed(*CONSWEEP, "run", *arguments, *options)
 
 
 def against_serial() -> dict[str, float]:
-    """Each side's start-up is what it takes for two trials of one epoch, and is subtracted."""
-    our_start, serial_start = _cpu_seconds("--trials", 2, "--set", "epochs=1")
-    ours, serial = _cpu_seconds("--trials", TRIALS)
+    with tempfile.TemporaryDirectory() as out:
+        ours = _sweep(out, "digits", "--trials", DEMO_TRIALS)
+        serial = followed(sys.executable, HERE / "serial_peer.py", out, AT_A_TIME)
     return {
-        "overhead_vs_serial": (ours - our_start) / (serial - serial_start),
-        "demo_cpu_seconds": ours - our_start,
-        "serial_cpu_seconds": serial - serial_start,
-        "demo_start_up_cpu_seconds": our_start,
-        "serial_start_up_cpu_seconds": serial_start,
+        "overhead_vs_serial": _cpu_seconds(ours) / _cpu_seconds(serial),
+        "demo_cpu_seconds": _cpu_seconds(ours),
+        "serial_cpu_seconds": _cpu_seconds(serial),
     }
+
+
+def against_nested() -> dict[str, float]:
+    """The peer is given our proposals and our pruning, so both reach a score at the same trial."""
+    data = ("--data", SHARED / "suite/long_tail/coil20.npz", "--clusters", 20)
+    with tempfile.TemporaryDirectory() as out, tempfile.TemporaryDirectory() as scratch:
+        ours = _sweep(out, "concurl", *data, "--trials", PRESET_TRIALS)
+        peer = (sys.executable, HERE / "nested_peer.py", "stored", out, AT_A_TIME, scratch)
+        nested = followed(*peer)
+    return {
+        "compute_vs_nested": _cpu_seconds(nested) / _cpu_seconds(ours),
+        "preset_cpu_seconds": _cpu_seconds(ours),
+        "nested_cpu_seconds": _cpu_seconds(nested),
+        "wall_time_vs_nested": nested.trial_ends[-1] / ours.trial_ends[-1],
+    }
+
+
+if __name__ == "__main__":
+    print({"serial": against_serial, "nested": against_nested}[sys.argv[1]]())

@@ -28,7 +28,7 @@ def trivial_sweep(folder: Path, trials: int, *options: object) -> Usage:
 def against_nesting() -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         ours = trivial_sweep(Path(folder), OUR_TRIALS, "--workers", 2)
-        nested = followed(sys.executable, HERE / "nested_peer.py", NESTED_TRIALS, folder)
+        nested = followed(sys.executable, HERE / "nested_peer.py", "trivial", NESTED_TRIALS, folder)
     own_cost, nested_cost = ours.cpu_per_trial(WARM_UP_TRIALS), nested.cpu_per_trial(1)
     return {
         "per_trial_vs_nested": nested_cost / own_cost,

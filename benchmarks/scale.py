@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import typer
+from large_vectors import write_vectors
 from PIL import Image
 from scipy.sparse import csr_array, save_npz
 
 from training.evaluation.metrics import label_scores
 
-import auto_data
 from per_trial import trivial_sweep
 from throughput import cifar10
 from usage import CONSWEEP, Usage, followed
@@ -36,18 +36,6 @@ def costs(usage: Usage) -> dict[str, float]:
         "searching_seconds": usage.times_of("Combining")[0] - prepared,
         "peak_gb": usage.peak_bytes / 1e9,
     }
-
-
-def write_vectors(file: Path, count: int) -> np.ndarray:
-    """Draw from one Gaussian for each class of the CIFAR-10 features, and return the classes."""
-    real, random = auto_data.load("CIFAR-10 features"), np.random.default_rng(0)
-    labels = random.integers(real.clusters, size=count)
-    x = np.lib.format.open_memmap(file, "w+", np.float32, (count, real.views[0].shape[1]))
-    for label in range(real.clusters):
-        own, rows = real.views[0][real.labels == label], np.flatnonzero(labels == label)
-        x[rows] = random.multivariate_normal(own.mean(axis=0), np.cov(own.T), len(rows))
-    x.flush()
-    return labels
 
 
 @app.command()

@@ -5,45 +5,48 @@ from typing import Any
 
 import numpy as np
 
+from training.graph.cells import Cells
+
 MAX_EXACT_ROWS = 20_000
 """Comparing every pair of more samples than this takes too long."""
 
 ROWS_PER_CELL = 400
 FITTED_ROWS_PER_CELL = 48
 NEAR_CELLS = 12
-QUERY_ROWS = 20_000
+MAX_READ_ROWS = 4 * NEAR_CELLS * ROWS_PER_CELL
+"""Of one cell. Rows that repeat all fall into one, and reading it whole takes quadratic time."""
 
 
 def approximate_neighbours(x: np.ndarray, reach: int) -> np.ndarray:
     """For each row its `reach` nearest others, nearest first."""
-    index = _index_of(x, ROWS_PER_CELL, NEAR_CELLS)
-    graph = np.empty((len(x), reach), np.int32)
-    # Queries that come cell by cell find the rows that they need in the processor's cache.
-    by_cell = np.argsort(index.quantizer.assign(x, 1)[:, 0], kind="stable")
-    for rows in np.split(by_cell, range(QUERY_ROWS, len(x), QUERY_ROWS)):
-        found = _search(index, x[rows], reach + 1)
-        itself_last = np.argsort(found == rows[:, None], axis=1, kind="stable")
-        graph[rows] = np.take_along_axis(found, itself_last[:, :reach], axis=1)
-    return graph
+    index = _trained_index(x, ROWS_PER_CELL)
+    near_cells = index.quantizer.assign(x, min(NEAR_CELLS, index.nlist))
+    cells = Cells.of(x, near_cells[:, 0], index.nlist, MAX_READ_ROWS)
+    found = cells.nearest(x, near_cells, reach + 1)
+    while (is_short := found[:, -1] < 0).any():  # The cells around an outlier may be nearly empty.
+        near_cells = index.quantizer.assign(x[is_short], min(4 * near_cells.shape[1], index.nlist))
+        found[is_short] = cells.nearest(x[is_short], near_cells, reach + 1)
+    is_itself = found == np.arange(len(x))[:, None]
+    is_itself[:, -1] |= ~is_itself.any(axis=1)  # Its copies may have crowded a row out.
+    return found[~is_itself].reshape(len(x), reach)
 
 
 def approximate_nearest(fitted: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """Return what gives any rows the position of their nearest fitted one."""
-    index = _index_of(fitted, rows_per_cell=100, near_cells=4)
+    rows_per_cell, near_cells = 100, 4
+    index = _trained_index(fitted, rows_per_cell)
+    index.nprobe, index.max_codes = near_cells, 4 * near_cells * rows_per_cell
+    index.add(fitted)
     return lambda rows: _search(index, rows, 1)[:, 0]
 
 
-def _index_of(x: np.ndarray, rows_per_cell: int, near_cells: int) -> Any:
+def _trained_index(x: np.ndarray, rows_per_cell: int) -> Any:
     import faiss  # Small data needs none of it.
 
     index: Any = faiss.index_factory(x.shape[1], f"IVF{max(1, len(x) // rows_per_cell)},Flat")
     index.cp.max_points_per_centroid = FITTED_ROWS_PER_CELL
     index.cp.min_points_per_centroid = 1
-    index.nprobe = near_cells
-    # Rows that repeat all fall into one cell, and reading it whole would take quadratic time.
-    index.max_codes = 4 * near_cells * rows_per_cell
     index.train(x)
-    index.add(x)
     return index
 
 
