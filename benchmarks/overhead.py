@@ -5,8 +5,14 @@ Usage: python benchmarks/overhead.py serial|nested
 Each time is that of all processes, from the command to the end of the last trial.
 """
 
+import multiprocessing
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+
+import pandas as pd
+
+from orchestration.environment import variables
 
 from auto_data import SHARED
 from usage import CONSWEEP, HERE, Usage, followed
@@ -20,15 +26,29 @@ def _cpu_seconds(usage: Usage) -> float:
     return usage.cpu_between(0, usage.trial_ends[-1])
 
 
-def _sweep(out: str, *arguments: object) -> Usage:
-    options = ("--out", out, "--gpus", 0, "--set", f"resources.concurrent={AT_A_TIME}")
+def _sweep(out: object, at_a_time: int, *arguments: object) -> Usage:
+    options = ("--out", out, "--gpus", 0, "--set", f"resources.concurrent={at_a_time}")
     return followed(*CONSWEEP, "run", *arguments, *options)
 
 
 def against_serial() -> dict[str, float]:
-    with tempfile.TemporaryDirectory() as out:
-        ours = _sweep(out, "digits", "--trials", DEMO_TRIALS)
-        serial = followed(sys.executable, HERE / "serial_peer.py", out, AT_A_TIME)
+    """The two run side by side, since a shared machine's speed drifts by more than they differ.
+
+    A first run gives the loop its trials. One at a time, the second run has the same ones.
+    """
+    demo = (1, "digits", "--trials", DEMO_TRIALS)
+    with (
+        tempfile.TemporaryDirectory() as first,
+        tempfile.TemporaryDirectory() as second,
+        variables(OMP_NUM_THREADS="1"),
+        ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool,
+    ):
+        _sweep(first, *demo)
+        again = pool.submit(_sweep, second, *demo)
+        serial = pool.submit(followed, sys.executable, HERE / "serial_peer.py", first).result()
+        ours = again.result()
+        work = (pd.read_parquet(f"{out}/trials")[["settings", "epochs"]] for out in (first, second))
+        pd.testing.assert_frame_equal(*work)
     return {
         "overhead_vs_serial": _cpu_seconds(ours) / _cpu_seconds(serial),
         "demo_cpu_seconds": _cpu_seconds(ours),
@@ -39,8 +59,12 @@ def against_serial() -> dict[str, float]:
 def against_nested() -> dict[str, float]:
     """The peer is given our proposals and our pruning, so both reach a score at the same trial."""
     data = ("--data", SHARED / "suite/long_tail/coil20.npz", "--clusters", 20)
-    with tempfile.TemporaryDirectory() as out, tempfile.TemporaryDirectory() as scratch:
-        ours = _sweep(out, "concurl", *data, "--trials", PRESET_TRIALS)
+    with (
+        tempfile.TemporaryDirectory() as out,
+        tempfile.TemporaryDirectory() as scratch,
+        variables(OMP_NUM_THREADS="1"),
+    ):
+        ours = _sweep(out, AT_A_TIME, "concurl", *data, "--trials", PRESET_TRIALS)
         peer = (sys.executable, HERE / "nested_peer.py", "stored", out, AT_A_TIME, scratch)
         nested = followed(*peer)
     return {

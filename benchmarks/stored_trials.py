@@ -26,12 +26,11 @@ class StoredTrial:
     recipe: Recipe
     epochs: int
     objective: float
-    threads: int
 
     def repeat(self, data: DeviceData) -> Iterator[float]:
         """Yield each evaluation's objective."""
         keep_freed_memory()  # As in consweep's workers, or the peer would be the slower one.
-        torch.set_num_threads(self.threads)
+        torch.set_num_threads(1)
         trial = Trial(self.recipe, data, WorkerGroup())
         while len(trial.history) < self.epochs:
             trial.advance()
@@ -39,18 +38,14 @@ class StoredTrial:
         if abs(trial.history[-1]["objective"] - self.objective) > 1e-6:
             raise RuntimeError(f"Trial {self.number} did not repeat the stored one.")
 
-    def announce(self) -> None:
-        print(f"Trial {self.number} {self.state}", flush=True)
-
 
 def stored_trials(out: str) -> tuple[Space, Dataset, list[StoredTrial]]:
     sweep, rows = load_sweep(f"{out}/sweep.yaml"), pd.read_parquet(f"{out}/trials")
     (space,), (loaded,) = sweep.spaces.values(), load_inputs(sweep, InMemory())
-    threads = round(rows["device_seconds"].sum() / rows["seconds"].sum())
     judged = {"objective": loaded.objective.name, "milestones": sweep.file.pruning.rungs}
     trials = []
     for row in rows.sort_values("trial").itertuples():
         settings = space.settings_class.model_validate(json.loads(row.settings))
         recipe = Recipe(space.implementation, settings, loaded.clusters, seed=row.seed, **judged)
-        trials.append(StoredTrial(row.trial, row.state, recipe, row.epochs, row.objective, threads))
+        trials.append(StoredTrial(row.trial, row.state, recipe, row.epochs, row.objective))
     return space, loaded.train.dataset, trials

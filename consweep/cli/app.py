@@ -41,8 +41,6 @@ if TYPE_CHECKING:
     from consweep._result import Result
 
 BAD_INPUT = 2
-OWN_PROCESS = object()
-"""The commands are given this where no program has run before them in the process."""
 
 app = typer.Typer(
     add_completion=False,
@@ -69,7 +67,6 @@ def _consweep(
 
 @app.command()
 def run(
-    context: typer.Context,
     source: Source,
     data: DataPaths = None,
     labels: Labels = None,
@@ -94,10 +91,12 @@ def run(
     overrides = parsed_overrides(sets)
 
     def run_it() -> "Result":
+        # A program may have called the command, after work that a fork would not survive.
+        is_fresh = sys.modules.keys().isdisjoint(("torch", "sklearn", "ray"))
         from consweep._running import run as run_sweep
         from orchestration.execution.selection import sharing_imports
 
-        with sharing_imports(address) if context.obj is OWN_PROCESS else contextlib.nullcontext():
+        with sharing_imports(address) if is_fresh else contextlib.nullcontext():
             return run_sweep(
                 source,
                 data=data or None,
@@ -227,7 +226,7 @@ def run_command() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A pipe may not take the data's own letters.
     try:
-        app(with_lists_spelt_out(sys.argv[1:]), prog_name="consweep", obj=OWN_PROCESS)
+        app(with_lists_spelt_out(sys.argv[1:]), prog_name="consweep")
     except (InputError, SweepFailed, OSError) as error:
         say(f"Error: {error}", "red", stderr=True)
         sys.exit(BAD_INPUT if isinstance(error, InputError) else 1)

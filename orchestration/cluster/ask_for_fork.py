@@ -14,10 +14,17 @@ from pathlib import Path
 
 STANDARD_STREAMS = (0, 1, 2)
 STARTED = b"+"
+OOM_SCORE = Path("/proc/self/oom_score_adj")
+"""Ray raises a worker's, so that Linux kills that and not the driver when memory runs out."""
 
 
 def main(address: str, *arguments: str) -> None:
-    request = {"arguments": arguments, "variables": dict(os.environ), "folder": str(Path.cwd())}
+    request = {
+        "arguments": arguments,
+        "variables": dict(os.environ),
+        "folder": str(Path.cwd()),
+        "oom_score": OOM_SCORE.read_text(),
+    }
     with socket.socket(socket.AF_UNIX) as server, contextlib.suppress(OSError):
         server.connect(address)
         socket.send_fds(server, [b"\0"], STANDARD_STREAMS)

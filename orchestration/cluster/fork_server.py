@@ -144,6 +144,8 @@ def _become_worker(asker: socket.socket) -> NoReturn:
         os.environ.clear()
         os.environ.update(request["variables"])
         os.chdir(request["folder"])
+        with contextlib.suppress(OSError):  # A sandbox may forbid it.
+            ask_for_fork.OOM_SCORE.write_text(request["oom_score"])
         threading.Thread(target=_end_with, args=[asker], daemon=True).start()
         asker.sendall(ask_for_fork.STARTED)
         np.random.seed()  # noqa: NPY002

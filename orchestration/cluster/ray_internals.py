@@ -80,12 +80,14 @@ def init_without_services(worker_launcher: Sequence[str], **options: Any) -> Non
 
     # Workers that are started in advance lack the runtime_env, so none of them would be used.
     unused = ("enable_worker_prestart", "prestart_worker_first_driver", "enable_metrics_collection")
+    # These are for the dashboard alone.
+    settings = {"event_stats": False, "task_events_report_interval_ms": 0}
     unstarted = ("start_api_server", "start_monitor", "start_log_monitor")
     with (
         patch.multiple(Node, **dict.fromkeys(unstarted, _nothing)),  # type: ignore[call-overload]
         patch.object(services, "start_ray_process", start),
     ):
-        ray.init("local", _system_config=dict.fromkeys(unused, False), **options)
+        ray.init("local", _system_config=settings | dict.fromkeys(unused, False), **options)
 
 
 def _start_raylet(
@@ -113,7 +115,7 @@ def _start_raylet(
 
 
 def run_worker(arguments: list[str]) -> None:
-    """Do what `python ARGUMENTS` would, a raylet's command for a worker, but in this process."""
+    """Do what `python ARGUMENTS` would, a private Ray's command for a worker, in this process."""
     from ray._private.runtime_env.context import RuntimeEnvContext
     from ray._private.utils import update_envs
     from ray._private.workers import setup_worker
@@ -125,7 +127,8 @@ def run_worker(arguments: list[str]) -> None:
     if not is_plain or "PYTHONPATH" in wanted.env_vars or sys.argv[0].startswith("-"):
         os.execv(sys.executable, [sys.executable, *arguments])
     update_envs(wanted.env_vars)
-    runpy.run_path(sys.argv[0], run_name="__main__")
+    with loopback_and_new_token():
+        runpy.run_path(sys.argv[0], run_name="__main__")
 
 
 def set_title(title: str) -> None:

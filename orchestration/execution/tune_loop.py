@@ -33,6 +33,8 @@ from orchestration.search.scheduler import Scheduler
 from training.errors import SweepFailed
 
 TICK_SECONDS = 0.25
+COORDINATING_SECONDS = 1.0
+"""Each call to the coordinator costs the machine about 10 ms."""
 
 _TUNE_SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # The new output prints a banner even when told to be silent.
@@ -151,7 +153,7 @@ class _Ticker(tune.Callback):
         self._cluster = cluster
         self._coordinator = coordinator
         self._tick = tick
-        self._ticked = 0.0
+        self._ticked = self._coordinated = 0.0
         self._starting = [coordinator.__ray_ready__.remote()]
 
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
@@ -159,16 +161,21 @@ class _Ticker(tune.Callback):
         self._starting = self._starting and ray.wait(self._starting, timeout=0)[1]
         if not self._starting and time.monotonic() - self._ticked >= TICK_SECONDS:
             self._ticked = time.monotonic()
-            self._take_heartbeats()
-            for trial in self._scheduler.end_late_trials():
-                self._adapter.dying.add(trial)
-                self._coordinator.kill_worker_of.remote(trial)
+            if self._ticked - self._coordinated >= COORDINATING_SECONDS:
+                self._coordinated = self._ticked
+                self._coordinate()
             self._cluster.look()
-            # Under a GPU budget it moves with the number of trials at work.
-            if math.isfinite(seconds := self._scheduler.seconds_allowed):
-                self._coordinator.set_deadline.remote(time.time() + seconds)
             self._tick()
         self._adapter.stop_closed_trials()
+
+    def _coordinate(self) -> None:
+        self._take_heartbeats()
+        for trial in self._scheduler.end_late_trials():
+            self._adapter.dying.add(trial)
+            self._coordinator.kill_worker_of.remote(trial)
+        # Under a GPU budget it moves with the number of trials at work.
+        if math.isfinite(seconds := self._scheduler.seconds_allowed):
+            self._coordinator.set_deadline.remote(time.time() + seconds)
 
     def _take_heartbeats(self) -> None:
         self._scheduler.note_heartbeats(ray.get(self._coordinator.take_heartbeats.remote()))
