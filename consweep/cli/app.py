@@ -3,6 +3,7 @@
 import contextlib
 import io
 import sys
+import threading
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -93,6 +94,7 @@ def run(
     def run_it() -> "Result":
         # A program may have called the command, after work that a fork would not survive.
         is_fresh = sys.modules.keys().isdisjoint(("torch", "sklearn", "ray"))
+        is_fresh = is_fresh and threading.active_count() == 1
         from consweep._running import run as run_sweep
         from orchestration.execution.selection import sharing_imports
 

@@ -1,4 +1,4 @@
-"""What Ray runs in place of a worker: it has the fork server start one, and lives as long as that.
+"""What Ray runs in place of a worker: it has the fork server start one, and waits for its end.
 
 Usage: python -I -S ask_for_fork.py SOCKET ARGUMENTS...
 
@@ -19,20 +19,20 @@ OOM_SCORE = Path("/proc/self/oom_score_adj")
 
 
 def main(address: str, *arguments: str) -> None:
-    request = {
-        "arguments": arguments,
-        "variables": dict(os.environ),
-        "folder": str(Path.cwd()),
-        "oom_score": OOM_SCORE.read_text(),
-    }
     with socket.socket(socket.AF_UNIX) as server, contextlib.suppress(OSError):
+        request = {
+            "arguments": arguments,
+            "variables": dict(os.environ),
+            "folder": str(Path.cwd()),
+            "oom_score": OOM_SCORE.read_text(),
+        }
         server.connect(address)
         socket.send_fds(server, [b"\0"], STANDARD_STREAMS)
         server.sendall(json.dumps(request).encode() + b"\n")
         if server.recv(1) == STARTED:
-            server.recv(1)  # It returns when the worker has ended.
+            server.recv(1)  # It returns when the worker has ended, or has started afresh.
             return
-    # The server is gone, so this worker does its own imports.
+    # There is no fork to be had, so this worker does its own imports.
     os.execv(sys.executable, [sys.executable, *arguments])
 
 

@@ -58,6 +58,8 @@ def fork_server(*, from_this_process: bool = False) -> Iterator[None]:
 
 
 def _listens(listener: socket.socket, address: Path) -> bool:
+    if listener.fileno() in ask_for_fork.STANDARD_STREAMS:  # That stream was closed.
+        return False
     try:
         listener.bind(str(address))
     except OSError:  # The temporary folder's path is too long for a socket.
@@ -69,7 +71,6 @@ def _listens(listener: socket.socket, address: Path) -> bool:
 @contextlib.contextmanager
 def _forked(listener: socket.socket) -> Iterator[None]:
     _import_for_workers()
-    sys.stdout.flush()
     lifeline, held = os.pipe()
     if not (server := os.fork()):
         try:
@@ -83,14 +84,16 @@ def _forked(listener: socket.socket) -> Iterator[None]:
         yield
     finally:
         os.close(held)
-        os.kill(server, signal.SIGKILL)
-        os.waitpid(server, 0)
+        with contextlib.suppress(OSError):  # With SIGCHLD ignored, there is none to wait for.
+            os.kill(server, signal.SIGKILL)
+            os.waitpid(server, 0)
 
 
 @contextlib.contextmanager
 def _spawned(listener: socket.socket) -> Iterator[None]:
+    path = [folder for folder in sys.path if isinstance(folder, str)]
     start = (
-        f"import sys; sys.path[:] = {sys.path!r}; "
+        f"import sys; sys.path[:] = {path!r}; "
         "import consweep._packages as packages; packages.begin_own_process(); "
         f"import {__name__} as server; server.main({listener.fileno()})"
     )
@@ -108,9 +111,9 @@ def _spawned(listener: socket.socket) -> Iterator[None]:
             server.kill()
 
 
-def main(listener: int) -> None:
+def main(descriptor: int) -> None:
     _import_for_workers()
-    _serve(socket.socket(fileno=listener))
+    _serve(socket.socket(fileno=descriptor))
 
 
 def _import_for_workers() -> None:
@@ -140,6 +143,8 @@ def _become_worker(asker: socket.socket) -> NoReturn:
         for sent, stream in zip(socket.recv_fds(asker, 1, len(streams))[1], streams, strict=True):
             os.dup2(sent, stream)
             os.close(sent)
+        # The driver's may have been redirected, or may hold text that is still to be written.
+        sys.stdout, sys.stderr = (os.fdopen(stream, "w", closefd=False) for stream in (1, 2))
         request = json.loads(asker.makefile().readline())
         os.environ.clear()
         os.environ.update(request["variables"])

@@ -123,10 +123,11 @@ def run_worker(arguments: list[str]) -> None:
     setup, sys.argv = setup_worker.parser.parse_known_args(arguments[1:])
     wanted = RuntimeEnvContext.deserialize(setup.serialized_runtime_env_context or "{}")
     is_plain = vars(wanted) == vars(RuntimeEnvContext(env_vars=wanted.env_vars))
-    # A plug-in may ask Ray for other packages, and Python may have been started with flags.
-    if not is_plain or "PYTHONPATH" in wanted.env_vars or sys.argv[0].startswith("-"):
+    if not is_plain or "PYTHONPATH" in wanted.env_vars:  # A plug-in has asked for other packages.
         os.execv(sys.executable, [sys.executable, *arguments])
     update_envs(wanted.env_vars)
+    while sys.argv[0].startswith("-"):  # The driver's flags for Python, such as -s.
+        del sys.argv[0]
     with loopback_and_new_token():
         runpy.run_path(sys.argv[0], run_name="__main__")
 

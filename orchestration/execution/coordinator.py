@@ -2,7 +2,7 @@
 
 It belongs to the driver, so it outlives any trial. That lets it free a dead group's resources,
 which Ray Train does only through the dashboard, and a private Ray has none. It never opens what
-it carries, which spares it from importing torch.
+it carries, so on a cluster it need not import torch.
 """
 
 import asyncio

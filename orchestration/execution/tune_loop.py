@@ -34,7 +34,7 @@ from training.errors import SweepFailed
 
 TICK_SECONDS = 0.25
 COORDINATING_SECONDS = 1.0
-"""Each call to the coordinator costs the machine about 10 ms."""
+"""How often the coordinator is asked. Each call costs the machine about 10 ms."""
 
 _TUNE_SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # The new output prints a banner even when told to be silent.

@@ -10,7 +10,7 @@ from orchestration.threads import using_threads
 from training.clustering import embeddings as classical
 from training.data.dataset import UNLABELLED, Dataset
 from training.evaluation import observation
-from training.graph import cells, neighbours, partitions
+from training.graph import approximate, cells, neighbours, partitions
 from training.graph import fusion as fused_graph
 from training.graph.approximate import approximate_neighbours
 from training.graph.neighbours import fused, nearest_neighbours
@@ -32,6 +32,25 @@ def low_limits(monkeypatch):
     monkeypatch.setattr(classical, "MAX_EXACT_ROWS", 60)
 
 
+@pytest.fixture(params=["flat", "in regions"])
+def _each_kind_of_cells(request, monkeypatch):
+    if request.param == "in regions":
+        monkeypatch.setattr(approximate, "MAX_FLAT_ROWS", 0)
+        monkeypatch.setattr(approximate, "ROWS_PER_SMALL_CELL", 50)
+
+
+@pytest.mark.usefixtures("_each_kind_of_cells")
+@pytest.mark.parametrize("sentinel", [1e8, 3e38])
+def test_a_few_extreme_rows_leave_the_others_their_neighbours(sentinel):
+    x = blobs(24_000, clusters=5)[0].astype(np.float32)
+    exact = nearest_neighbours(x[:-3])
+    x[-3:] = sentinel
+    graph = approximate_neighbours(x, 30)
+    assert (graph >= 0).all()
+    assert recall(graph[:-3], exact) > 0.95
+
+
+@pytest.mark.usefixtures("_each_kind_of_cells")
 def test_wide_data_gets_nearly_its_exact_neighbours(monkeypatch):
     monkeypatch.setattr(fused_graph, "MAX_EXACT_ROWS", 1000)
     x = blobs(8000, clusters=5)[0] @ np.random.default_rng(1).normal(size=(6, 150)).astype("f4")
@@ -40,6 +59,7 @@ def test_wide_data_gets_nearly_its_exact_neighbours(monkeypatch):
     np.testing.assert_array_equal(graph, fused_graph.neighbour_graph(x))
 
 
+@pytest.mark.usefixtures("_each_kind_of_cells")
 def test_repeated_rows_and_outliers_get_a_full_set_of_others():
     random = np.random.default_rng(0)
     x = np.concatenate([np.eye(4).repeat(5000, axis=0), 1e4 * random.normal(size=(200, 4))])
@@ -53,13 +73,14 @@ def test_repeated_rows_and_outliers_get_a_full_set_of_others():
 @pytest.mark.parametrize("threads", [1, 3])
 @pytest.mark.parametrize("offset", [0, 1e4])
 def test_the_cells_that_a_query_names_are_searched_exactly(monkeypatch, threads, offset):
-    monkeypatch.setattr(cells, "DISTANCES_AT_ONCE", 500)
+    monkeypatch.setattr(cells, "DISTANCES_AT_ONCE", 100)
+    monkeypatch.setattr(cells, "QUERIES_AT_ONCE", 15)
     random = np.random.default_rng(0)
     x = (offset + random.normal(size=(400, 5))).astype(np.float32)
     cell_of_row = random.integers(7, size=len(x))  # The eighth is empty.
     named = np.stack([random.permutation(8)[:3] for _ in range(50)])
     with using_threads(threads):
-        found = cells.Cells.of(x, cell_of_row, 8, len(x)).nearest(x[:50], named, 6)
+        found = cells.Cells.of(x, x[:8], cell_of_row).nearest(x[:50], named, 6)
     distances = cdist(x[:50], x)
     distances[~(cell_of_row[None, :, None] == named[:, None]).any(axis=2)] = np.inf
     np.testing.assert_array_equal(found, distances.argsort(axis=1)[:, :6])

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import grpc
 import numpy as np
@@ -14,8 +15,10 @@ import ray
 from orchestration.cluster import ray_internals
 from orchestration.cluster.fork_server import CAN_FORK, asking_command, fork_server
 from orchestration.cluster.session import ray_session
+from search_spaces.documents import to_yaml
 
 from processes import wait_for
+from support import blobs, tiny_sweep
 
 pytestmark = pytest.mark.skipif(not CAN_FORK, reason="Workers are forked only on Linux.")
 SERVER = "consweep fork server"
@@ -23,7 +26,8 @@ SERVER = "consweep fork server"
 
 @pytest.fixture(scope="module")
 def _private_ray():
-    with fork_server(), ray_session("local"):
+    # A notebook often has a Path there, which Python passes over.
+    with patch.object(sys, "path", [*sys.path, Path("..")]), fork_server(), ray_session("local"):
         yield
     assert asking_command() == []
 
@@ -121,3 +125,18 @@ assert "torch._dynamo" not in sys.modules
 assert threading.active_count() == 1
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_program_may_call_the_command_with_its_output_redirected():
+    np.save("x.npy", blobs()[0])
+    Path("sweep.yaml").write_text(to_yaml(tiny_sweep("x.npy")))
+    program = """
+import contextlib, io, sys
+from consweep.__main__ import main
+
+sys.argv = ["consweep", "run", "sweep.yaml", "--out", "out"]
+with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+    main()
+"""
+    subprocess.run([sys.executable, "-s", "-c", program], check=True, timeout=600)
+    assert Path("out/report.html").exists()
