@@ -3,6 +3,9 @@
 import json
 import sys
 
+from many_trials import many_at_once
+from scale import before_the_trials
+
 from auto_data import SHARED
 from busy_machine import beside_a_busy_process
 from compute import against_random
@@ -13,8 +16,17 @@ from per_trial import against_nesting, start_up
 from throughput import against_lightly
 
 MEASURES = (
-    *(start_up, against_nesting, against_serial, against_nested, beside_a_busy_process),
-    *(against_random, operations, against_alone, against_lightly),
+    start_up,
+    against_nesting,
+    against_serial,
+    against_nested,
+    beside_a_busy_process,
+    before_the_trials,
+    many_at_once,
+    operations,
+    against_alone,
+    against_lightly,
+    against_random,
 )
 
 

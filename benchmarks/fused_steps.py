@@ -1,17 +1,19 @@
 """A step of eight trials of the `concurl` preset, fused and alone: its operations or its time.
 
-Usage: python benchmarks/fused_steps.py operations|seconds
+Usage: python benchmarks/fused_steps.py operations|seconds|profile
 
 `operations` counts kernels on the tests' pretend GPU. `seconds` takes a real GPU if there is one.
-Neither needs Ray or any data.
+None needs Ray or any data.
 """
 
 import json
 import math
 import os
+import re
 import subprocess
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable
 from itertools import product
 from pathlib import Path
@@ -30,6 +32,12 @@ from stepping import new_trial
 TESTS = Path(__file__).resolve().parent.parent / "tests"
 TRIALS, STEPS, BATCH, FEATURES = 8, 32, 128, 384
 SHAPES = list(product(("projection", "diagonal"), ("sinkhorn", "partial")))
+KINDS = {
+    "matrix products": "mm$",
+    "copies": "copy_|fill_|zero_|cat$|index",
+    "other arithmetic": "^aten::",
+    "autograd and the optimiser's Python": "",
+}
 
 
 def preset_trials(transform: str, transport: str, device: torch.device) -> list[Trial]:
@@ -52,15 +60,19 @@ def preset_trials(transform: str, transport: str, device: torch.device) -> list[
     return [new_trial("concurl", shared | own, dataset, device, n) for n, own in enumerate(drawn)]
 
 
+def an_epoch(trials: list[Trial], way: str) -> None:
+    if way == "fused":
+        train_together(trials, 0)
+    for trial in trials:
+        trial.advance(0)
+
+
 def cost_of_a_step(trials: list[Trial], meter: Callable[[], float]) -> dict[str, float]:
     """For one trial: the least of a few epochs, stacking included."""
     costs = {"alone": math.inf, "fused": math.inf}
     for way in [*costs] * 2:
         before = meter()
-        if way == "fused":
-            train_together(trials, 0)
-        for trial in trials:
-            trial.advance(0)
+        an_epoch(trials, way)
         costs[way] = min(costs[way], (meter() - before) / STEPS / len(trials))
     return costs
 
@@ -100,5 +112,20 @@ def seconds() -> dict[str, float]:
     return {"steps_vs_alone": ratios(time.perf_counter, best_device())}
 
 
+def profile() -> dict[str, dict[str, float]]:
+    """Milliseconds of CPU for one trial's step, by the kind of operation, over the four shapes."""
+    spent: dict[str, Counter[str]] = {"alone": Counter(), "fused": Counter()}
+    for shape, way in product(SHAPES, spent):
+        trials = preset_trials(*shape, torch.device("cpu"))
+        an_epoch(trials, way)
+        with torch.profiler.profile() as profiler:
+            an_epoch(trials, way)
+        for event in profiler.key_averages():
+            kind = next(kind for kind, names in KINDS.items() if re.search(names, event.key))
+            spent[way][kind] += event.self_cpu_time_total / 1000 / STEPS / TRIALS / len(SHAPES)
+    return {way: {kind: round(own[kind], 1) for kind in KINDS} for way, own in spent.items()}
+
+
 if __name__ == "__main__":
-    print(json.dumps({"operations": operations, "count": count, "seconds": seconds}[sys.argv[1]]()))
+    measures = {each.__name__: each for each in (operations, count, seconds, profile)}
+    print(json.dumps(measures[sys.argv[1]]()))

@@ -7,6 +7,7 @@ The workers and Tune are left out: an executor hands the scheduler each trial's 
 
 import heapq
 import json
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -92,6 +93,11 @@ def update_of(spec: TrialSpec, epochs: int) -> TrialUpdate:
     history = [{"epoch": n, "stage_progress": n / EPOCHS, **scores} for n in range(1, epochs + 1)]
     assignments = random.integers(10, size=ROWS, dtype=np.int32)
     return TrialUpdate(history, epochs / EPOCHS, epochs * REPORT_SECONDS, assignments)
+
+
+def many_at_once() -> dict[str, float]:
+    """In a process of its own, like a real driver."""
+    return json.loads(subprocess.check_output([sys.executable, __file__]).splitlines()[-1])
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Runs the command at a usual size and at ten times that, and prints its time and its memory.
 
-Usage: python benchmarks/scale.py vectors|sparse|images|trials|reports
+Usage: python benchmarks/scale.py preparing|vectors|sparse|images|trials|reports
 """
 
 import json
@@ -36,6 +36,29 @@ def costs(usage: Usage) -> dict[str, float]:
         "searching_seconds": usage.times_of("Combining")[0] - prepared,
         "peak_gb": usage.peak_bytes / 1e9,
     }
+
+
+def before_the_trials() -> dict[str, float]:
+    """`auto` from the command until Ray starts, for a hundred thousand rows and a million."""
+    seconds, reading = {}, {}
+    for rows in (100_000, 1_000_000):
+        with tempfile.TemporaryDirectory() as folder:
+            write_vectors(data := Path(folder, "x.npy"), rows)
+            options = ("--data", data, "--clusters", 10, "--out", Path(folder, "out"))
+            usage = followed(*CONSWEEP, "run", "auto", *options, until="Starting Ray")
+        (seconds[rows],) = usage.times_of("Starting Ray")
+        reading[rows] = seconds[rows] - usage.times_of("Reading the data")[0]
+    return {
+        "growth_before_the_trials": seconds[1_000_000] / seconds[100_000],
+        "growth_without_start_up": reading[1_000_000] / reading[100_000],
+        "seconds_before_100k_rows": seconds[100_000],
+        "seconds_before_a_million_rows": seconds[1_000_000],
+    }
+
+
+@app.command()
+def preparing() -> None:
+    show(**before_the_trials())
 
 
 @app.command()

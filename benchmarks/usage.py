@@ -50,7 +50,8 @@ class Usage:
         return self.cpu_between(ends[0], ends[-1]) / (len(ends) - 1)
 
 
-def followed(*command: object, memory: bool = False) -> Usage:
+def followed(*command: object, memory: bool = False, until: str | None = None) -> Usage:
+    """With `until`, the command is ended at its first line that matches."""
     usage, began = Usage(), time.monotonic()
     process = subprocess.Popen(
         list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
@@ -59,6 +60,8 @@ def followed(*command: object, memory: bool = False) -> Usage:
     def read() -> None:
         for line in process.stdout or ():
             usage.lines.append((time.monotonic() - began, line.rstrip()))
+            if until and re.match(until, line):
+                process.terminate()
 
     reader = threading.Thread(target=read)
     reader.start()
@@ -75,7 +78,7 @@ def followed(*command: object, memory: bool = False) -> Usage:
             usage.peak_bytes = max(usage.peak_bytes, sum(map(_memory_of, family)))
         time.sleep(LOOK_SECONDS)
     reader.join()
-    if process.returncode:
+    if process.returncode and not (until and usage.times_of(until)):
         output = "\n".join(line for _, line in usage.lines[-30:])
         raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{output}")
     return usage

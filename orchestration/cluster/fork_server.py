@@ -127,7 +127,7 @@ def _serve(listener: socket.socket) -> NoReturn:
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     ray_internals.set_title("consweep fork server")
-    while 0 not in select.select([0, listener], [], [])[0]:
+    while 0 not in select.select([0, listener.fileno()], [], [])[0]:
         with listener.accept()[0] as asker:
             if not os.fork():
                 listener.close()

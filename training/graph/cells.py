@@ -67,10 +67,8 @@ class Cells:
         nearest = faiss.ResultHeap(len(queries), count)
         # A query's nearest cell comes first, so that few rows of the others enter its heap.
         for cells in np.split(near_cells, [1], axis=1):
-            asking_of_each = _rows_by_cell(cells, len(self.centres))
-            for centre, rows, asking in zip(
-                self.centres, self.members, asking_of_each, strict=True
-            ):
+            askers = _rows_by_cell(cells, len(self.centres))
+            for centre, rows, asking in zip(self.centres, self.members, askers, strict=True):
                 if not len(rows) or not len(asking):
                     continue
                 cell, step = _Cell(self.x[rows], centre), max(1, DISTANCES_AT_ONCE // len(rows))
