@@ -13,6 +13,7 @@ import torch
 
 from orchestration.cluster.allocation import Allocation
 from orchestration.cluster.capacity import Capacity
+from orchestration.cluster.fork_server import CAN_FORK
 from orchestration.environment import silenced
 from orchestration.estimating.prices import HourlyPrices
 from orchestration.estimating.timing import TIMED_STEPS, TimedEpoch, timed_epochs
@@ -42,6 +43,8 @@ SCORE_NOISE = 0.5
 
 FIXED_SECONDS = 25.0
 """Starting Python and Ray, and writing the report."""
+
+FIXED_SECONDS_WITH_FORKS = 10.0
 
 ENSEMBLE_EVALUATIONS = 4
 """A condition's ensemble and model take about as long as so many of a trial's last epochs."""
@@ -92,6 +95,8 @@ def estimate_sweep(
     is_paid = cluster is not None and cluster.is_in_a_cloud
     hourly = HourlyPrices.of(cluster.config, allocation, prices) if cluster and is_paid else None
 
+    has_forks = CAN_FORK and cluster is None
+    shared_by_forks = _private_bytes() if has_forks else 0
     began = time.monotonic()
     inputs = load_inputs(sweep, given, None, FeatureExecutor(device), callback)
     preparing = time.monotonic() - began
@@ -100,17 +105,19 @@ def estimate_sweep(
 
     allowed = _share_in_budget(sweep, work, allocation)
     searching = allowed * work.trial_seconds / allocation.workers / allocation.concurrent
-    seconds = FIXED_SECONDS + preparing + searching + work.ensemble_seconds
+    seconds = FIXED_SECONDS_WITH_FORKS if has_forks else FIXED_SECONDS
+    seconds += preparing + searching + work.ensemble_seconds
     dollars = None
     if hourly:
         seconds += NODE_SECONDS / 2
         of_trials = hourly.trial * allocation.concurrent * (searching + NODE_SECONDS)
         dollars = (hourly.head * seconds + of_trials) / 3600
     process = psutil.Process().memory_info().rss
-    processes = 1 + allocation.concurrent * allocation.workers
+    driver, workers = _private_bytes(), allocation.concurrent * allocation.workers
+    of_all = RAY_BYTES + driver + workers * max(0, driver - shared_by_forks)
     return Estimate(
         seconds=seconds,
-        memory_bytes=process if cluster else RAY_BYTES + processes * _private_bytes(),
+        memory_bytes=process if cluster else of_all,
         gpu_memory_bytes=torch.cuda.max_memory_allocated() if device.type == "cuda" else None,
         gpu_hours=allowed * work.gpu_trial_seconds * allocation.gpus / 3600,
         dollars=dollars,
