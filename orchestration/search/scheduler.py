@@ -186,23 +186,29 @@ class Scheduler:
             self._close(trial, replace(trial.update, error=reason))
 
     def is_late(self, spec: TrialSpec) -> bool:
-        return self._last_update_if_late(self._open[spec.trial]) is not None
+        self._note_if_spent()
+        return self._last_update_if_late(self._open[spec.trial], self._has_time) is not None
 
     def end_late_trials(self) -> list[int]:
         """Close those that have stalled or outlived the budget. Return whose workers to kill."""
-        endings = [(trial, self._last_update_if_late(trial)) for trial in self._open.values()]
+        # The budget is asked once for all, since each answer goes through every open trial.
+        self._note_if_spent()
+        has_time = self._has_time
+        endings = [(t, self._last_update_if_late(t, has_time)) for t in self._open.values()]
         late = [(trial, last_update) for trial, last_update in endings if last_update]
         for trial, last_update in late:
             self._close(trial, last_update)
         return [trial.spec.trial for trial, _ in late if trial.heard_at is not None]
 
-    def _last_update_if_late(self, trial: _OpenTrial) -> TrialUpdate | None:
+    def _note_if_spent(self) -> None:
+        if self._open and self._spent_at is None and self._seconds_in_budget <= 0:
+            self._spent_at = time.monotonic()
+
+    def _last_update_if_late(self, trial: _OpenTrial, has_time: bool) -> TrialUpdate | None:
         now, has_answer = time.monotonic(), bool(self._trial_log.winner(trial.spec.condition))
-        if self._spent_at is None and self._seconds_in_budget <= 0:
-            self._spent_at = now
         if trial.heard_at is None:  # It waits for a worker.
             dropped = TrialUpdate(seconds=trial.update.seconds, out_of_time=True)
-            return dropped if has_answer and not self._has_time else None
+            return dropped if has_answer and not has_time else None
         silence = now - trial.heard_at
         seconds = trial.update.seconds + self.tracker.unreported(trial.spec.trial) / len(trial.pack)
         stalled = f"Stalled: it made no progress for {silence:.0f} s"

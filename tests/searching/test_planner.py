@@ -3,6 +3,7 @@
 import time
 from contextlib import closing
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 
@@ -238,3 +239,12 @@ def test_a_method_that_only_fits_is_neither_given_nor_charged_a_gpu():
     finish(search, fitted, update(0.5, seconds=3000, stretch_seconds=3000))
     assert last_row()["device"] == "cpu"
     assert search.seconds_allowed == 3600
+
+
+def test_looking_for_late_trials_does_not_add_up_the_budget_again_for_each():
+    search = opened(gpus=1, budget={"trials": 20, "gpu_hours": 1})
+    specs = [next_spec(search) for _ in range(20)]
+    search.note_heartbeats(spec.trial for spec in specs[:10])
+    with patch.object(search.tracker, "seconds_left", wraps=search.tracker.seconds_left) as asked:
+        assert search.end_late_trials() == []
+    assert 1 <= asked.call_count <= 2
