@@ -5,12 +5,17 @@ Usage: python benchmarks/overhead.py serial|nested
 Each time is that of all processes, from the command to the end of the last trial.
 """
 
+import contextlib
 import multiprocessing
 import sys
 import tempfile
+import threading
+import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 
 import pandas as pd
+import psutil
 
 from orchestration.environment import variables
 
@@ -31,6 +36,23 @@ def _sweep(out: object, at_a_time: int, *arguments: object) -> Usage:
     return followed(*CONSWEEP, "run", *arguments, *options)
 
 
+def _taking_turns(side: int, measure: Callable[..., Usage], *arguments: object) -> Usage:
+    """The sides swap cores each second. One core of a shared machine can be a third slower."""
+    own = psutil.Process()
+    cores = own.cpu_affinity()[:2]
+
+    def swap() -> None:
+        while True:
+            time.sleep(1 - time.time() % 1)
+            core = cores[(round(time.time()) + side) % len(cores)]
+            for member in own.children(recursive=True):
+                with contextlib.suppress(psutil.Error):
+                    member.cpu_affinity([core])
+
+    threading.Thread(target=swap, daemon=True).start()
+    return measure(*arguments)
+
+
 def against_serial() -> dict[str, float]:
     """The two run side by side, since a shared machine's speed drifts by more than they differ.
 
@@ -44,8 +66,9 @@ def against_serial() -> dict[str, float]:
         ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool,
     ):
         _sweep(first, *demo)
-        again = pool.submit(_sweep, second, *demo)
-        serial = pool.submit(followed, sys.executable, HERE / "serial_peer.py", first).result()
+        peer = (sys.executable, HERE / "serial_peer.py", first)
+        again = pool.submit(_taking_turns, 0, _sweep, second, *demo)
+        serial = pool.submit(_taking_turns, 1, followed, *peer).result()
         ours = again.result()
         work = (pd.read_parquet(f"{out}/trials")[["settings", "epochs"]] for out in (first, second))
         pd.testing.assert_frame_equal(*work)

@@ -67,9 +67,11 @@ def followed(*command: object, memory: bool = False, until: str | None = None) -
     reader.start()
     # Ray does not wait for its workers, so the time of one that has ended is known only from here.
     own = psutil.Process(process.pid)
-    spent = {own: 0.0}
+    spent, started = {own: 0.0}, set()
     while process.poll() is None:
         family = psutil.Process().children(recursive=True)
+        with contextlib.suppress(psutil.Error):
+            started.update(own.children(recursive=True))
         for member in family:
             with contextlib.suppress(psutil.Error):
                 spent[member] = sum(member.cpu_times()[:2])
@@ -77,6 +79,9 @@ def followed(*command: object, memory: bool = False, until: str | None = None) -
         if memory and len(usage.cpu) % LOOKS_PER_MEMORY == 0:
             usage.peak_bytes = max(usage.peak_bytes, sum(map(_memory_of, family)))
         time.sleep(LOOK_SECONDS)
+    for member in started:  # A controller of Ray Train's can outlive the nested peer.
+        with contextlib.suppress(psutil.Error):
+            member.kill()
     reader.join()
     if process.returncode and not (until and usage.times_of(until)):
         output = "\n".join(line for _, line in usage.lines[-30:])
