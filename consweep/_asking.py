@@ -8,6 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from ruamel.yaml import YAML
 
+from consweep._outputs import check_is_outside_sweeps
+from orchestration.earlier import stored_schema
+from orchestration.inputs.loader import open_training_data
 from results.storage import layout
 from results.storage.manifest import Manifest
 from results.storage.prediction_file import write_predictions
@@ -18,14 +21,11 @@ from search_spaces.schema import DataSection
 from search_spaces.section import validated
 from training.clustering.ensembles import MAX_CANDIDATES
 from training.clustering.questions import rows_to_ask
-from training.data.options import ReadOptions
+from training.data.contents import shown_cells
+from training.data.description import samples_if_same
 from training.data.sampling import sampled_rows
-from training.data.selection import Selection
-from training.data.source import Request, TableView, View
-from training.data.subsets import subset
 from training.errors import InputError
 
-MAX_SHOWN_COLUMNS = 40
 MAX_OFFERED_ROWS = 3000
 
 
@@ -43,6 +43,7 @@ def ask_to_file(
         raise InputError(
             f"Cannot write {file}: it exists, and may hold labels. Choose another name."
         )
+    check_is_outside_sweeps(file, [store])
     answer = tables.read("predictions").filter(is_own)
     if not len(answer):
         raise InputError(f"{out} has no answer yet. The same `consweep run` resumes it.")
@@ -58,19 +59,20 @@ def ask_to_file(
     asked = offered[rows_to_ask(np.stack(votes), count, info.clusters)]
     if not len(asked):
         raise InputError(f"Every row of {out} has a hint already.")
-    chosen = np.concatenate([asked, hinted])
-    columns, note = {"id": answer["id"].take(chosen), "label": hints.take(chosen)}, ""
+    chosen, note = np.concatenate([asked, hinted]), ""
     try:
-        shown = _contents(_data_section(store, info.grid, paths), answer.take(chosen))
+        rows, ids, shown = _from_the_data(store, manifest, number, paths, chosen, answer["id"])
     except InputError as error:
         if paths:
             raise
-        shown, note = (
-            {},
-            f"Note: the file has only the ids. To add the rows, give --data. {error}\n",
-        )
-    columns |= {f"{n}_" if n.lower() in ("id", "label") else n: each for n, each in shown.items()}
-    table = pa.table(columns)
+        rows, ids, shown = answer["row"].to_numpy(), answer["id"], {}
+        note = f"Note: the file has only the ids. To add the rows, give --data. {error}\n"
+    columns = {"id": ids.take(chosen), "label": hints.take(chosen)}
+    if pc.count_distinct(ids).as_py() < len(ids):
+        columns["row"] = rows[chosen]
+        note += "Note: some ids repeat or are blank, so keep the column `row` too.\n"
+    is_taken = ("id", "label", "row").__contains__
+    table = pa.table(columns | {f"{n}_" if is_taken(n.lower()) else n: c for n, c in shown.items()})
     write_predictions(file, table.schema, [table])
     return (
         f"{note}Wrote {len(asked):,} row(s) to label to {file}. Fill in the column `label` where "
@@ -78,34 +80,50 @@ def ask_to_file(
     )
 
 
-def _data_section(store: Store, grid: dict[str, Any], paths: Sequence[str] | None) -> DataSection:
+def _from_the_data(
+    store: Store,
+    manifest: Manifest,
+    number: int,
+    paths: Sequence[str] | None,
+    chosen: np.ndarray,
+    stored_ids: pa.ChunkedArray,
+) -> tuple[np.ndarray, pa.ChunkedArray, dict[str, Any]]:
+    """Every training sample's row and id as a run would read them now, and the chosen ones' cells."""
+    data = _data_section(store, manifest, number, paths)
+    selection = open_training_data(data.path, data, stored_schema(store, manifest, number))
+    source, fingerprint = selection.training, manifest.identity["the data"][number]
+    if source.images:
+        samples = pc.index_in(stored_ids, source.ids_at(np.arange(source.count)))
+        samples = None if samples.null_count else samples.to_numpy()
+    else:
+        samples = samples_if_same(selection, data.read_options, fingerprint)
+    if samples is None:
+        raise InputError(f"{source.name} is not the data of this sweep: it was sorted or changed.")
+    hidden = {source.id_column or "", data.labels or "", *source.schema.hint_columns}
+    return (
+        source.input_rows(samples),
+        source.ids_at(samples),
+        shown_cells(source, samples[chosen], hidden),
+    )
+
+
+def _data_section(
+    store: Store, manifest: Manifest, number: int, paths: Sequence[str] | None
+) -> DataSection:
     """Only this part of the sweep file is loaded, as the rest may name code."""
-    keys = YAML(typ="safe").load(store.read(layout.SWEEP_FILE))["data"]
-    keys = ReadOptions.before_added | keys
-    keys |= {"path": list(paths or ()) or grid.get("data") or keys["path"]}
-    return validated(DataSection, keys | {"classes": [], "imbalance_ratio": 1.0}, "data")
-
-
-def _contents(data: DataSection, answers: pa.Table) -> dict[str, Any]:
-    """The first columns of these rows, as the input has them. An image is known by its id."""
-    request = Request(data.read_options, split=data.training_split)
-    source, rows = Selection.open(data.path, data, request).whole, answers["row"].to_numpy()
-    if rows.max() >= source.count or source.ids_at(rows).to_pylist() != answers["id"].to_pylist():
-        raise InputError(f"{source.name} is not the data of this sweep.")
-    columns: dict[str, Any] = {}
-    for view in subset(source, np.sort(rows)).views:
-        columns |= _columns_of(view, {*source.id_columns, data.labels, data.hints})
-    order = rows.argsort().argsort()
-    return {name: columns[name].take(order) for name in list(columns)[:MAX_SHOWN_COLUMNS]}
-
-
-def _columns_of(view: View, hidden: set[str | None]) -> dict[str, Any]:
-    if isinstance(view, TableView):
-        kinds = zip(view.table.columns, view.table.schema.types, strict=True)
-        names = [
-            name for name, kind in kinds if name not in hidden and not pa.types.is_nested(kind)
-        ]
-        content = view.table.read(names[:MAX_SHOWN_COLUMNS])
-        return dict(zip(content.column_names, content.columns, strict=True))
-    x = next(view.chunks(view.count))[:, :MAX_SHOWN_COLUMNS].astype(np.float32)
-    return {f"{view.name}[{n}]": pa.array(column) for n, column in enumerate(x.T)}
+    document, grid = (
+        YAML(typ="safe").load(store.read(layout.SWEEP_FILE)),
+        manifest.conditions[number].grid,
+    )
+    keys = document["data"] | {key: grid[key] for key in grid if key.startswith("imbalance_")}
+    for cell in document["grid"].get("data", ()):
+        own = cell if isinstance(cell, dict) else {"path": cell}
+        path = own.get("path", keys["path"])
+        if (path if isinstance(path, str) else " ".join(path)) == grid["data"]:
+            keys |= own
+            break
+    keys.pop("rules", None)
+    is_selected_by_label = keys.get("classes") or keys.get("imbalance_ratio", 1) != 1
+    if not is_selected_by_label and any(map(str(keys.get("labels")).__contains__, "./")):
+        keys["labels"] = None  # Their file is not needed here, and may have moved.
+    return validated(DataSection, keys | ({"path": list(paths)} if paths else {}), "data")

@@ -9,12 +9,14 @@ import numpy as np
 import pyarrow as pa
 
 from consweep._errors import one_input_error
+from consweep._outputs import guarded_output
 from results.storage import layout
 from results.storage.manifest import Manifest
 from results.storage.prediction_file import (
     CLUSTERS,
     LABELS,
     ending_of,
+    has_columns,
     replacing,
     write_predictions,
 )
@@ -27,7 +29,7 @@ from training.evaluation.structured import StructuredModel, StructuredTask
 from training.evaluation.tasks import TASKS, Task
 from training.model import Model
 from training.model.answers import Answers
-from training.model.export import to_onnx
+from training.model.export import is_exported_model, to_onnx
 from training.model.parts import Parts
 from training.model.predictor import NO_CLUSTER, check_some_were_read, open_for, stream
 from training.model.structured import TableModel
@@ -71,6 +73,7 @@ def load_saved(
 
 
 def predict_to_file(
+    sweep: str,
     saved: Parts | StructuredModel,
     data: Sequence[str],
     options: dict[str, Any],
@@ -99,9 +102,11 @@ def predict_to_file(
             yield part.table
         check_some_were_read(source, skipped)
 
-    write_predictions(file, schema, chunks())
+    with guarded_output(file, "predict", [sweep], lambda content: has_columns(content, schema)):
+        write_predictions(file, schema, chunks())
     of = "" if rows == source.count else f" for {source.count:,} sample(s)"
-    gaps = f" These have no answer: {describe_skipped(source, skipped)}." if skipped else ""
+    unanswered = describe_skipped(source, skipped)
+    gaps = f" These have no answer: {unanswered}." if unanswered else ""
     remarks = [*(f"Note: {n}" for n in source.notes), *(f"Warning: {w}" for w in source.warnings)]
     return "\n".join([*remarks, f"Wrote {rows:,} row(s){of} to {file}.{gaps}"])
 
@@ -119,10 +124,10 @@ def _one_row_each(parts: Parts, source: Source, schema: pa.Schema) -> Iterator[A
         yield Answers(pa.table(columns, schema=schema), part.rows[-1] + 1, part.skipped)
 
 
-def export_to_file(saved: Parts | StructuredModel, task: Task, file: str) -> None:
+def export_to_file(sweep: str, saved: Parts | StructuredModel, task: Task, file: str) -> None:
     if not isinstance(saved, Parts):
         raise InputError(f"A {task.product} cannot be exported to ONNX. Use `consweep predict`.")
     if ending_of(file) != ".onnx":
         raise InputError(f"--out {file}: the name must end in .onnx.")
-    with replacing(file) as partial:
+    with guarded_output(file, "export", [sweep], is_exported_model), replacing(file) as partial:
         partial.write_bytes(to_onnx(saved))

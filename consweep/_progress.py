@@ -42,7 +42,7 @@ class _View(ProgressCallback):
 
     def read(self, description: Description) -> None:
         self._screen.print(plain(f"Data: {description.headline}", "bold"))
-        labels = [fact for fact in description.facts if fact[0] == "Labels"]
+        labels = [fact for fact in description.facts if fact[0] in ("Ids", "Labels", "Hints")]
         self._screen.print(topics([*labels, *description.treatments]))
 
     def note(self, text: str) -> None:

@@ -102,10 +102,14 @@ class Result:
 
     def write_report(self, out: str | os.PathLike[str] | None = None) -> str:
         """Write the report to the sweep's report.html, or to `out`. Return where it is."""
-        from results.report import write_report
+        from consweep._outputs import guarded_output
+        from results.report import is_report, write_report
 
-        with one_input_error():
-            return write_report(self._store, None if out is None else os.fspath(out))
+        if out is None:
+            with one_input_error():
+                return write_report(self._store)
+        with one_input_error(), guarded_output(os.fspath(out), "report", [self.out], is_report):
+            return write_report(self._store, os.fspath(out))
 
     def __fspath__(self) -> str:
         """Lets a Result stand wherever an `out` is asked for."""

@@ -8,6 +8,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from training.errors import without_passwords
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 PIPE_WIDTH = 160
 
@@ -21,7 +23,7 @@ def console(*, stderr: bool = False) -> Console:
 
 def plain(text: object, style: str = "") -> Text:
     """Neither Rich's markup nor a terminal's escape codes in `text` take effect."""
-    return Text(_CONTROL.sub("�", str(text)), style=style)
+    return Text(_CONTROL.sub("�", without_passwords(str(text))), style=style)
 
 
 def say(text: object, style: str = "", *, stderr: bool = False) -> None:

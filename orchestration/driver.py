@@ -2,9 +2,9 @@
 
 import contextlib
 import os
-from collections import defaultdict
 from collections.abc import Callable
 
+from orchestration.ensemble.answer import Answer
 from orchestration.ensemble.finished_trials import FinishedTrials
 from orchestration.ensemble.thumbnails import with_thumbnails
 from orchestration.ensemble.words import with_words
@@ -15,16 +15,15 @@ from orchestration.inputs.held_out import InMemory
 from orchestration.inputs.loader import ConditionInput, load_inputs
 from orchestration.output import Output
 from orchestration.progress import ProgressCallback
+from orchestration.publishing import publish_answers
 from orchestration.search.scheduler import Scheduler
 from orchestration.search.trial_log import TrialLog
 from orchestration.stored_sweep import check_data_is_at_hand
 from orchestration.tracking.feed import tracking
-from results.report import report_page
 from results.storage import layout
 from results.storage.manifest import Status
 from results.storage.store import Store
-from results.tables.differences import as_latex, difference_table, differences
-from results.tables.overview import Overview, condition_name, failure_reasons
+from results.tables.overview import condition_name, failure_reasons
 from search_spaces.defaults import Defaults
 from search_spaces.sweep import Condition, Sweep
 from training.errors import InputError, SweepFailed
@@ -47,53 +46,52 @@ def run_sweep(
         check_data_is_at_hand(sweep, given)
         with open_executor(address, sweep, callback) as executor:
             inputs = []
-            # A sweep that is only guessed to be this one may read files by older rules.
+            # A sweep that is only guessed to be this one may have a schema for other data.
             with contextlib.suppress(*[InputError] if output.is_guess else ()):
-                inputs = load_inputs(sweep, given, output.stored, executor.features, callback)
+                stored, schemas = output.stored, output.schemas
+                inputs = load_inputs(sweep, given, stored, executor.features, callback, schemas)
             if not inputs or output.holds_other_data(sweep, inputs):
                 sweep = load_sweep(None)
                 inputs = load_inputs(sweep, given, None, executor.features, callback)
             store = output.claim(sweep, inputs)
             executor.check_store(store)
-            inputs, trial_log = output.establish(sweep, inputs, callback.note)
+            inputs, manifest, trial_log = output.establish(sweep, inputs, callback.note)
 
             scheduler = Scheduler(sweep, inputs, trial_log, callback.note)
             with tracking(sweep.file.track, sweep.name, trial_log, callback):
                 if scheduler.has_trials_to_start:
+                    Status.mark_unfinished(store)
                     executor.run_trials(scheduler, inputs, store, output.check_lease)
-
             output.check_lease()
-            failures = _write_answers(sweep, inputs, trial_log, executor, callback)
-        _finish(store, failures, callback)
+            answers = _answers(sweep, inputs, trial_log, executor, callback)
+        _tidy_up(trial_log)
+        callback.working("Writing the report")
+        publish_answers(store, manifest, inputs, answers)
+    if unanswered := [each for each in sweep.conditions if each.number not in answers]:
+        where = f"The trials are recorded in {store.location}; {layout.REPORT} there has more."
+        raise SweepFailed("\n".join([*(_why_unanswered(c, trial_log) for c in unanswered), where]))
     return store
 
 
-def _write_answers(
+def _answers(
     sweep: Sweep,
     inputs: list[ConditionInput],
     trial_log: TrialLog,
     executor: Executor,
     callback: ProgressCallback,
-) -> list[str]:
-    """Build each condition's ensemble, model and tables. Return why any condition has none."""
-    parts, failures = defaultdict(list), []
+) -> dict[int, Answer]:
+    """Build the ensemble, the model and the tables of each condition that has a usable trial."""
+    answers = {}
     for condition, data in zip(sweep.conditions, inputs, strict=True):
         counts = (condition.number, len(inputs)) if inputs[1:] else ()
         callback.working("Combining the best trials and fitting the model", *counts)
-        if not trial_log.winner(condition.number):
-            failures.append(_why_unanswered(condition, trial_log))
-            continue
-        trials = FinishedTrials(condition, data, trial_log, sweep.file.ensemble.members)
-        answer = executor.run_ensemble(trials, inputs)
-        answer["samples"] = with_thumbnails(answer["samples"], data, callback)
-        answer = with_words(answer, data, trial_log.shared_columns(condition.number))
-        for table, rows in answer.items():
-            parts[table].append(rows)
-    for table, answers in parts.items():
-        trial_log.tables.replace(table, answers)
-    trial_log.tables.merge("trials")
-    trial_log.tables.merge("epochs")
-    return failures
+        if trial_log.winner(condition.number):
+            trials = FinishedTrials(condition, data, trial_log, sweep.file.ensemble.members)
+            model, tables = executor.run_ensemble(trials, inputs)
+            tables["samples"] = with_thumbnails(tables["samples"], data, callback)
+            shared = trial_log.shared_columns(condition.number)
+            answers[condition.number] = Answer(model, with_words(tables, data, shared))
+    return answers
 
 
 def _why_unanswered(condition: Condition, trial_log: TrialLog) -> str:
@@ -105,15 +103,8 @@ def _why_unanswered(condition: Condition, trial_log: TrialLog) -> str:
     return "\n  ".join([f"No trial of {name} gave a usable answer. Of {len(rows)}:", *reasons])
 
 
-def _finish(store: Store, failures: list[str], callback: ProgressCallback) -> None:
+def _tidy_up(trial_log: TrialLog) -> None:
+    trial_log.tables.merge("trials")
+    trial_log.tables.merge("epochs")
     for folder in (layout.RUNNING, layout.CHECKPOINTS, layout.STREAMED):
-        store.delete_own_files(folder)
-    state = "failed" if failures else "finished"
-    Status.read(store).model_copy(update={"state": state}).write(store)
-    callback.working("Writing the report")
-    store.write(layout.REPORT, report_page(store).encode())
-    if found := differences(Overview.read(store).conditions):
-        store.write(layout.DIFFERENCES, as_latex(difference_table(found)).encode())
-    if failures:
-        where = f"The trials are recorded in {store.location}; {layout.REPORT} there has more."
-        raise SweepFailed("\n".join([*failures, where]))
+        trial_log.store.delete_own_files(folder)

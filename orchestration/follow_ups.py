@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from orchestration.earlier import Earlier
 from orchestration.search.spec import TrialSpec
 from orchestration.stored_sweep import StoredSweep, settings_of
 from results.tables.parquet import Row
@@ -14,6 +15,7 @@ from search_spaces.section import checked_setting, fields_of, unknown
 from search_spaces.space import Space
 from search_spaces.sweep import Condition, Sweep
 from training.data.dataset import DataKind
+from training.data.options import ReadOptions
 from training.errors import InputError, listing
 from training.seeds import derive_seed
 
@@ -77,6 +79,20 @@ class Retraining:
     def _condition(self) -> Condition:
         return self.stored.sweep({}).conditions[self.row["condition"]]
 
+    def _inheritance(self, condition: Condition) -> Document:
+        """Hints from a file are taken from the sweep, which knows whose samples they were."""
+        earlier = Earlier.read(self.stored.store, self.stored.manifest, condition.number)
+        schema, hints = earlier.data_schema, condition.data.hints
+        is_column = hints in schema.hint_columns or (
+            schema.is_migrated and hints and "." not in hints
+        )
+        changed = {key.removeprefix("data.").partition(".")[0] for key in self.overrides}
+        if changed & (ReadOptions.model_fields.keys() - {"labels"}):
+            earlier.data_schema = schema.for_other_data()
+        earlier.hints = [] if is_column else earlier.hints
+        inherited = earlier.model_dump(mode="json", exclude_defaults=True)
+        return {"earlier": inherited, "hints": hints if is_column else None}
+
     def _document(self) -> Document:
         condition, row = self._condition(), self.row
         info, space = (
@@ -88,7 +104,7 @@ class Retraining:
             # Or `auto` might now pick a frozen encoder, where the trial trained from scratch.
             encoder = settings.encoder_for(DataKind.PHOTOS)
             settings = settings.model_copy(update={"encoder": encoder})
-        data = condition.data.model_dump(mode="json")
+        data = condition.data.model_dump(mode="json") | self._inheritance(condition)
         if not condition.task.trains_on_labels:
             data["clusters"] = info.clusters
         entry = {"method": space.implementation, "settings": settings.model_dump(mode="json")}

@@ -9,21 +9,32 @@ from glob import escape
 from importlib.metadata import version
 from pathlib import Path
 
+from orchestration.earlier import stored_hints, stored_schema
 from orchestration.inputs.growth import allowed_changes, with_stored_numbers
+from orchestration.inputs.hints import KeptHint
 from orchestration.inputs.identity import has_settings_of, identity_of, short_hash
 from orchestration.inputs.loader import ConditionInput
-from orchestration.search.repair import delete_empty_files, reopen_damaged_trials
+from orchestration.publishing import hints_file
+from orchestration.search.repair import delete_empty_files, renumber_rows, reopen_damaged_trials
 from orchestration.search.trial_log import TrialLog
 from results.storage import layout
 from results.storage.lease import Lease
-from results.storage.manifest import Change, ConditionInfo, Manifest, TaskInfo, stored_manifest
+from results.storage.manifest import (
+    Change,
+    ConditionInfo,
+    Manifest,
+    Status,
+    TaskInfo,
+    stored_manifest,
+)
 from results.storage.store import OutputError, Store
-from results.tables.parquet import Tables
-from results.tables.schemas import table_schemas, with_own_columns
+from results.tables.parquet import MERGED, Tables
+from results.tables.schemas import KEYS, table_schemas, with_own_columns
 from search_spaces.defaults import Defaults
 from search_spaces.documents import to_yaml
-from search_spaces.sweep import Sweep
+from search_spaces.sweep import Condition, Sweep
 from training.atomic_files import DiskFull
+from training.data.schema import Schema
 from training.errors import InputError
 from training.evaluation.evaluator import readout_columns
 
@@ -36,10 +47,11 @@ class Output:
     def __init__(self, out: str | os.PathLike[str] | None) -> None:
         self._held = contextlib.ExitStack()
         self._lease: Lease | None = None
-        self._store = None if out is None else Store(out)
-        self.stored = stored_manifest(self._store) if self._store else None
-        if self._store and self.stored:  # So a second driver is refused before it reads any data.
-            self._take_lease(self._store)
+        self._store = self._found = None if out is None else Store(out)
+        self.stored: Manifest | None = None
+        if self._store and stored_manifest(self._store):
+            self._take_lease(self._store)  # So a second driver is refused before it reads any data.
+            self.stored = _manifest_with_trials(self._store)
 
     def close(self) -> None:
         self._held.close()
@@ -49,18 +61,32 @@ class Output:
         self._lease.check()
 
     def sweep_to_run(self, load: Callable[[Defaults | None], Sweep]) -> Sweep:
-        """Without an `out`, look under runs/ for what this command made under other defaults."""
+        """Without an `out`, look under runs/ for a sweep that a fresh reading might not find."""
         if self.stored:
             return _as_stored(load(Defaults.stored(self.stored.defaults)), self.stored)
-        today = load(None)
-        for folder in () if self._store else sorted(Path("runs").glob(f"{escape(today.name)}-*")):
+        today, guesses = load(None), []
+        for folder in () if self._store else Path("runs").glob(f"{escape(today.name)}-*"):
             with contextlib.suppress(InputError, OutputError):
                 manifest = Manifest.read(Store(folder))
-                then = load(Defaults.stored(manifest.defaults))
-                if then.defaults != today.defaults and has_settings_of(manifest.identity, then):
-                    self.stored = manifest
-                    return then
-        return today
+                then, first = load(Defaults.stored(manifest.defaults)), manifest.conditions[0]
+                is_special = then.defaults != today.defaults or (first.data_schema or {}).get(
+                    "hint_columns"
+                )
+                if is_special and has_settings_of(manifest.identity, then):
+                    is_alike = first.source == _source_of(then.conditions[0])
+                    guesses.append(((is_alike, folder.stat().st_mtime), folder, manifest, then))
+        if not guesses:
+            return today
+        _, folder, self.stored, then = max(guesses, key=lambda guess: guess[0])
+        self._found = Store(folder)
+        return then
+
+    @property
+    def schemas(self) -> dict[int, Schema]:
+        """The stored ones, by condition."""
+        store, stored = self._found, self.stored
+        numbers = range(len(stored.conditions)) if stored else ()
+        return {n: stored_schema(store, stored, n) for n in numbers if store and stored}
 
     @property
     def is_guess(self) -> bool:
@@ -76,23 +102,36 @@ class Output:
         if self._lease is None:
             stored_manifest(self._store)
             self._take_lease(self._store)
-        self.stored = stored_manifest(self._store)
+        self.stored = _manifest_with_trials(self._store)
         return self._store
 
     def establish(
         self, sweep: Sweep, inputs: list[ConditionInput], note: Callable[[str], None]
-    ) -> tuple[list[ConditionInput], TrialLog]:
-        """Check that a stored sweep is this one, repair it, and write what describes it."""
+    ) -> tuple[list[ConditionInput], Manifest, TrialLog]:
+        """Check that a stored sweep is this one, repair it, and write what describes it.
+
+        The manifest that is returned describes the coming answer, and is published with it.
+        """
         store, stored = self._store, self.stored
         assert store is not None
-        manifest = _manifest_of(sweep, inputs)
         if stored:
-            changes = allowed_changes(store, stored, manifest, sweep)
-            inputs = _keep_first_runs_choices(manifest, stored, inputs, note)
+            changes = allowed_changes(store, stored, _manifest_of(sweep, inputs), sweep)
             delete_empty_files(store, note)
+            renumber_rows(store, sweep, stored, inputs, note)
+            inputs = _with_stored_hints(sweep, inputs, stored_hints(store, stored), note)
+        manifest = interim = _manifest_of(sweep, inputs)
+        if stored:
+            inputs = _keep_first_runs_choices(manifest, stored, inputs, note)
             manifest.changes = [*stored.changes, *_dated(changes, store, note)]
+            interim = _describing_stored_answer(manifest, stored)
+        for table in () if stored else KEYS:  # A refused run may have left other columns.
+            store.delete(f"{table}/{MERGED}")
         store.delete_partial_files()
-        manifest.write(store)
+        if interim != stored:
+            Status.mark_unfinished(store)
+            interim.write(store)
+        if not stored:
+            store.write(layout.HINTS, hints_file(inputs))
         store.write(layout.SWEEP_FILE, to_yaml(sweep.resolved_document()).encode())
         for name, text in sweep.plugins.files.items():
             store.write(f"{layout.PLUGINS}/{name}", text)
@@ -108,7 +147,7 @@ class Output:
         _record_inputs(inputs, trial_log)
         earlier = f", which has {len(trial_log.rows)} finished trial(s)" if trial_log.rows else ""
         note(f"Writing to {store.location}{earlier}")
-        return inputs, trial_log
+        return inputs, manifest, trial_log
 
     def _take_lease(self, store: Store) -> None:
         try:
@@ -118,6 +157,46 @@ class Output:
         except OSError as error:
             raise OutputError(f"Cannot write to {store.location}: {error}") from error
         store.wait_out_outages()
+        store.finish_pending_writes()
+
+
+def _manifest_with_trials(store: Store) -> Manifest | None:
+    """A run that was refused before its first trial has left nothing to keep or to compare with."""
+    manifest = stored_manifest(store)
+    folders = (layout.RUNNING, "assignments", "epochs", layout.WEIGHTS, "models", "trials")
+    names = (name for folder in folders for name in store.sizes(folder)) if manifest else ()
+    if any(not name.endswith(MERGED) for name in names):
+        return manifest
+    has_table = manifest and store.sizes("trials").get(f"trials/{MERGED}")
+    return manifest if has_table and len(Tables(store).read("trials")) else None
+
+
+def _with_stored_hints(
+    sweep: Sweep,
+    inputs: list[ConditionInput],
+    stored: list[list[KeptHint]],
+    note: Callable[[str], None],
+) -> list[ConditionInput]:
+    kept = list(inputs)
+    for condition, hints in zip(sweep.conditions, stored, strict=False):
+        if hints and condition.data.hints is None:
+            ids = inputs[condition.number].train.ids
+            own = [hint._replace(id=ids[hint.sample].as_py()) for hint in hints]
+            kept[condition.number] = inputs[condition.number].with_hints(own, "as given before")
+            note(f"Keeping the hints for {len(hints):,} row(s). `--hints none` drops them.")
+    return kept
+
+
+def _describing_stored_answer(manifest: Manifest, stored: Manifest) -> Manifest:
+    """Until the new answer is published, what is said of the data and hints is of the old one."""
+    interim = manifest.model_copy(deep=True)
+    for info, first in zip(interim.conditions, stored.conditions, strict=False):
+        info.hints, info.data, info.cautions = first.hints, first.data, first.cautions
+    return interim
+
+
+def _source_of(condition: Condition) -> str:
+    return " ".join(Path(path).name or path for path in condition.data.path)
 
 
 def _as_stored(sweep: Sweep, stored: Manifest) -> Sweep:
@@ -153,7 +232,8 @@ def _manifest_of(sweep: Sweep, inputs: Sequence[ConditionInput]) -> Manifest:
                 repeats=sweep.file.repeats,
                 data_kind=item.train.dataset.kind,
                 has_spread=sweep.file.ensemble.spread,
-                source=" ".join(Path(path).name or path for path in condition.data.path),
+                source=_source_of(condition),
+                data_schema=item.preprocessing.schema.model_dump(mode="json"),
                 data=item.description.sentences(),
                 cautions=item.description.cautions,
             )

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from orchestration.earlier import stored_schema
 from orchestration.inputs.held_out import InMemory
 from orchestration.inputs.loader import load_inputs
 from orchestration.progress import ProgressCallback
@@ -34,10 +35,12 @@ def rerun_trial(
     row, sweep = stored.trial(number), stored.sweep(locations)
     condition = sweep.conditions[row["condition"]]
     has_test_in_python = IN_MEMORY in condition.data.test  # A trial never sees its test split.
-    needed = condition.data.model_copy(update={"test": []} if has_test_in_python else {})
+    unused: dict[str, Any] = {"hints": "none"} | ({"test": []} if has_test_in_python else {})
+    needed = condition.data.model_copy(update=unused)
     alone = replace(sweep, conditions=[replace(condition, data=needed)])
     check_data_is_at_hand(alone, given)
-    (data,) = load_inputs(alone, given, stored.manifest, callback=callback)
+    schemas = {condition.number: stored_schema(stored.store, stored.manifest, condition.number)}
+    (data,) = load_inputs(alone, given, stored.manifest, callback=callback, schemas=schemas)
     if data.train.fingerprint != stored.manifest.identity["the data"][condition.number]:
         raise InputError(f"The data is not what trial {number} saw. Give that with --data.")
     if sweep.file.resources.workers > 1:

@@ -14,7 +14,6 @@ from search_spaces.documents import Document, flattened, preset_names, read_docu
 from search_spaces.schema import SweepFile
 from search_spaces.section import defaults_of
 from training.data.dataset import DataKind
-from training.data.options import ReadOptions
 from training.evaluation.tasks import TASKS
 from training.methods import accepted_settings
 from training.settings import TrainingSettings
@@ -44,9 +43,7 @@ class Defaults(BaseModel):
     def stored(cls, recorded: dict[str, Any] | None) -> "Defaults":
         """Format 1 recorded none, so those of its release are shipped."""
         file = files("search_spaces") / "format-1-defaults.json"
-        stored = cls.model_validate(json.loads(file.read_bytes()) if recorded is None else recorded)
-        before = {f"data.{key}": value for key, value in ReadOptions.before_added.items()}
-        return stored.model_copy(update={"keys": before | stored.keys})
+        return cls.model_validate(json.loads(file.read_bytes()) if recorded is None else recorded)
 
     @classmethod
     def today(cls, recorded: "Defaults | None" = None) -> "Defaults":

@@ -31,7 +31,7 @@ def load_sweep(
     defaults: Defaults | None = None,
 ) -> Sweep:
     """`defaults` are those of a stored sweep that is to be resumed."""
-    defaults = Defaults.today(defaults)
+    is_stored, defaults = defaults is not None, Defaults.today(defaults)
     overrides, folder = plain(dict(overrides or {})), Path()
     if isinstance(source, Mapping):
         name, document = "sweep", plain(dict(source))
@@ -40,12 +40,17 @@ def load_sweep(
         if "data.path" in overrides:
             _replace_example_data(source, document, overrides)
     else:
-        source = str(on_this_machine(source))
+        given, source = source, str(on_this_machine(source))
         name, document = Path(source).stem, read_document(source)
         if is_cluster_file(document):
             raise InputError(f"{source} is a cluster file, but a sweep file or preset goes here.")
         folder = Path(source).expanduser().parent
         _anchor_paths(document, folder)
+        is_stored |= Path(source).name == "sweep.yaml" and (
+            "://" in given or exists(folder / "manifest.json")
+        )
+    if is_stored and isinstance(document.get("data"), dict):
+        document["data"].pop("rules", None)  # Format 2 wrote it. The schema has taken its place.
     with looking_in(folder):
         for key, value in overrides.items():
             apply_override(document, key, value)

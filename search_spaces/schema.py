@@ -73,7 +73,7 @@ class DataSection(SelectionOptions):
 
     sizes: Sizes = "unknown"
     hints: Name | None = None
-    """A column or a file with the labels of a few rows."""
+    """A column or a file with the labels of a few rows. `none` drops those of a stored sweep."""
 
     validation: Annotated[float | list[str] | None, BeforeValidator(_share_or_paths)] = None
     test: Names = Field(default_factory=list)
@@ -83,6 +83,19 @@ class DataSection(SelectionOptions):
     validation_labels: str | None = None
     transfer: Annotated[Transfer | None, BeforeValidator(_path_or_keys)] = None
     image_size: int | None = Field(default=None, ge=4, le=1024)
+    earlier: dict[str, Any] | None = Field(default=None, exclude_if=lambda value: value is None)
+    """What `retrain` and `ablate` take over from the sweep that they follow."""
+
+    @model_validator(mode="after")
+    def _labels_have_their_data(self) -> Self:
+        for key, paths in (("test", self.test), ("validation", self.validation_paths)):
+            if getattr(self, f"{key}_labels") and not paths:
+                raise ValueError(f"{key}_labels has no effect without the path of data.{key}.")
+        return self
+
+    @property
+    def hints_source(self) -> str | None:
+        return None if self.hints == "none" else self.hints
 
     @property
     def cluster_counts(self) -> range | None:
@@ -98,9 +111,13 @@ class DataSection(SelectionOptions):
         return "train" if self.test or self.validation_paths else None
 
     @property
-    def all_paths(self) -> list[str]:
+    def held_out_paths(self) -> list[str]:
         transfer = [*self.transfer.path, *self.transfer.test] if self.transfer else []
-        return [*self.path, *self.validation_paths, *self.test, *transfer]
+        return [*self.validation_paths, *self.test, *transfer]
+
+    @property
+    def all_paths(self) -> list[str]:
+        return [*self.path, *self.held_out_paths]
 
 
 def _empty_if_bare(value: Any) -> Any:

@@ -162,7 +162,11 @@ class Space:
         if distribution and distribution.log and type(self.defaults[name]) is int:
             return int if all(end.is_integer() for end in distribution.log) else float
         if given - {int, float} and len(given) > 1:
-            raise InputError(f"methods.{self.method}: '{name}' varies over unlike kinds of value.")
+            raise InputError(
+                f"methods.{self.method}: '{name}' varies over unlike kinds of value, and its "
+                "column holds one kind. List the method twice, once with the words and once with "
+                "the numbers."
+            )
         return float if float in given else next(iter(given), str)
 
     def drawn_from(self, values: Mapping[str, Any]) -> dict[str, Any]:

@@ -79,9 +79,10 @@ class Sweep:
         if file.ensemble.spread:
             _check_only_seeds_vary(file, conditions)
         used = defaults.used_by(name, [space.implementation for space in spaces.values()])
-        return cls(
-            name, file, spaces, conditions, _plugins(spaces, conditions, file.objective), used
-        )
+        plugins = _plugins(spaces, conditions, file.objective)
+        sweep = cls(name, file, spaces, conditions, plugins, used)
+        _ = sweep.grid_types, sweep.parameter_types  # Each must fit one column of the tables.
+        return sweep
 
     @property
     def grid_types(self) -> dict[str, type]:

@@ -19,6 +19,7 @@ from training.data.description import inspect_selection
 from training.data.images.layout import ImageLayout, Survey
 from training.data.prepare.collecting import Pass
 from training.data.readers.reading import as_inputs
+from training.data.schema import Schema
 from training.data.selection import Selection, SelectionOptions
 from training.data.source import Request
 from training.data.tables.vectors import VectorLayout
@@ -111,12 +112,14 @@ class Read:
     text: str
 
 
-def read(data, image_size=None, **options):
+def read(data, image_size=None, schema=None, **options):
     """Read data as a sweep would, short of scaling it."""
     options = SelectionOptions(**options)
 
     def selected():
-        return Selection.open(as_inputs(data), options, Request(options.read_options))
+        return Selection.open(
+            as_inputs(data), options, Request(options.read_options, schema or Schema())
+        )
 
     source = selected().training
     if source.images:

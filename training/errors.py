@@ -1,11 +1,22 @@
 """The errors that a user is meant to read."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+_PASSWORD = re.compile(r"(\w://[^\s/:@]*:)\S*(?=@)|([?&](?:password|secret_key|token)=)[^\s&]+")
+
+
+def without_passwords(text: str) -> str:
+    """Hide the password of any URI in the text."""
+    return _PASSWORD.sub(r"\1\2***", text)
 
 
 class InputError(ValueError):
     """A sweep file, option or data set cannot be used. The message says why and what to do."""
+
+    def __init__(self, message: str = "") -> None:
+        super().__init__(without_passwords(message))
 
 
 class SweepFailed(RuntimeError):

@@ -155,8 +155,9 @@ def inspect(data: Data, labels: Labels = None, sets: ReadSets = None) -> None:
     from training.data.source import Request
 
     section = data_section(data, sets)
-    options = section.model_copy(update={"labels": labels or section.labels}).read_options
-    selection = Selection.open(data, section, Request(options))
+    section = section.model_copy(update={"labels": labels or section.labels})
+    options = section.read_options
+    selection = Selection.open(data, section, Request(options, hints=section.hints_source))
     description = inspect_selection(selection, options, section.image_size)
     say(description.headline, "bold")
     console().print(topics([*description.facts, *description.treatments]))
@@ -176,16 +177,16 @@ def predict(
     sets: ReadSets = None,
 ) -> None:
     """Write the id, the cluster or label, and the confidence of each sample, and outliers."""
-    options = data_section(data, sets).model_dump(
-        exclude_unset=True, include=set(ReadOptions.model_fields)
-    )
+    options = data_section(data, sets).model_dump(exclude_unset=True, exclude={"path"})
+    if idle := sorted(options.keys() - ReadOptions.model_fields.keys()):
+        raise InputError(f"data.{idle[0]} has no effect on a prediction. Leave it out.")
     from consweep._errors import one_input_error
     from consweep._models import load_saved, predict_to_file
     from consweep._progress import progress_display
 
     with one_input_error(), progress_display(True) as callback:
         saved, _ = load_saved(stored, condition)
-        outcome = predict_to_file(saved, data, options, out, callback.working)
+        outcome = predict_to_file(stored, saved, data, options, out, callback.working)
     say(outcome)
 
 
@@ -216,7 +217,7 @@ def export(
     from consweep._models import export_to_file, load_saved
 
     with one_input_error():
-        export_to_file(*load_saved(stored, condition), out)
+        export_to_file(stored, *load_saved(stored, condition), out)
     say(f"Wrote {out}.")
 
 

@@ -34,7 +34,7 @@ def check(
         list[str] | None, typer.Option(metavar="MACHINE=DOLLARS", help="What an hour costs you.")
     ] = None,
 ) -> None:
-    """Validate a sweep file or a cluster file. Only --estimate reads data."""
+    """Validate a sweep file, with its data if that is here, or a cluster file."""
     wants_estimate = estimate or cluster or price
     if "://" not in source and is_cluster_file(read_document(source)):
         if wants_estimate:
@@ -70,10 +70,12 @@ def _parsed_price(text: str) -> tuple[str, float]:
 
 
 def _check_sweep(source: str, overrides: dict[str, Any]) -> None:
+    from orchestration.checking import check_sweep
     from search_spaces.loading import load_sweep
     from training.data.readers.reading import is_available
 
     sweep = load_sweep(source, overrides)
+    check_sweep(sweep)
     count, trials = len(sweep.conditions), sum(cell.trials for cell in sweep.conditions)
     say(f"{source} is valid: {count} condition(s), {trials} trial(s) in all.")
     searched = {name: listing(space.search) or "nothing" for name, space in sweep.spaces.items()}

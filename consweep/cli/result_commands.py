@@ -78,6 +78,7 @@ def query(
 ) -> None:
     """Run SQL over the tables of one or more sweeps, or list the tables."""
     from consweep._errors import one_input_error
+    from consweep._outputs import guarded_output
     from results.query.database import Database
 
     sql = _pop_sql(arguments)
@@ -94,7 +95,8 @@ def query(
         else:
             result = database.connection.from_arrow(database.columns())
         if result is not None:
-            _write(result, chosen, out)
+            with guarded_output(out, "query", arguments) if out else contextlib.nullcontext():
+                _write(result, chosen, out)
         elif out:
             raise InputError(f"The SQL gives no rows to write to {out}. End it with a SELECT.")
 

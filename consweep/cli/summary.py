@@ -70,7 +70,7 @@ def _print_condition(screen: Console, condition: ConditionOverview, leaders: int
         _print_trust(condition)
         if info.hints:
             say(f"Hints for {info.hints:,} rows guided the vote. Those rows are never scored.")
-    for warning in condition.warnings:
+    for warning in (*info.cautions, *condition.warnings):
         screen.print(plain(f"Warning: {warning}", "yellow"), soft_wrap=True)
 
 

@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import torch
 
+from orchestration.ensemble.answer import Answer
 from orchestration.ensemble.finished_trials import FinishedTrials
 from orchestration.ensemble.model_fitting import fit_model
 from orchestration.ensemble.repeats import spread
 from orchestration.ensemble.structured_stage import StructuredStage
-from results.storage import layout
 from results.tables.parquet import Row
 from training.clustering.consensus import Consensus, renumbered
 from training.clustering.ensembles import cluster_stability
@@ -30,7 +30,7 @@ from training.networks.inference import outputs_for
 from training.seeds import derive_seed
 
 
-def answer_on(device: torch.device, dataset: Dataset, rest: FinishedTrials) -> dict[str, pa.Table]:
+def answer_on(device: torch.device, dataset: Dataset, rest: FinishedTrials) -> Answer:
     """Trials may have fitted on the card in half precision, where this stage does not."""
     trials = replace(rest, data=rest.data.holding(dataset))
     if device.type != "cpu":
@@ -39,7 +39,7 @@ def answer_on(device: torch.device, dataset: Dataset, rest: FinishedTrials) -> d
     return _answer(trials)
 
 
-def _answer(trials: FinishedTrials) -> dict[str, pa.Table]:
+def _answer(trials: FinishedTrials) -> Answer:
     if isinstance(task := trials.condition.task, StructuredTask):
         return StructuredStage(trials, task).answer()
     return EnsembleStage(trials).answer()
@@ -60,10 +60,8 @@ class EnsembleStage:
         self._by_model = self._fitted.answers
         self._by_model_on_train, self._outliers = self._by_model(data.train.dataset)
 
-    def answer(self) -> dict[str, pa.Table]:
-        """Save the model, and return the condition's rows of the final tables."""
+    def answer(self) -> Answer:
         trial_log, number = self._trials.trial_log, self._trials.condition.number
-        trial_log.store.write(layout.model_file(number), self._fitted.parts.to_bytes())
         tables, shared, ensemble = (
             trial_log.tables,
             trial_log.shared_columns(number),
@@ -78,7 +76,7 @@ class EnsembleStage:
         }
         summary = self._summary()
         classes = [row for answer in summary for row in self._class_rows(answer)]
-        return {
+        rows = {
             "predictions": pa.concat_tables(predictions).sort_by("row"),
             "ensemble": tables.from_columns("ensemble", members, shared),
             "summary": tables.from_rows("summary", [row | shared for row in summary]),
@@ -87,6 +85,7 @@ class EnsembleStage:
             "samples": tables.from_columns("samples", self._samples(), shared),
             "features": tables.from_rows("features", [row | shared for row in self._features()]),
         }
+        return Answer(self._fitted.parts.to_bytes(), rows)
 
     def _samples(self) -> Row:
         train, device, embedder = self._data.train, self._trials.device, self._fitted.embedder

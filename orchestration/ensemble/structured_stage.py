@@ -5,9 +5,9 @@ from collections import defaultdict
 import numpy as np
 import pyarrow as pa
 
+from orchestration.ensemble.answer import Answer
 from orchestration.ensemble.finished_trials import FinishedTrials
 from orchestration.ensemble.repeats import spread
-from results.storage import layout
 from results.tables.parquet import Row
 from training.data.images.layout import ImageLayout
 from training.data.prepare.preparation import Split
@@ -26,19 +26,18 @@ class StructuredStage:
         self._shared = trials.trial_log.shared_columns(trials.condition.number)
         self._parts: dict[str, list[pa.Table]] = defaultdict(list)
 
-    def answer(self) -> dict[str, pa.Table]:
-        """Save the model, and return the condition's rows of the final tables."""
+    def answer(self) -> Answer:
         trials, data, winner = self._trials, self._trials.data, self._winner
         model = self._task.model(
             trials.method(winner), data.preprocessing.layout, data.train.classes
         )
-        trials.trial_log.store.write(layout.model_file(trials.condition.number), model.to_bytes())
         self._add_rows("ensemble", [{**winner, "weight": 1.0, "agreement": 1.0}])
         for name, split in data.held_out.items():
             outputs = trials.outputs(winner, split.dataset)
             self._add_predictions(name, split, outputs)
             self._add_scores(name, split, outputs)
-        return {table: pa.concat_tables(self._parts[table]) for table in _ANSWERED_TABLES}
+        rows = {table: pa.concat_tables(self._parts[table]) for table in _ANSWERED_TABLES}
+        return Answer(model.to_bytes(), rows)
 
     def _add_predictions(self, name: str, split: Split, outputs: Outputs) -> None:
         images = self._trials.data.preprocessing.layout

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from orchestration.inputs.loader import ConditionInput
 from results.tables.parquet import Row
+from training.data.embedding.views import content_in
 from training.data.source import ArrayView
 from training.evaluation.cluster_profiles.words import telling_columns, word_presence
 
@@ -24,11 +25,11 @@ def with_words(
         return answer
     trained = answer["predictions"].filter(pc.field("split") == "train")
     assignments = trained["cluster"].to_numpy()
-    positions = np.searchsorted(source.input_rows(np.arange(source.count)), trained["row"])
+    positions = np.searchsorted(source.rows, trained["row"])
     rows, texts = list[Row](), []
     first_position = data.preprocessing.layout.sample_shape[0]
     for each in embedded:
-        content = each.origin.content_in(source)
+        content = content_in(source, each.origin)
         if isinstance(content, ArrayView):
             matrix, names = content.sparse[positions], _column_names(content)
         else:

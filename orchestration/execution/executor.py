@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import ExitStack
 
-import pyarrow as pa
 import torch
 
+from orchestration.ensemble.answer import Answer
 from orchestration.ensemble.finished_trials import FinishedTrials
 from orchestration.ensemble.stage import answer_on
 from orchestration.inputs.loader import ConditionInput
@@ -44,7 +44,5 @@ class Executor(ExitStack, ABC):
     ) -> None:
         """Start the scheduler, and return when it has no trial left. Call `check_lease` often."""
 
-    def run_ensemble(
-        self, trials: FinishedTrials, inputs: list[ConditionInput]
-    ) -> dict[str, pa.Table]:
+    def run_ensemble(self, trials: FinishedTrials, inputs: list[ConditionInput]) -> Answer:
         return answer_on(self._device, trials.dataset, trials)

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import joblib
 import numpy as np
-import pyarrow as pa
 import ray
 import torch
 from rich import filesize
@@ -19,6 +18,7 @@ from orchestration.cluster.nodes import Cluster, NodesUnavailable
 from orchestration.cluster.ray_internals import JOB_CONFIG_VARIABLE
 from orchestration.cluster.remote_features import RemoteFeatureExecutor
 from orchestration.cluster.session import is_joined, ray_session
+from orchestration.ensemble.answer import Answer
 from orchestration.ensemble.finished_trials import FinishedTrials
 from orchestration.ensemble.stage import answer_on
 from orchestration.environment import Interruptions
@@ -120,9 +120,7 @@ class TuneExecutor(Executor):
                     allocation = replace(allocation, concurrent=room)
             self._callback.searching(scheduler.progress())
 
-    def run_ensemble(
-        self, trials: FinishedTrials, inputs: list[ConditionInput]
-    ) -> dict[str, pa.Table]:
+    def run_ensemble(self, trials: FinishedTrials, inputs: list[ConditionInput]) -> Answer:
         if self._pool is None:
             return super().run_ensemble(trials, inputs)
         # The samples go by the reference that the trials had, so no node fetches them again.

@@ -72,7 +72,13 @@ class WantedEncoders:
             return None
 
     def load(
-        self, layout: ImageLayout, callback: ProgressCallback, may_pick: bool, needs_one: bool
+        self,
+        layout: ImageLayout,
+        callback: ProgressCallback,
+        *,
+        may_pick: bool,
+        needs_one: bool,
+        is_framed: bool,
     ) -> tuple[Backbone | None, list[Backbone]]:
         """Return the frozen encoder, if there is one, and all pretrained ones."""
         is_grey_or_colour = layout.channels in (1, 3)
@@ -82,12 +88,12 @@ class WantedEncoders:
                 "channels. Use resnet18 or small_cnn."
             )
         if self._names:
-            backbones = [load_backbone(name, callback, layout.rules) for name in self._names]
+            backbones = [load_backbone(name, callback, is_framed) for name in self._names]
             return backbones[0] if self.frozen else None, backbones
         suits_one = is_grey_or_colour and layout.data_kind.traits.needs_learned_features
         if self.may_be_chosen and suits_one and may_pick:
             try:
-                backbone = load_backbone(DEFAULT_PRETRAINED, callback, layout.rules)
+                backbone = load_backbone(DEFAULT_PRETRAINED, callback, is_framed)
             except InputError as error:
                 if needs_one:
                     raise InputError(
@@ -102,6 +108,6 @@ class WantedEncoders:
         return None, []
 
 
-def load_backbone(name: str, callback: ProgressCallback, rules: int) -> Backbone:
+def load_backbone(name: str, callback: ProgressCallback, is_framed: bool) -> Backbone:
     callback.working(f"Loading {name}")
-    return Backbone.load(name, rules)
+    return Backbone.load(name, is_framed=is_framed)

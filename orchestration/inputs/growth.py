@@ -7,7 +7,7 @@ from typing import Any
 from orchestration.inputs.identity import PLUGIN_CODE, Identity
 from orchestration.inputs.loader import PRETRAINED
 from results.storage import layout
-from results.storage.manifest import Manifest
+from results.storage.manifest import FORMAT_VERSION, Manifest
 from results.storage.store import OutputError, Store
 from search_spaces.sweep import Condition, Sweep
 
@@ -38,12 +38,25 @@ def with_stored_numbers(sweep: Sweep, stored: Manifest) -> Sweep:
 def allowed_changes(store: Store, stored: Manifest, current: Manifest, sweep: Sweep) -> list[str]:
     """Return each change in words, or raise OutputError that names those that are not allowed."""
     was, now = stored.identity, current.identity
-    changed = [key for key in {**was, **now} if was.get(key) != now.get(key)]
+    changed = [
+        key for key in {**was, **now} if was.get(key) != now.get(key) and key != "data.rules"
+    ]
     refused = [key for key in changed if not _is_allowed(key, was, now, sweep, store)]
     causes = [_in_words(key, was.get(key), now.get(key)) for key in refused]
     for first, again in zip(stored.conditions, current.conditions, strict=False):
         if not causes and first.objective != again.objective:
             causes.append(f"it was ranked by {first.objective} and would be by {again.objective}")
+    if (
+        causes
+        and {"the data", "the labels"} & {*refused}
+        and stored.format_version < FORMAT_VERSION
+    ):
+        raise OutputError(
+            f"{store.location} was made by an earlier release, and its data has either changed or "
+            f"is now read differently.{_reading_then_and_now(stored, current)}\nIts trials would "
+            "not compare with new ones, but its answer and its model still open. Give the same "
+            "command with another --out."
+        )
     if causes:
         raise OutputError(
             f"{store.location} holds a different sweep: {'; '.join(causes)}. Its trials would not "
@@ -53,6 +66,15 @@ def allowed_changes(store: Store, stored: Manifest, current: Manifest, sweep: Sw
     new = [f"methods.{name}." for name in now["methods"] if name not in was["methods"]]
     shown = (key for key in changed if not key.startswith(("the ", *new)))
     return [_in_words(key, was.get(key), now.get(key)) for key in shown]
+
+
+def _reading_then_and_now(stored: Manifest, current: Manifest) -> str:
+    then, now = (
+        dict.fromkeys(line for info in manifest.conditions for line in info.data)
+        for manifest in (stored, current)
+    )
+    lines = [f"then: {line}" for line in then if line not in now]
+    return "".join(f"\n  {each}" for each in [*lines, *(f"now: {n}" for n in now if n not in then)])
 
 
 def _is_allowed(key: str, was: Identity, now: Identity, sweep: Sweep, store: Store) -> bool:

@@ -62,7 +62,14 @@ class HeldOutReader:
         if data.test:
             inputs = inputs_of(data.test, given.test)
             source = self._open(inputs, data.test_labels or inside, "test", given.test_labels)
-            splits["test"] = self.prepared("Test", of_classes(source, data.classes), train)
+            splits["test"] = self.prepared(
+                "Test", of_classes(source, data.classes), train, splits.get("validation")
+            )
+            if splits["test"].fingerprint == (data.earlier or {}).get("validation"):
+                self.description.cautions.append(
+                    "The test samples chose these settings in the earlier sweep, as its "
+                    "validation samples, which flatters their scores."
+                )
         if data.transfer:
             splits |= self._transfer(data.transfer, inside)
         return splits
@@ -89,18 +96,24 @@ class HeldOutReader:
         request = self.preprocessing.request(options, is_held_out=True, split=split)
         return open_source(inputs, request, given_labels)
 
-    def prepared(self, name: str, source: Source, train: Split) -> Split:
+    def prepared(
+        self, name: str, source: Source, train: Split, validation: Split | None = None
+    ) -> Split:
         split = self.preparer.further(source, self.preprocessing, train)
         remarks = [f"{len(split.dataset):,} samples from {source.name}", *source.warnings]
-        if shared := count_shared_samples(train.dataset.x, split.dataset.x):
-            remarks.append(
-                f"{shared:,} of them are also training samples, which flatters its scores"
-            )
-        if shared > NEGLIGIBLE_SHARE * len(split.dataset):
-            self.description.cautions.append(
-                f"{shared:,} of the {name.lower()} samples are also training samples, which "
-                "flatters their scores."
-            )
+        if skipped := split.skipped["row"]:
+            remarks.append(f"{len(skipped):,} row(s) are left out, and listed in `skipped`")
+        for use, seen in (("training", train), ("validation", validation)):
+            shared = count_shared_samples(seen.dataset.x, split.dataset.x) if seen else 0
+            if shared:
+                remarks.append(
+                    f"{shared:,} of them are also {use} samples, which flatters its scores"
+                )
+            if shared > NEGLIGIBLE_SHARE * len(split.dataset):
+                self.description.cautions.append(
+                    f"{shared:,} of the {name.lower()} samples are also {use} samples, which "
+                    "flatters their scores."
+                )
         if train.classes and (new := len(split.classes) - len(train.classes)):
             remarks.append(f"{new:,} of its classes have no training sample")
         self.description.treatments += [(f"{name} data", remark) for remark in remarks]

@@ -1,100 +1,90 @@
-"""Reads `data.hints`: labels for a few rows, from a column or a file."""
+"""Reads `data.hints`: labels for a few rows, from a column, a file or an earlier sweep."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from results.storage.prediction_file import spreadsheet_safe
 from search_spaces.schema import DataSection
-from training.data.options import ReadOptions
-from training.data.readers.files import TABLE_SUFFIXES, exists, suffix_of
-from training.data.readers.labels import labels_from_file
+from training.data.contents import differing, digests, shown_cells
+from training.data.prepare.preparation import Split
+from training.data.readers.files import exists, expanded
+from training.data.readers.labels import Labels
 from training.data.readers.remote import on_this_machine
-from training.data.selection import Selection
-from training.data.source import Request, Source
-from training.data.tables.cells import as_text
-from training.data.tables.opening import open_table
-from training.data.tables.table import Table, clean_name
-from training.data.tables.table_source import labels_in
+from training.data.source import Source
 from training.errors import InputError
 
-UNKNOWN = "-1"
-"""scikit-learn's mark for a row that has no label."""
+CHECKED_ROWS = 500
+_BLANKS = ("-1", "NA")
+"""scikit-learn's and R's marks for no label. As the hint of most rows, they can be nothing else."""
 
 
-def open_with_hints(
-    inputs: Sequence[Any], data: DataSection, labels: Any
-) -> tuple[Selection, pa.ChunkedArray | None]:
-    """Open the training data. Also return a hint or null for each row of the whole input."""
+class KeptHint(NamedTuple):
+    """A hint as a sweep stores it, with what is needed to find its sample in other data."""
 
-    def opened(labels: Any = None, **changes: Any) -> Selection:
-        request = Request(data.read_options.model_copy(update=changes), split=data.training_split)
-        return Selection.open(inputs, data, request, labels)
+    sample: int
+    """Its position among the training samples."""
+    id: str | None
+    label: str
+    digest: str | None = None
 
-    selection = opened(labels)
-    if data.hints is None:
-        return selection, None
-    if (column := clean_name(data.hints)) in selection.whole.columns:
-        whole = data.model_copy(update={"classes": [], "imbalance_ratio": 1.0})
-        request = Request(data.read_options.model_copy(update={"labels": column}))
-        hints = Selection.open(
-            inputs, whole, replace(request, split=data.training_split)
-        ).whole.labels
-        selection = opened(labels, ignore=[*data.ignore, column])
-        left_out = selection.whole.left_out
-        left_out[:] = [replace(o, reason="the hints") if o.name == column else o for o in left_out]
+
+def given_hints(source: Source, data: DataSection) -> pa.ChunkedArray | None:
+    """A hint or null for each sample of the source."""
+    if data.hints_source is None:
+        return None
+    if source.hints is None:
+        hints = _from_file(data.hints_source, source, data)
     else:
-        hints = _from_file(data.hints, selection.whole, data.encoding)
-    assert hints is not None
-    if pc.sum(pc.equal(hints, UNKNOWN), min_count=0).as_py() > len(hints) / 2:
-        hints = pc.if_else(pc.equal(hints, UNKNOWN), None, hints)
+        hints = source.schema.missing.among_labels(source.hints)
+    for blank in _BLANKS:
+        if pc.sum(pc.equal(hints, blank), min_count=0).as_py() > len(hints) / 2:
+            hints = pc.if_else(pc.equal(hints, blank), None, hints)
     if hints.null_count == len(hints):
         raise InputError(f"hints: '{data.hints}' has no label for any row. Fill in a few.")
-    return selection, _in_one_spelling(hints)
-
-
-def _in_one_spelling(hints: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Hints are typed by hand, so `Ash` and `ash` are one label. The first spelling is kept."""
+    # They are typed by hand, so `Ash` and `ash` are one label. The first spelling is kept.
     keys = pc.utf8_lower(pc.utf8_normalize(hints, "NFKC"))
     return hints.take(pc.index_in(keys, keys.combine_chunks()))
 
 
-def _from_file(given: str, source: Source, encoding: str) -> pa.ChunkedArray:
-    path = Path(on_this_machine(given)).expanduser()
-    options = ReadOptions.model_validate({"encoding": encoding, "rules": source.rules})
+def _from_file(given: str, source: Source, data: DataSection) -> pa.ChunkedArray:
+    path = expanded(on_this_machine(given))
     if not exists(path) or path.is_dir():
         raise InputError(f"hints: '{given}' is not a file, and not a column of {source.name}.")
-    if suffix_of(path) in TABLE_SUFFIXES:
-        table = open_table(path, options)
-        named = {name.lower(): name for name in table.columns}
-        key = named.get("id") or named.get((source.id_column or "").lower())
-        if key and "label" in named:
-            return _by_id(table, key, named["label"], source)
-    return labels_from_file(path, source, options)
+    labels = Labels.of_file(path, source, data)
+    hints, (samples, keys) = labels.joined_to(source, are_hints=True)
+    rows = np.flatnonzero(samples >= 0)[:CHECKED_ROWS]
+    if labels.table is None or keys is None or not len(rows):
+        return hints
+    # `ask` copies each row's values. They show whether the ids still mean the same samples.
+    own, copy = shown_cells(source, samples[rows], {*source.keys, "label"}), labels.table.take(rows)
+    names = [name for name in own if name in copy.types and name.lower() not in ("id", "row")]
+    differs = [differing(own[name], copy.column(name), source) for name in names]
+    if differs and (is_other := np.mean(differs, axis=0) > 0.5).any():
+        raise InputError(
+            f"{path.name} shows other values for the id '{keys[int(rows[is_other.argmax()])]}' "
+            f"than {source.name} has, so the data was sorted or changed since. Give the data as "
+            "it was, or `consweep ask` again."
+        )
+    return hints
 
 
-def _by_id(table: Table, key: str, label: str, source: Source) -> pa.ChunkedArray:
-    content = table.read([key, label])
-    filled = pa.table(
-        {"id": as_text(content[key]), "hint": labels_in(table, content[label], label)}
-    )
-    ids = source.ids_at(np.arange(source.count))
-    # `ask` puts an apostrophe before an id that a spreadsheet would run.
-    rows = pc.coalesce(*(pc.index_in(filled["id"], each) for each in (ids, spreadsheet_safe(ids))))
-    hints: list[str | None] = [None] * source.count
-    for row, given in zip(rows.to_pylist(), filled.to_pylist(), strict=True):
-        if given["hint"] is None:
-            continue
-        if row is None:
-            raise InputError(
-                f"{table.name}: '{given['id'] or ''}' is not an id of the data, such as '{ids[0]}'."
-            )
-        if hints[row] not in (None, given["hint"]):
-            raise InputError(f"{table.name}: the id '{given['id']}' has two different labels.")
-        hints[row] = given["hint"]
-    return pa.chunked_array([hints], pa.string())
+def as_kept(hints: pa.ChunkedArray, source: Source, train: Split) -> list[KeptHint]:
+    """From a hint or null for each sample of the source, those of the training samples."""
+    samples = np.searchsorted(source.rows, train.rows)
+    hinted = np.flatnonzero(hints.take(samples).is_valid())
+    ids, labels = train.ids.take(hinted).to_pylist(), hints.take(samples[hinted]).to_pylist()
+    return list(map(KeptHint, hinted.tolist(), ids, labels, digests(source, samples[hinted])))
+
+
+def still_valid(hints: list[KeptHint], source: Source, train: Split) -> list[KeptHint]:
+    """Of hints for other data, those whose id has the same values here."""
+    found = pc.index_in(pa.array([hint.id for hint in hints], pa.string()), train.ids).to_pylist()
+    by_sample = {n: hint for n, hint in zip(found, hints, strict=True) if n is not None}
+    samples = np.array(sorted(by_sample), int)
+    now = digests(source, np.searchsorted(source.rows, train.rows[samples])) if by_sample else []
+    pairs = zip(samples.tolist(), now, strict=True)
+    valid = [by_sample[n]._replace(sample=n) for n, own in pairs if own == by_sample[n].digest]
+    # Without ids, a few rows are in their old place only by chance.
+    return valid if source.ids is not None or len(valid) == len(hints) else []

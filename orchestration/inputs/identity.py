@@ -13,7 +13,7 @@ from training.data.options import FILE_FORMAT_KEYS
 
 _MAY_CHANGE = {"budget", "resources", "ensemble", "track"}
 # The data is known by its values, wherever it lies and however it is saved.
-_WHEREABOUTS = {*PATH_KEYS, *FILE_FORMAT_KEYS}
+_WHEREABOUTS = {*PATH_KEYS, *FILE_FORMAT_KEYS, "earlier"}
 _ALWAYS_NAMED = ("pruning.grace", "pruning.keep")
 
 PLUGIN_CODE = "the plug-in code"
@@ -44,7 +44,7 @@ def _settings_identity(sweep: Sweep) -> Identity:
 
 def has_settings_of(stored: Identity, sweep: Sweep) -> bool:
     return _settings_identity(sweep) == {
-        k: v for k, v in stored.items() if not k.startswith("the ")
+        k: v for k, v in stored.items() if not k.startswith("the ") and k != "data.rules"
     }
 
 

@@ -1,37 +1,46 @@
 """Prepares each condition's data, and refuses what cannot be trained, before any trial."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
 
+import pyarrow as pa
 import torch
 
+from orchestration.earlier import Earlier
 from orchestration.inputs.encoders import FROM_SCRATCH, WantedEncoders, load_backbone
 from orchestration.inputs.held_out import DEFAULT_VALIDATION, HeldOutReader, InMemory, inputs_of
-from orchestration.inputs.hints import open_with_hints
+from orchestration.inputs.hints import KeptHint, as_kept, given_hints, still_valid
 from orchestration.inputs.needs import (
     any_sets,
+    check_methods_suit,
     deciding_variants,
     first_that_suits,
+    needs_labels,
     picks_readout,
     purpose_of,
     refines,
 )
 from orchestration.inputs.structured import prepare_annotated
+from orchestration.migrations import warn_of_new_reading
 from orchestration.progress import ProgressCallback
 from results.storage.manifest import Manifest
+from search_spaces.schema import DataSection
 from search_spaces.space import Space
 from search_spaces.sweep import ASK_FOR_CLUSTERS, SIZES_NEED_VALIDITY, Condition, Sweep
 from training.clustering.hints import Hints
 from training.clustering.structure import Evidence, best_supported, usual_counts
 from training.data.dataset import Dataset, Problem
-from training.data.description import Description
+from training.data.description import Description, samples_if_same
 from training.data.images.layout import ImageLayout, Survey
 from training.data.prepare.feature_executor import FeatureExecutor
 from training.data.prepare.preparation import Preparer, Split, check_enough_samples
 from training.data.prepare.preprocessing import Preprocessing
 from training.data.prepare.rescaling import fit_rescalings
+from training.data.schema import Schema, SchemaMismatch
 from training.data.selection import Selection
-from training.data.source import Source
+from training.data.source import Request, Source
 from training.devices import best_device
 from training.errors import InputError, SweepFailed, listing
 from training.evaluation.objectives import OBJECTIVES, Objective
@@ -67,9 +76,20 @@ class ConditionInput:
     pool: list[Space] = field(default_factory=list)
     """The entries under `methods` that are for this data."""
 
-    hints: Hints | None = None
+    kept_hints: list[KeptHint] = field(default_factory=list)
     source: Source | None = None
     """The training samples, where only features of its images, text or sparse matrix are kept."""
+
+    @cached_property
+    def hints(self) -> Hints | None:
+        rows, labels = [h.sample for h in self.kept_hints], [h.label for h in self.kept_hints]
+        return Hints.of(rows, pa.chunked_array([labels], pa.string())) if rows else None
+
+    def with_hints(self, hints: list[KeptHint], origin: str) -> "ConditionInput":
+        hinted = replace(self, kept_hints=hints)
+        facts = [fact for fact in self.description.facts if fact[0] != "Hints"]
+        self.description.facts = facts + ([("Hints", f"{hinted.hints}, {origin}")] if hints else [])
+        return hinted
 
     @property
     def has_approximate_graph(self) -> bool:
@@ -98,19 +118,32 @@ class ConditionInput:
         return replace(self, train=splits.pop("train"), held_out=self.held_out | splits)
 
 
+def open_training_data(
+    inputs: Sequence[Any], data: DataSection, schema: Schema | None = None, labels: Any = None
+) -> Selection:
+    request = Request(
+        data.read_options, schema or Schema(), data.hints_source, split=data.training_split
+    )
+    selection = Selection.open(inputs, data, request, labels)
+    if data.image_size and not selection.whole.images:
+        raise InputError(f"data.image_size has no effect on {selection.whole.name}. Leave it out.")
+    return selection
+
+
 def load_inputs(
     sweep: Sweep,
     given: InMemory,
     stored: Manifest | None = None,
     features: FeatureExecutor | None = None,
     callback: ProgressCallback | None = None,
+    schemas: Mapping[int, Schema] | None = None,
 ) -> list[ConditionInput]:
-    """Return each condition's input. `stored` describes the sweep, if it is being resumed."""
+    """Return each condition's input. A resumed sweep has `stored`, and `schemas` by condition."""
     callback, features = callback or ProgressCallback(), features or FeatureExecutor(best_device())
     preparer = Preparer(features, callback.working, sweep.file.resources.stream)
     # One that began from scratch goes on so, even if a pretrained encoder is now at hand.
     may_pick_pretrained = stored is None or PRETRAINED in stored.identity
-    loader = _InputLoader(sweep, given, callback, preparer, may_pick_pretrained)
+    loader = _InputLoader(sweep, given, callback, preparer, may_pick_pretrained, schemas or {})
     try:
         return [loader.load(condition) for condition in sweep.conditions]
     except torch.OutOfMemoryError as error:
@@ -129,22 +162,22 @@ class _InputLoader:
     _callback: ProgressCallback
     _preparer: Preparer
     _may_pick_pretrained: bool
+    _schemas: Mapping[int, Schema]
     _loaded: dict[object, ConditionInput] = field(default_factory=dict)
 
     def load(self, condition: Condition) -> ConditionInput:
+        check_methods_suit(condition)
         variants = deciding_variants(condition)
         if isinstance(condition.task, StructuredTask):
             return self._load_structured(condition, condition.task, variants)
         encoders = WantedEncoders.of([settings for _, settings in variants])
-        purpose = (condition.labelled_objective is None, _needs_labels(condition))
+        purpose = (condition.labelled_objective is None, needs_labels(condition))
         key = (condition.data.model_dump_json(exclude={"clusters"}), encoders, purpose)
         if key not in self._loaded:
             self._loaded[key] = self._read(condition, encoders)
             self._callback.read(self._loaded[key].description)
         loaded = self._loaded[key]
         objective, counts = self._objective(condition, loaded), _cluster_counts(condition, loaded)
-        if loaded.hints and objective.needs_labels:
-            raise InputError("hints: they guide a run without labels, and labels rank this one.")
         if condition.data.sizes != "unknown" and not objective.takes_sizes:
             raise InputError(SIZES_NEED_VALIDITY)
         check_enough_samples("the data", loaded.train.dataset.x, counts[-1])
@@ -190,11 +223,11 @@ class _InputLoader:
             )
             self._callback.read(found.description)
         assert condition.labelled_objective is not None
-        # A detector frames its images itself, so it needs nothing of the later rules.
+        # A detector frames its images itself.
         names = sorted({settings.pretrained for _, settings in variants if settings.pretrained})
         loaded = replace(
             self._loaded[key],
-            pretrained=[load_backbone(name, self._callback, rules=1) for name in names],
+            pretrained=[load_backbone(name, self._callback, is_framed=False) for name in names],
             objective=condition.labelled_objective,
             clusters=len(self._loaded[key].train.classes),
         )
@@ -228,26 +261,64 @@ class _InputLoader:
         return condition.objective or OBJECTIVES[default]
 
     def _read(self, condition: Condition, encoders: WantedEncoders) -> ConditionInput:
+        """Data that does not fit the stored schema gets its own. Its fingerprint then tells."""
+        earlier = condition.data.earlier and Earlier(**condition.data.earlier)
+        schema = self._schemas.get(condition.number) or (
+            earlier.data_schema if earlier else Schema()
+        )
+        try:
+            return self._read_by(schema, condition, encoders, earlier or None)
+        except SchemaMismatch:
+            if schema.tables is None:
+                raise
+            return self._read_by(schema.for_other_data(), condition, encoders, earlier or None)
+
+    def _read_by(
+        self,
+        schema: Schema,
+        condition: Condition,
+        encoders: WantedEncoders,
+        earlier: Earlier | None,
+    ) -> ConditionInput:
         data = condition.data
         self._callback.working("Reading the data")
         inputs = inputs_of(data.path, self._given.data)
-        selection, hints = open_with_hints(inputs, data, self._given.labels)
+        selection = open_training_data(inputs, data, schema, self._given.labels)
+        whole, hints = selection.whole, given_hints(selection.whole, data)
         is_validated = _is_validated(selection, condition)
         if is_validated and not data.validation_paths:
             share = data.validation if isinstance(data.validation, float) else DEFAULT_VALIDATION
             selection = selection.holding_out(share)
+        if (
+            earlier
+            and schema is earlier.data_schema
+            and schema.views
+            and samples_if_same(selection, data.read_options, earlier.fingerprint) is None
+        ):
+            raise SchemaMismatch("It is not the data of the earlier sweep.")
+        if schema.is_migrated and schema.views and whole.is_table:
+            warn_of_new_reading(whole, inputs, data)
         loaded = self._prepared(selection, condition, encoders)
         reader = HeldOutReader(self._preparer, loaded.preprocessing, loaded.description)
         held_out = reader.read(
             data, selection, loaded.train, self._given, is_validated=is_validated
         )
         validation = held_out["validation"].dataset if is_validated else None
-        train = loaded.train.changing(validation=validation, sizes=data.sizes, rules=data.rules)
-        if hints is not None:
-            loaded = replace(loaded, hints=Hints.of(hints.take(train.rows)))
-            loaded.description.facts.append(("Hints", f"{loaded.hints}, from '{data.hints}'"))
+        train = loaded.train.changing(
+            validation=validation, sizes=data.sizes, is_framed=schema.is_framed
+        )
         is_carved = selection.validation is not None
-        return replace(loaded, train=train, held_out=held_out, is_carved=is_carved)
+        loaded = replace(loaded, train=train, held_out=held_out, is_carved=is_carved)
+        if hints is not None:
+            return loaded.with_hints(as_kept(hints, whole, train), f"from '{data.hints}'")
+        if not (earlier and earlier.hints) or data.hints:
+            return loaded
+        is_same = train.fingerprint == earlier.fingerprint
+        kept = earlier.hints if is_same else still_valid(earlier.hints, whole, train)
+        if lost := len(earlier.hints) - len(kept):
+            why = "are left out: their rows were sorted, changed or removed since"
+            loaded.description.treatments.append(("Warning", f"{lost:,} of the hints {why}."))
+        return loaded.with_hints(kept, "kept from the earlier sweep")
 
     def _prepared(
         self, selection: Selection, condition: Condition, encoders: WantedEncoders
@@ -263,8 +334,9 @@ class _InputLoader:
         frozen, pretrained = encoders.load(
             ImageLayout.fit(survey, data.image_size),
             self._callback,
-            self._may_pick_pretrained,
+            may_pick=self._may_pick_pretrained,
             needs_one=bool(condition.objective and condition.objective.fuses_graph),
+            is_framed=source.schema.is_framed,
         )
         max_side = max((backbone.spec.side for backbone in pretrained), default=None)
         framing = pretrained[0].spec.framing if len(pretrained) == 1 else None
@@ -283,13 +355,6 @@ class _InputLoader:
     def _check_trains(self, space: Space, problem: Problem) -> None:
         """Some settings of the space must suit the data. The search passes over the others."""
         settings = first_that_suits(space, problem)
-        if space.method_class.get_task().trains_on_labels and (
-            refines([space]) or any_sets([space], "recluster", False)
-        ):
-            raise InputError(
-                f"methods.{space.method}: recluster, overcluster and smoothing are for "
-                "clusterings, and this method classifies."
-            )
         if is_reference(settings.encoder):
             Architecture(settings.encoder).build(problem.sample_shape)
         settings.check_workers(problem, self._sweep.file.resources.workers)
@@ -312,19 +377,14 @@ def _pool(condition: Condition, loaded: ConditionInput) -> list[Space]:
     raise InputError(f"methods: none is for this data; {listing(map(purpose_of, spaces))}.")
 
 
-def _needs_labels(condition: Condition) -> bool:
-    asked = condition.objective
-    return condition.task.trains_on_labels or bool(asked and asked.needs_labels)
-
-
 def _is_validated(selection: Selection, condition: Condition) -> bool:
     source, data, objective = selection.training, condition.data, condition.labelled_objective
-    if objective and _needs_labels(condition) and not source.has_labels:
+    if objective and needs_labels(condition) and not source.has_labels:
         trains = condition.task.trains_on_labels
         user = "The method trains on" if trains else f"{objective.name} needs"
         raise InputError(f"{user} labels, but {source.name} has none. Give --labels.")
     if objective and source.has_labels:
-        if data.hints:
+        if data.hints_source:
             raise InputError(
                 f"hints: they are for label-free runs, and {objective.name} uses labels."
             )

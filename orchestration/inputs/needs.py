@@ -41,6 +41,24 @@ def purpose_of(space: Space) -> str:
     return f"{space.method} is only for {space.only_for or 'data'}{size}{scalings}"
 
 
+def check_methods_suit(condition: Condition) -> None:
+    """Refuse what is wrong whatever the data."""
+    if condition.data.hints_source and needs_labels(condition):
+        raise InputError("hints: they guide a run without labels, and labels rank this one.")
+    for space in condition.spaces.values():
+        is_for_clusters = refines([space]) or any_sets([space], "recluster", False)
+        if is_for_clusters and space.method_class.get_task().trains_on_labels:
+            raise InputError(
+                f"methods.{space.method}: recluster, overcluster and smoothing are for "
+                "clusterings, and this method classifies."
+            )
+
+
+def needs_labels(condition: Condition) -> bool:
+    asked = condition.objective
+    return condition.task.trains_on_labels or bool(asked and asked.needs_labels)
+
+
 def first_that_suits(space: Space, problem: Problem) -> MethodSettings:
     errors = []
     for settings in space.valid_corners():

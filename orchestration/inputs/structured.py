@@ -21,7 +21,7 @@ from training.evaluation.structured import (
 
 _USED_KEYS = {
     *("path", "labels", "validation", "validation_labels", "test", "test_labels"),
-    *("classes", "image_size", "rules"),
+    *("classes", "image_size", "earlier"),
 }
 
 
@@ -65,7 +65,9 @@ def prepare_annotated(
     reader = HeldOutReader(preparer, preprocessing, description)
     for name, split in read.splits.items():
         if name != "train":
-            prepared = reader.prepared(name.capitalize(), split.source, train)
+            prepared = reader.prepared(
+                name.capitalize(), split.source, train, splits.get("validation")
+            )
             splits[name] = _annotated(prepared, split, read)
     trained = read.classes[: read.trained_classes]
     splits["train"] = replace(splits["train"], classes=trained)

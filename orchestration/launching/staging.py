@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from orchestration.inputs.loader import open_training_data
 from orchestration.inputs.structured import request_of
 from orchestration.progress import ProgressCallback
 from results.storage import layout
@@ -18,8 +19,6 @@ from search_spaces.sweep import Sweep
 from training.data.readers.files import IMAGE_SUFFIXES, exists
 from training.data.readers.folders import visible_files
 from training.data.readers.remote import TRANSFERS_AT_ONCE, is_uri
-from training.data.selection import Selection
-from training.data.source import Request
 from training.errors import InputError
 from training.evaluation.structured import StructuredTask
 from training.networks.hub import STAGED_MODELS
@@ -50,8 +49,7 @@ def _check_annotations(data: DataSection, task: StructuredTask) -> None:
 
 
 def _check_reads(data: DataSection) -> None:
-    request = Request(data.read_options, split=data.training_split)
-    source, first = Selection.open(data.path, data, request).whole, Path(data.path[0]).expanduser()
+    source, first = open_training_data(data.path, data).whole, Path(data.path[0]).expanduser()
     is_table = first.is_file() and first.suffix.lower() not in IMAGE_SUFFIXES
     if is_table and source.images and isinstance(next(source.images()), Path):
         raise InputError(

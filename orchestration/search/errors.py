@@ -4,6 +4,7 @@ import traceback
 from types import FrameType
 
 from training.devices import is_out_of_memory
+from training.errors import without_passwords
 from training.plugins import is_users_file
 
 MAX_ERROR_LENGTH = 500
@@ -15,7 +16,7 @@ MEMORY_REMEDY = (
 
 def describe_error(error: BaseException) -> str:
     """One line. It ends with the last place in the user's own code that the error went through."""
-    text = " ".join(str(error).split())[:MAX_ERROR_LENGTH]
+    text = " ".join(without_passwords(str(error)).split())[:MAX_ERROR_LENGTH]
     described = f"{type(error).__name__}: {text}" if text else type(error).__name__
     frames = traceback.walk_tb(error.__traceback__)
     if own := [(frame, line) for frame, line in frames if is_users_file(frame.f_code.co_filename)]:
@@ -25,7 +26,7 @@ def describe_error(error: BaseException) -> str:
 
 
 def whole_traceback(error: BaseException) -> str:
-    return "".join(traceback.format_exception(error))[-MAX_TRACEBACK_LENGTH:]
+    return without_passwords("".join(traceback.format_exception(error)))[-MAX_TRACEBACK_LENGTH:]
 
 
 def _file_of(frame: FrameType) -> str:

@@ -5,13 +5,15 @@ counts as lost once the user has deleted it.
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+import numpy as np
 import pyarrow.compute as pc
 
+from orchestration.inputs.loader import ConditionInput
 from orchestration.search.spec import TrialSpec
 from results.storage import layout
-from results.storage.manifest import Manifest
+from results.storage.manifest import FORMAT_VERSION, Manifest, Status
 from results.storage.store import OutputError, Store
 from results.tables.parquet import MERGED, Row, Tables, trial_file
 from results.tables.ranking import candidates
@@ -42,6 +44,43 @@ def _has_merged_trials(files: set[str]) -> bool:
         for trial in trials
         if trial is not None
     )
+
+
+def renumber_rows(
+    store: Store,
+    sweep: Sweep,
+    stored: Manifest,
+    inputs: Sequence[ConditionInput],
+    note: Callable[[str], None],
+) -> None:
+    """The samples are the same, but blank rows or totals between them may have moved their rows."""
+    tables, present = Tables(store), store.sizes("assignments")
+    trials = tables.read("trials").to_pylist() if store.exists(f"trials/{MERGED}") else []
+    for condition, item in zip(sweep.conditions, inputs, strict=True):
+        own = [row["trial"] for row in trials if row["condition"] == condition.number]
+        own = [trial for trial in own if f"assignments/{trial_file(trial)}" in present]
+        rows = item.train.rows
+        then = tables.read_trial("assignments", own[-1])["row"].to_numpy() if own else rows
+        if np.array_equal(then, rows):
+            continue
+        first = int(np.argmax(then != rows))
+        moved = (
+            f"From row {then[first]:,}, which is now row {rows[first]:,}, the samples have moved"
+        )
+        moved += ": every row beneath the header counts, blank ones too."
+        is_by_position = item.train.ids[first].as_py() == str(rows[first])
+        has_hints_file = condition.data.hints_source and not item.preprocessing.schema.hint_columns
+        if is_by_position and has_hints_file and stored.format_version < FORMAT_VERSION:
+            raise OutputError(
+                f"{moved} So the ids in {condition.data.hints} may mean other samples. Run it "
+                "without --hints, which keeps the stored ones, and then `consweep ask` again."
+            )
+        note(f"Warning: {moved} The tables follow. Files that you made by those rows do not.")
+        Status.mark_unfinished(store)
+        for trial in own:
+            old = tables.read_trial("assignments", trial)
+            place = old.schema.get_field_index("row")
+            tables.write_trial("assignments", trial, old.set_column(place, "row", [rows]))
 
 
 def reopen_damaged_trials(store: Store, sweep: Sweep, manifest: Manifest) -> None:

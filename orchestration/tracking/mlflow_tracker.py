@@ -1,9 +1,7 @@
 """MLflow, at MLFLOW_TRACKING_URI or in its own default place."""
 
+import os
 import time
-
-from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, RunTag
 
 from orchestration.tracking.tracker import Tracker, TrialNews, metrics_of
 from results.storage.store import Store
@@ -15,6 +13,9 @@ _STATUSES = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
 class MLflow(Tracker):
     def __init__(self, store: Store, sweep_name: str) -> None:
         super().__init__(store, sweep_name)
+        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")  # It is read on import.
+        from mlflow import MlflowClient
+
         self._client = MlflowClient()
         known = self._client.get_experiment_by_name(sweep_name)
         self._experiment = (
@@ -22,6 +23,8 @@ class MLflow(Tracker):
         )
 
     def send(self, news: TrialNews) -> None:
+        from mlflow.entities import Metric, Param, RunTag
+
         client, now = self._client, round(1000 * time.time())
         run = self._run_of(news)
         # A driver may have been killed between sending epochs and noting that it had.

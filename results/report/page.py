@@ -77,6 +77,10 @@ def write_report(store: Store, out: str | None = None) -> str:
     return file
 
 
+def is_report(content: bytes) -> bool:
+    return " · consweep</title>".encode() in content[:4096]
+
+
 def report_page(store: Store, max_bytes: int = MAX_BYTES) -> str:
     overview, space, tables = Overview.read(store), SearchSpace.read(store), Tables(store)
     contents = {table: tables.read(table) for table in LARGE_TABLES}

@@ -7,6 +7,9 @@ SWEEP_FILE = "sweep.yaml"
 STATUS = "status.json"
 REPORT = "report.html"
 DIFFERENCES = "differences.tex"
+HINTS = "hints.json"
+PENDING = "answer.pending"
+"""An archive of a new answer's files, until each of them is in its place."""
 LEASE = "lease.json"
 LOCK = ".lock"
 
@@ -16,12 +19,26 @@ WEIGHTS = "weights"
 PLUGINS = "plugins"
 STAGED = "staged"
 STREAMED = "streamed"
+TOP_NAMES = (
+    *(MANIFEST, SWEEP_FILE, STATUS, REPORT, DIFFERENCES, HINTS, PENDING, LEASE, LOCK, RUNNING),
+    *(CHECKPOINTS, WEIGHTS, PLUGINS, STAGED, STREAMED, "models", "tracked", "tensorboard"),
+)
+"""Besides the tables."""
 
 _TRIAL_FILE = re.compile(
     r"running/trial-(\d+)\.json|checkpoints/trial-(\d+)\.pt|weights/trial-(\d+)\.safetensors"
     r"|(?:trials|epochs|assignments)/trial-(\d{6,})\.parquet"
 )
 _OTHER_FILE = re.compile(r"[a-z]+/all\.parquet|streamed/[0-9a-f]+/\d{5}\.raw")
+_ANSWER_FILE = re.compile(
+    r"(predictions|ensemble|summary|classes|clusters|samples|features)/all\.parquet"
+    r"|models/condition-\d+\.safetensors"
+)
+
+
+def is_answer_file(name: str) -> bool:
+    """Whether it is among those that change together when a run ends."""
+    return name in (MANIFEST, REPORT, DIFFERENCES, HINTS) or bool(_ANSWER_FILE.fullmatch(name))
 
 
 def trial_of(name: str) -> int | None:

@@ -1,5 +1,6 @@
 """What a stored sweep says about itself."""
 
+import json
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
@@ -9,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from results.storage import layout
 from results.storage.store import OutputError, Store
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 IN_MEMORY = "(given in Python)"
 """Stands for a path."""
 
@@ -57,6 +58,8 @@ class ConditionInfo(BaseModel):
     data: list[str]
     """How the data was read, in sentences."""
 
+    data_schema: dict[str, Any] | None = None
+    """How the data is read, as the fields of a Schema. Formats 1 and 2 have none."""
     cautions: list[str] = []
     """What in the held-out data makes its scores mislead."""
 
@@ -121,8 +124,11 @@ class Manifest(BaseModel):
             f"{problem}. Choose a condition (--condition) by number or key=value: {listed}."
         )
 
+    def as_file(self) -> bytes:
+        return json.dumps(self.model_dump(), indent=1).encode()
+
     def write(self, store: Store) -> None:
-        store.write_json(layout.MANIFEST, self.model_dump())
+        store.write(layout.MANIFEST, self.as_file())
 
 
 def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
@@ -163,6 +169,11 @@ class Status(BaseModel):
             return cls.model_validate_json(store.read(layout.STATUS))
         except (FileNotFoundError, ValidationError):
             return cls()
+
+    @classmethod
+    def mark_unfinished(cls, store: Store) -> None:
+        if (status := cls.read(store)).state != "unfinished":
+            status.model_copy(update={"state": "unfinished"}).write(store)
 
     def write(self, store: Store) -> None:
         store.write_json(layout.STATUS, self.model_dump())

@@ -32,16 +32,36 @@ def write_predictions(file: str, schema: pa.Schema, chunks: Iterable[pa.Table]) 
     kind = ending_of(file)
     if kind not in (".csv", ".parquet"):
         raise OutputError(f"--out {file}: the name must end in .parquet or .csv.")
+    if kind == ".csv":
+        chunks, schema = map(_safe_table, chunks), _safe_table(schema.empty_table()).schema
     writer_class = pyarrow.csv.CSVWriter if kind == ".csv" else pyarrow.parquet.ParquetWriter
     with replacing(file) as partial, writer_class(partial, schema) as writer:
         for chunk in chunks:
-            columns = [
-                spreadsheet_safe(column)
-                if kind == ".csv" and column.type == pa.string()
-                else column
-                for column in chunk.columns
-            ]
-            writer.write_table(pa.table(columns, schema=schema))
+            writer.write_table(chunk.cast(schema))
+
+
+def _safe_table(table: pa.Table) -> pa.Table:
+    """No name can be a formula, and no cell of any type that is written as text."""
+    is_number = (
+        pa.types.is_integer,
+        pa.types.is_floating,
+        pa.types.is_decimal,
+        pa.types.is_boolean,
+    )
+    columns = [
+        cells
+        if any(test(cells.type) for test in is_number)
+        else spreadsheet_safe(cells.cast(pa.string()))
+        for cells in table.columns
+    ]
+    return pa.table(columns, spreadsheet_safe(pa.array(table.column_names)).to_pylist())
+
+
+def has_columns(content: bytes, schema: pa.Schema) -> bool:
+    """Whether the content is that of a Parquet or CSV file with just these columns."""
+    if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
+        return pyarrow.parquet.read_schema(pa.BufferReader(content)).names == schema.names
+    return content.startswith(",".join(f'"{name}"' for name in schema.names).encode() + b"\n")
 
 
 def ending_of(file: str) -> str:

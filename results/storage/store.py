@@ -1,10 +1,13 @@
 """The files of one sweep, in a folder or at a URI."""
 
 import contextlib
+import copy
+import io
 import json
 import os
 import posixpath
 import shutil
+import zipfile
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -31,6 +34,7 @@ class Store:
         self.location = os.fspath(location)
         """The URI or absolute path, by which another process can open the same store."""
         self._retrying = RetryPolicy()
+        self._unwritten: dict[str, bytes] = {}
         if "://" in self.location:
             if "@" in self.location.split("/")[2].removeprefix("anonymous@"):
                 raise OutputError(
@@ -67,7 +71,7 @@ class Store:
             self._retrying = RetryPolicy(seconds)
 
     def exists(self, name: str) -> bool:
-        return self._info(name).type != fs.FileType.NotFound
+        return self._info(name).type != fs.FileType.NotFound or self._newer(name) is not None
 
     def is_file(self, name: str) -> bool:
         return self._info(name).is_file
@@ -85,7 +89,45 @@ class Store:
         return {posixpath.relpath(info.path, self.path()): info.size for info in files}
 
     def read(self, name: str) -> bytes:
-        return self._retrying(lambda: self._read(self.path(name)))
+        newer = self._newer(name)
+        return self._retrying(lambda: self._read(self.path(name))) if newer is None else newer
+
+    def with_files(self, files: dict[str, bytes]) -> "Store":
+        """The store as it will read once these files are written."""
+        preview = copy.copy(self)
+        preview._unwritten = files
+        return preview
+
+    def write_together(self, files: dict[str, bytes], last: str) -> None:
+        """Write an answer's files so that `read` gives all of them or none, even after a kill."""
+        archive = io.BytesIO()
+        with zipfile.ZipFile(archive, "w") as members:
+            for name in sorted(files, key=lambda name: name == last):
+                members.writestr(name, files[name])
+        self.write(layout.PENDING, archive.getvalue())
+        self._put_in_place(zipfile.ZipFile(archive))
+
+    def finish_pending_writes(self) -> None:
+        if archive := self._pending():
+            self._put_in_place(archive)
+
+    def _put_in_place(self, archive: zipfile.ZipFile) -> None:
+        for name in archive.namelist():
+            if layout.is_answer_file(name) or name == layout.STATUS:
+                self.write(name, archive.read(name))
+        self.delete(layout.PENDING)
+
+    def _pending(self) -> zipfile.ZipFile | None:
+        try:
+            return zipfile.ZipFile(io.BytesIO(self.read(layout.PENDING)))
+        except (FileNotFoundError, NotADirectoryError, zipfile.BadZipFile):
+            return None
+
+    def _newer(self, name: str) -> bytes | None:
+        if name in self._unwritten or not layout.is_answer_file(name):
+            return self._unwritten.get(name)
+        archive = self._pending()
+        return archive.read(name) if archive and name in archive.namelist() else None
 
     def upload(self, name: str, file: Path) -> None:
         """Copy a file of any size."""

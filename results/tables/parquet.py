@@ -67,7 +67,12 @@ class Tables:
 
     def replace(self, table: str, parts: Sequence[pa.Table]) -> None:
         """Set the whole of a table that has no files per trial."""
-        self._write(table, MERGED, pa.concat_tables([self.schema(table).empty_table(), *parts]))
+        self._store.write(*self.whole_file(table, parts))
+
+    def whole_file(self, table: str, parts: Sequence[pa.Table]) -> tuple[str, bytes]:
+        """The name and the content of the file that `replace` would write."""
+        rows = pa.concat_tables([self.schema(table).empty_table(), *parts])
+        return f"{table}/{MERGED}", _as_parquet(rows)
 
     def read_trial(self, table: str, trial: int) -> pa.Table:
         """Read one trial's rows from a table that is never merged."""
@@ -141,14 +146,16 @@ class Tables:
             raise self._store.damaged(name, error) from error
 
     def _write(self, table: str, file: str, rows: pa.Table) -> None:
-        sink = pa.BufferOutputStream()
-        # `row` counts upwards, so as differences it takes almost no space.
-        counters = {name: "DELTA_BINARY_PACKED" for name in rows.column_names if name == "row"}
-        others = [name for name in rows.column_names if name not in counters]
-        pq.write_table(
-            rows, sink, compression="zstd", use_dictionary=others, column_encoding=counters
-        )
-        self._store.write(f"{table}/{file}", sink.getvalue().to_pybytes())
+        self._store.write(f"{table}/{file}", _as_parquet(rows))
+
+
+def _as_parquet(rows: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    # `row` counts upwards, so as differences it takes almost no space.
+    counters = {name: "DELTA_BINARY_PACKED" for name in rows.column_names if name == "row"}
+    others = [name for name in rows.column_names if name not in counters]
+    pq.write_table(rows, sink, compression="zstd", use_dictionary=others, column_encoding=counters)
+    return sink.getvalue().to_pybytes()
 
 
 def trial_file(trial: int) -> str:

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 import tifffile
 
+from training.data.schema import Schema
+
 from support import read
 
 BANDS = np.random.default_rng(0).integers(0, 4096, (4, 13, 8, 10)).astype(np.uint16)
@@ -56,6 +58,6 @@ def test_a_file_with_other_bands_is_skipped_by_name():
     assert "odd.tif: it has 5 channels, not 13" in read("images").text
 
 
-def test_the_first_rules_still_read_the_first_page_alone():
+def test_a_schema_of_format_1_still_reads_the_first_page_alone():
     write("pages")
-    assert read("images", rules=1).x.shape == (4, 1, 8, 10)
+    assert read("images", schema=Schema(keeps_depth=False)).x.shape == (4, 1, 8, 10)

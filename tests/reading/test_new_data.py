@@ -94,12 +94,13 @@ def test_a_lone_row_is_read_with_the_marks_and_units_of_the_training_data():
     frame = pd.DataFrame({"price": ["1.234,50 €", "2.500 €", "7 €"], "share": [0.45, 0.1, 0.2]})
     parts = untrained(frame)
     assert values(parts, frame[1:2])[0, 0] == 2500
+    assert values(parts, frame[1:2].assign(share="45%"))[0, 1] == pytest.approx(0.45)
     with pytest.raises(InputError, match=r"'45%'.*no unit"):
-        values(parts, frame[1:2].assign(share="45%"))
+        values(untrained(frame.assign(share=[45, 10, 20])), frame[1:2].assign(share="45%"))
 
 
 def test_a_workbooks_numbers_have_no_decimal_mark():
     Path("train.csv").write_text("a;b\n1,5;2\n2,5;7\n3;1\n")
     pd.DataFrame({"a": [1.234], "b": [2]}).to_excel("new.xlsx", index=False)
-    for options in ({}, {"decimal": "comma"}, {"decimal": "comma", "rules": 1}):
+    for options in ({}, {"decimal": "comma"}):
         assert values(untrained("train.csv", **options), "new.xlsx")[0, 0] == pytest.approx(1.234)

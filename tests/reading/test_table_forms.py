@@ -14,7 +14,8 @@ import scipy.io
 import scipy.sparse
 
 from training.data.options import ReadOptions
-from training.data.tables.opening import open_table
+from training.data.readers.reading import open_source
+from training.data.source import Request
 from training.errors import InputError
 
 from support import SHARED, needs_shared, read
@@ -110,13 +111,15 @@ def written(frame, random):
     csv.writer(text, delimiter=delimiter, quoting=quoting).writerows([header, *rows])
     above = pick(["", "Customers 2024\n\n", "# exported on Monday, by us, twice\n# second run\n"])
     below = pick(["", "\nSource: our own records\n", "(30 rows)\n", "# end\n"])
-    return pick(["", "\ufeff"]) + above + text.getvalue() + below
+    return pick(["", "\ufeff"]) + above + text.getvalue() + below, "%" in count
 
 
 @pytest.mark.parametrize("seed", range(60))
 def test_however_it_is_written_it_has_the_same_features(seed):
     frame = measurements(seed)
-    Path("t.csv").write_bytes(written(frame, np.random.default_rng(seed)).encode())
+    text, is_per_cent = written(frame, np.random.default_rng(seed))
+    frame["visits"] /= 100 if is_per_cent else 1
+    Path("t.csv").write_bytes(text.encode())
     found = read("t.csv")
     assert found.features == FEATURES
     np.testing.assert_allclose(found.x, features_of(frame), rtol=1e-5)
@@ -308,7 +311,8 @@ def test_spaces_within_a_cell_divide_nothing():
 def test_a_file_of_texts_keeps_its_short_first_line(header):
     texts = ["Great, thanks", *["It came late, and the box was wet"] * 5]
     Path("texts.txt").write_text(header + "\n".join(texts))
-    assert open_table(Path("texts.txt"), ReadOptions()).read()[0].to_pylist() == texts
+    (view,) = open_source(["texts.txt"], Request(ReadOptions())).views
+    assert view.table.read()[0].to_pylist() == texts
 
 
 def test_names_with_a_gap_serial_dates_and_a_full_stop_add_no_features():

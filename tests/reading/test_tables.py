@@ -141,13 +141,15 @@ def test_a_row_of_totals_and_a_row_of_units_are_left_out_and_pointed_out():
     file = saved(CLEAN.replace("kind\n", "kind\n,cm,kg,\n") + "Total,11.5,60.5,\n")
     found = read(file, labels="kind")
     check_is_the_clean_table(found)
-    assert "units, such as ',cm,kg,'" in found.text
-    assert "row 5 ('Total')" in found.text
+    assert (
+        "row 0: it has words where the others have numbers; Total: it sums up others" in found.text
+    )
 
 
-def test_a_dataframe_loses_no_row():
+def test_a_dataframes_total_is_left_out_too_unless_it_is_to_be_kept():
     frame = pd.read_csv(saved(CLEAN + "Total,11.5,60.5,\n"))
-    assert "the row 'Total' is a sample too" in read(frame).text
+    assert read(frame, labels="kind").x.tolist() == X
+    assert read(frame, totals="keep").ids[-1] == "Total"
 
 
 def test_row_and_column_numbers_that_pandas_writes_are_not_data():
@@ -189,8 +191,9 @@ def test_a_list_column_holds_embeddings_and_file_names_beside_it_are_ids():
     pd.DataFrame({"file": ["a.jpg", "b.jpg"], "emb": [[1.0, 2], [3.0, 5]]}).to_parquet("t.parquet")
     found = read("t.parquet")
     assert (found.x.tolist(), found.ids) == ([[1, 2], [3, 5]], ["a.jpg", "b.jpg"])
-    with pytest.raises(InputError, match="must all have 2 values"):
-        read(pd.DataFrame({"emb": [[1.0, 2], [3.0]]}))
+    uneven = read(pd.DataFrame({"emb": [[1.0, 2], [3.0]]}))
+    np.testing.assert_array_equal(uneven.x, [[1, 2], [3, np.nan]])
+    assert "Warning: data: the lists in 'emb' have 1 to 2 values" in uneven.text
 
 
 def test_scaling_undoes_units_and_drops_constants():

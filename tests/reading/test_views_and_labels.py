@@ -27,8 +27,11 @@ def test_views_with_ids_are_joined_by_id():
     [
         ([FIRST, SECOND[:2]], "lacks 1 id.*: b"),
         ([FIRST, SECOND.assign(id=["c", "a", "a"])], "lacks 1 id|more than once"),
-        ([FIRST[["p"]], SECOND[["q"]][:2]], "view 1 has 3, view 2 has 2"),
-        ([FIRST[["p"]].assign(ward_id=ids) for ids in ([1, 1, 2], [2, 1, 1])], "different order"),
+        ([FIRST[["p"]], SECOND[["q"]][:2]], "view 2 has 2, view 1 has 3"),
+        (
+            [FIRST[["p"]].assign(ward_id=[1, 1, 2]), SECOND[["q"]].assign(ward_id=[2, 1, 1])],
+            "different order",
+        ),
         ([FIRST, np.ones((3, 4, 4))], "holds images"),
     ],
 )

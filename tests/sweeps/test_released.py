@@ -11,6 +11,7 @@ import pytest
 
 import consweep
 from consweep.cli.app import app
+from results.storage.manifest import FORMAT_VERSION
 from results.tables.schemas import table_schemas
 from search_spaces import defaults
 from search_spaces.documents import preset_names, read_document
@@ -100,7 +101,7 @@ def test_a_format_1_sweep_goes_on_as_if_no_default_had_changed(later_release, mo
     assert found[columns].equals(expected[columns])
     first, _, new = map(json.loads, found["settings"])
     assert new["temperature"] == first["temperature"] != 0.77
-    assert json.loads(Path("table/manifest.json").read_text())["format_version"] == 2
+    assert json.loads(Path("table/manifest.json").read_text())["format_version"] == FORMAT_VERSION
 
 
 SHORT = {"epochs": 2, "resources.concurrent": 1}

@@ -1,4 +1,4 @@
-"""The first release stored these sweeps of files that today's rules read differently.
+"""The first release stored these sweeps of files that are read differently today.
 
 The table has a key, prices, mixed case, a region NA, Unix time, text and a total. The pictures are
 16-bit colour TIFFs, and their encoder's processor crops.
@@ -13,6 +13,9 @@ import pytest
 import yaml
 
 import consweep
+from orchestration.earlier import stored_schema
+from results.storage.manifest import Manifest
+from results.storage.store import Store
 
 from support import ROOT, command, read, run_here
 
@@ -26,7 +29,8 @@ def _stored(_work_in_a_scratch_folder):
 
 @pytest.mark.parametrize(("name", "data"), INPUTS.items())
 def test_it_predicts_and_resumes_as_it_was_read_then(name, data):
-    assert not np.array_equal(read(data).x, read(data, rules=1).x)
+    then = stored_schema(Store(name), Manifest.read(Store(name)), 0)
+    assert not np.array_equal(read(data).x, read(data, schema=then).x)
     expected = np.load(f"{name}-probabilities.npy")
     np.testing.assert_allclose(consweep.load(name).predict_proba(data), expected, atol=1e-4)
     for trials in (2, 3):

@@ -1,5 +1,6 @@
 """A few known labels, and how likely each clustering makes them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,10 +24,9 @@ class Hints:
     names: tuple[str, ...]
 
     @classmethod
-    def of(cls, labels: pa.ChunkedArray) -> "Hints":
-        """From a label or null for each training sample."""
-        rows, names = np.flatnonzero(labels.is_valid()), class_names(labels)
-        return cls(rows, class_numbers(labels.take(rows), names), names)
+    def of(cls, rows: Sequence[int], labels: pa.ChunkedArray) -> "Hints":
+        names = class_names(labels)
+        return cls(np.array(rows), class_numbers(labels, names), names)
 
     def hits(self, clusters: np.ndarray) -> int:
         """How many hints the rows' clusters agree with, if each label has a cluster of its own."""

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from training.data.options import LATEST_RULES
 from training.data.prepare.disk_array import Samples
 
 if TYPE_CHECKING:
@@ -83,8 +82,8 @@ class Problem:
     class_sizes: tuple[int, ...] = ()
     """Only for a method that trains on labels."""
 
-    rules: int = LATEST_RULES
-    """The data's `rules`, which decide how a pretrained encoder frames its images."""
+    is_framed: bool = True
+    """Whether a pretrained encoder crops images as its processor does, or stretches them."""
 
     @property
     def final_clusters(self) -> int:
@@ -132,7 +131,7 @@ class Dataset:
     targets: np.ndarray | None = None
     """What a structured task trains on, in place of `labels`."""
 
-    rules: int = LATEST_RULES
+    is_framed: bool = True
     derived: dict[Any, Any] = field(default_factory=dict, init=False)
     """A cache of the graphs and the sample on which every trial is scored."""
 
@@ -148,7 +147,7 @@ class Dataset:
             (*self.rescalings,),
             known_kind=self.kind,
             suited_rescalings=self.suited_rescalings,
-            rules=self.rules,
+            is_framed=self.is_framed,
         )
         if not labelled_only or self.targets is not None:
             return problem

@@ -1,6 +1,6 @@
 """Says in words how data was read. Needs neither torch nor Ray."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -13,11 +13,13 @@ from training.data.images.layout import DEFAULT_MAX_SIDE, ImageLayout, Survey
 from training.data.options import ReadOptions
 from training.data.prepare.collecting import Pass, describe_skipped
 from training.data.prepare.scaling import Scaling
+from training.data.schema import ViewLayout
 from training.data.selection import Selection
-from training.data.source import Source
-from training.data.tables.vectors import VectorLayout, ViewLayout
-from training.errors import listing
+from training.data.source import INDEX, Source
+from training.data.tables.vectors import VectorLayout
+from training.errors import InputError, listing
 
+MAX_NAMED = 500
 MIN_ROWS_FOR_STRAYS = 20
 MAX_CHECKED_FEATURES = 200
 STRAY_SPANS = 10
@@ -56,16 +58,35 @@ def inspect_selection(
         if (opened := len(survey.sizes) + len(survey.unreadable)) < source.count:
             description.facts.append(("Checked", f"{opened} of the images; a run reads them all"))
         return description
-    embedded = fit_embedders(selection.whole, source, options, Outlines())
-    whole, outlined = (
-        with_embeddings(each, embedded, lambda *_: iter(())) for each in (selection.whole, source)
-    )
-    vectors = VectorLayout.fit(whole, options)
-    reading = Pass(vectors, outlined)
+    reading, embedded = outlined_pass(selection, options)
+    vectors, outlined = reading.layout, reading.source
+    assert isinstance(vectors, VectorLayout)
     x = reading.to_array()
     description = describe_vectors(outlined, vectors, Scaling.fit(x, vectors), x, reading.skipped)
     description.treatments[:0] = describe_embedded(source, embedded)
     return description
+
+
+def outlined_pass(
+    selection: Selection, options: ReadOptions
+) -> tuple[Pass, Sequence[EmbeddedView]]:
+    """A reading of vectors that embeds nothing. With a stored schema it has the same fingerprint."""
+    whole, training = selection.whole, selection.training
+    embedded = fit_embedders(whole, training, options, Outlines(whole.schema))
+    whole, training = (with_embeddings(s, embedded, lambda *_: iter(())) for s in (whole, training))
+    return Pass(VectorLayout.fit(whole, options), training), embedded
+
+
+def samples_if_same(
+    selection: Selection, options: ReadOptions, fingerprint: str
+) -> np.ndarray | None:
+    """The positions of the usable training samples, if they are those of a stored fingerprint."""
+    try:
+        reading, _ = outlined_pass(selection, options)
+        deque(reading, maxlen=0)
+    except InputError:
+        return None
+    return reading.rows if reading.fingerprint == fingerprint else None
 
 
 def describe_embedded(source: Source, embedded: Sequence[EmbeddedView]) -> list[tuple[str, str]]:
@@ -174,19 +195,22 @@ def _with_common_parts(
     if source.ids is None:
         ids = "none; samples are known by their position"
     else:
-        origin = f"'{source.id_column}'" if source.id_column else "the file names"
+        is_named = source.id_column not in (None, INDEX)
+        origin = f"'{source.id_column}'" if is_named else source.id_column or "the file names"
         ids = f"{origin}, such as {source.ids[0]}"
     description.facts += [("Ids", ids), ("Labels", _labels(source))]
     reasons: dict[str, list[str]] = {}
-    for item in source.left_out:
+    for item in (*source.left_out, *source.schema.left_out):
         origin = f" in {item.source}" if item.source != source.name else ""
         reasons.setdefault(item.reason, []).append(f"{item.name}{origin}")
     treatments = description.treatments
-    treatments += [("Left out", f"{listing(names)}: {why}") for why, names in reasons.items()]
-    if skipped:
-        treatments.append(("Skipped", describe_skipped(source, skipped)))
-    treatments += [("Note", note) for note in source.notes]
-    treatments += [("Warning", warning) for warning in source.warnings]
+    treatments += [
+        ("Left out", f"{listing(names, MAX_NAMED)}: {why}") for why, names in reasons.items()
+    ]
+    if skipped or source.other_rows:
+        treatments.append(("Skipped", describe_skipped(source, skipped, MAX_NAMED // 10)))
+    treatments += [("Note", note) for note in (*source.notes, *source.schema.notes)]
+    treatments += [("Warning", warning) for warning in (*source.warnings, *source.schema.warnings)]
     return description
 
 

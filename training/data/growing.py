@@ -1,15 +1,13 @@
 """A base for what a pickled model holds, and what gains fields between releases."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 from pydantic import BaseModel
 
 
 class Growing(BaseModel):
-    """A field that a pickle lacks gets its value in `before_added`, or else its default."""
-
-    before_added: ClassVar[dict[str, Any]] = {}
+    """A field that a pickle lacks gets its default."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        values = {**vars(type(self).model_construct()), **self.before_added, **state["__dict__"]}
+        values = {**vars(type(self).model_construct()), **state["__dict__"]}
         super().__setstate__({**state, "__dict__": values})

@@ -1,5 +1,6 @@
 """The largest data that is accepted. Each is checked before the work that it would slow."""
 
+import sys
 from pathlib import Path
 
 import psutil
@@ -10,6 +11,8 @@ from training.errors import InputError
 MAX_TABLE_COLUMNS = 30_000
 MAX_FEATURES = 200_000
 MAX_SPARSE_FEATURES = 20_000_000
+REDUCED_WIDTH = 100
+"""Of a large sparse matrix, once it is reduced."""
 MAX_VIEWS = 64
 MAX_CATEGORIES = 100
 MAX_SKIPPED_SHARE = 0.1
@@ -42,9 +45,12 @@ def check_features(name: str, count: int, *, is_sparse: bool = False) -> None:
 
 
 def _total_memory() -> int:
-    """psutil gives the host's, of which a container may be allowed far less."""
+    """psutil gives the host's, of which a container or a process may be allowed far less."""
     stated = [file.read_text().strip() for file in map(Path, CONTAINER_LIMITS) if file.exists()]
-    return min([psutil.virtual_memory().total, *(int(limit) for limit in stated if limit != "max")])
+    limits = [int(limit) for limit in stated if limit != "max"]
+    if sys.platform == "linux":
+        limits += [psutil.Process().rlimit(n)[0] for n in (psutil.RLIMIT_DATA, psutil.RLIMIT_AS)]
+    return min([psutil.virtual_memory().total, *(limit for limit in limits if limit > 0)])
 
 
 def crowds_memory(size: int) -> bool:
@@ -59,3 +65,8 @@ def check_memory(what: str, size: int, remedy: str) -> None:
             f"{what} would take {filesize.decimal(size)}; the limit is {SHARE_OF_MEMORY:.0%} of "
             f"this machine's memory, {filesize.decimal(allowed)}. {remedy}"
         )
+
+
+def check_values(name: object, count: float) -> None:
+    """Refuse data from its shape alone. Each value becomes a float32."""
+    check_memory(f"The values of {name}", int(4 * count), "Use fewer samples, or fewer features.")

@@ -1,11 +1,12 @@
 """How to read data, for the cases where it cannot be seen from the files."""
 
 import codecs
-from typing import Annotated, Any, ClassVar, Final, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator
 
 from training.data.growing import Growing
+from training.data.names import clean_name
 
 
 def _name(value: Any) -> Any:
@@ -29,12 +30,7 @@ Names = Annotated[list[str], BeforeValidator(_names)]
 FILE_FORMAT_KEYS = {"delimiter", "decimal", "skip_rows", "header", "encoding", "sheet"}
 
 
-LATEST_RULES: Final = 2
-
-
 class ReadOptions(Growing):
-    before_added: ClassVar[dict[str, Any]] = {"rules": 1}
-
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
     labels: Name | None = None
@@ -65,8 +61,13 @@ class ReadOptions(Growing):
     header: bool | None = None
     encoding: str = "utf-8"
     sheet: Name | None = None
-    rules: Literal[1, 2] = LATEST_RULES
-    """The version of the rules for reading files. What was stored keeps its own."""
+    totals: Literal["skip", "keep"] = "skip"
+    """What becomes of a row that sums up the others."""
+
+    @property
+    def typed_columns(self) -> set[str]:
+        """Those whose kind the user has named."""
+        return set(map(clean_name, [*self.categories, *self.numbers, *(self.text or ())]))
 
     @field_validator("delimiter")
     @classmethod

@@ -9,9 +9,9 @@ from pydantic import Field, field_validator
 
 from training.data.dataset import UNLABELLED
 from training.data.imbalance import Shape, imbalanced_rows, validation_mask
-from training.data.options import Names, ReadOptions
+from training.data.options import FILE_FORMAT_KEYS, Names, ReadOptions
 from training.data.prepare.classes import class_names, class_numbers, spelt_alike
-from training.data.readers.reading import open_source
+from training.data.readers.reading import check_keys_are_honoured, open_source
 from training.data.source import Request, Source
 from training.data.subsets import concatenated, subset
 from training.errors import InputError, listing, near_miss
@@ -35,6 +35,16 @@ class SelectionOptions(ReadOptions):
         return [splits] if isinstance(splits, str) else splits
 
     @property
+    def held_out_paths(self) -> list[str]:
+        return []
+
+    def keys_of_other_files(self, request: Request) -> set[str]:
+        """They may bear on labels or held-out data, or on the format that a stored sweep had."""
+        if self.held_out_paths or request.schema.tables is not None:
+            return {*FILE_FORMAT_KEYS, "missing"}
+        return {"encoding", "missing"} if self.labels or request.hints else set()
+
+    @property
     def read_options(self) -> ReadOptions:
         return ReadOptions.model_validate(self.model_dump(include=set(ReadOptions.model_fields)))
 
@@ -56,6 +66,7 @@ class Selection:
         labels: Any = None,
     ) -> "Selection":
         whole = _joined_splits(inputs, options, request, labels)
+        check_keys_are_honoured(whole, options, options.keys_of_other_files(request))
         if options.classes:
             _check_has_classes(whole, options.classes)
         return cls(whole, _imbalanced(of_classes(whole, options.classes), options))
@@ -72,7 +83,7 @@ class Selection:
             f"{is_held.sum():,} samples, about {share:.0%} of each class, are held out. Their "
             "labels choose the winner."
         )
-        validation = subset(source, np.flatnonzero(is_held))
+        validation = replace(subset(source, np.flatnonzero(is_held)), other_rows=[])
         return replace(
             self, training=subset(source, np.flatnonzero(~is_held)), validation=validation
         )

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, compress
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import vstack
 
+from training.data.schema import SchemaMismatch
 from training.data.source import ArrayView, Source, TableView, View
 from training.errors import InputError, listing
 
@@ -16,29 +18,32 @@ CHUNK_VALUES = 2**21
 
 
 def subset(source: Source, rows: np.ndarray) -> Source:
-    """`rows` are in rising order. They keep their ids and their positions in the input."""
-    if len(rows) == source.count:
+    """They keep their ids and their positions in the input. Images must stay in their order."""
+    if np.array_equal(rows, np.arange(source.count)):
         return source
-    is_kept = np.zeros(source.count, dtype=bool)
-    is_kept[rows] = True
-    images = source.images
+    is_kept, images = np.bincount(rows, minlength=source.count) > 0, source.images
+
+    def taken(values: Any) -> Any:
+        return None if values is None else values.take(rows)
+
     return replace(
         source,
         count=len(rows),
-        views=[_view_subset(view, is_kept) for view in source.views],
+        views=[_view_subset(view, rows, is_kept) for view in source.views],
         images=(lambda: compress(images(), is_kept)) if images else None,
-        ids=None if source.ids is None else source.ids.take(rows),
-        labels=None if source.labels is None else source.labels.take(rows),
+        keys={name: keys.take(rows) for name, keys in source.keys.items()},
         positions=source.input_rows(rows),
+        **{name: taken(getattr(source, name)) for name in ("ids", "labels", "hints", "is_blank")},
     )
 
 
-def _view_subset(view: View, is_kept: np.ndarray) -> View:
-    count = int(is_kept.sum())
+def _view_subset(view: View, rows: np.ndarray, is_kept: np.ndarray) -> View:
+    count = len(rows)
     if isinstance(view, TableView):
-        return replace(view, count=count, table=view.table.reordered(np.flatnonzero(is_kept)))
-    if view.sparse is not None:
-        return view.holding(view.sparse[is_kept])
+        return replace(view, count=count, table=view.table.take(rows))
+    if view.sparse is not None or (np.diff(rows) < 0).any():
+        whole = next(view.chunks(view.count)) if view.sparse is None else view.sparse
+        return view.holding(whole[rows])
     step = max(1, CHUNK_VALUES // view.width)
 
     def kept() -> Iterator[np.ndarray]:
@@ -52,7 +57,7 @@ def with_features(view: ArrayView, names: Sequence[str]) -> ArrayView:
     """Pick features by their names, as another file may have more of them or another order."""
     positions = {name: position for position, name in enumerate(view.feature_names or ())}
     if absent := [name for name in names if name not in positions]:
-        raise InputError(
+        raise SchemaMismatch(
             f"{view.name} lacks {len(absent):,} feature(s) that the model needs: "
             f"{listing(absent, 8)}."
         )
@@ -75,28 +80,34 @@ def concatenated(splits: dict[str, Source]) -> Source:
         pc.binary_join_element_wise(f"{split}/", source.ids_at(np.arange(source.count)), "")
         for split, source in splits.items()
     ]
-    labels = [
-        pa.chunked_array([pa.nulls(source.count, pa.string())])
-        if source.labels is None
-        else source.labels
-        for source in sources
-    ]
-    labels_from = next(filter(None, (source.labels_from for source in sources)), None)
     images = [source.images for source in sources if source.images]
-    return replace(
+    starts = np.cumsum([0, *(source.count + len(source.other_rows) for source in sources)])
+    placed = list(zip(starts.tolist(), sources, strict=False))
+    joined = replace(
         first,
         name=" + ".join(dict.fromkeys(source.name for source in sources)),
         count=sum(source.count for source in sources),
         views=[_joined_view(sources, position) for position in range(len(first.views))],
         images=(lambda: chain.from_iterable(each() for each in images)) if images else None,
-        ids=_end_to_end(ids),
-        labels=_end_to_end(labels) if labels_from else None,
-        labels_from=labels_from,
+        keys={},
+        positions=np.concatenate([start + source.rows for start, source in placed]),
+        other_rows=[r._replace(row=start + r.row) for start, s in placed for r in s.other_rows],
+        is_blank=None,
+        labels=_end_to_end([source.labels for source in sources], sources),
+        labels_from=next(filter(None, (source.labels_from for source in sources)), None),
+        hints=_end_to_end([source.hints for source in sources], sources),
+        notes=list(dict.fromkeys(note for source in sources for note in source.notes)),
     )
+    joined.identify(first.id_column, _end_to_end(ids, sources))
+    return joined
 
 
-def _end_to_end(columns: list[pa.ChunkedArray]) -> pa.ChunkedArray:
-    return pa.chunked_array([chunk for column in columns for chunk in column.chunks], pa.string())
+def _end_to_end(columns: list[Any], sources: list[Source]) -> Any:
+    if all(column is None for column in columns):
+        return None
+    pairs = zip(columns, sources, strict=True)
+    parts = ([pa.nulls(s.count, pa.string())] if c is None else c.chunks for c, s in pairs)
+    return pa.chunked_array(chain.from_iterable(parts), pa.string())
 
 
 def _joined_view(sources: list[Source], position: int) -> View:
@@ -106,7 +117,7 @@ def _joined_view(sources: list[Source], position: int) -> View:
         tables = [view.table for view in views if isinstance(view, TableView)]
         if len(tables) < len(views):
             raise _unlike(sources)
-        return replace(first, count=count, table=first.table.followed_by(tables[1:]))
+        return replace(first, count=count, table=first.table.followed_by(tables[1:]), roles={})
     arrays = [view for view in views if isinstance(view, ArrayView) and view.width == first.width]
     if len(arrays) < len(views) or any(v.feature_names != first.feature_names for v in arrays):
         raise _unlike(sources)

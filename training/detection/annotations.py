@@ -13,6 +13,8 @@ from training.data.images.decoding import FORMATS
 from training.data.readers.files import reading
 from training.errors import InputError
 
+MAX_SHARE = 1.5
+"""A corner that is a share of the image may overshoot 1 a little."""
 MIN_SHARE_INSIDE = 0.5
 ROUNDING = 1.0
 """In pixels. Tools count from 0 or from 1, so a box that overshoots by this is not named."""
@@ -73,6 +75,13 @@ class AnnotatedImage:
             raise InputError(
                 f"{origin} describes an image of {stated_size[0]:g}×{stated_size[1]:g} px, but "
                 f"{file} has {width}×{height}. Was it resized or turned after it was annotated?"
+            )
+        corners = [value for box in boxes for value in box.corners]
+        are_small = all(abs(value) <= MAX_SHARE for value in corners) and min(size) > 4 * MAX_SHARE
+        if are_small and any(value % 1 for value in corners):
+            raise InputError(
+                f"{origin} gives {boxes[0]} of {id} as shares of the image, from 0 to 1. Boxes "
+                f"must be in pixels: multiply them by its {width}×{height}."
             )
         kept, skipped, clipped = [], [], 0
         for box in boxes:

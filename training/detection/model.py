@@ -23,7 +23,7 @@ from training.detection.network import DetectionNetwork, NetworkShape
 from training.devices import best_device
 from training.errors import InputError
 from training.model.answers import Answers
-from training.model.model_file import FORMAT_VERSION, description_in, group_of, to_file
+from training.model.model_file import FORMAT_VERSION, group_of, header_of, to_file
 from training.networks.encoders import Architecture, Encoder
 from training.networks.inference import forward_in_batches
 from training.networks.pretrained import Backbone, BackboneSpec
@@ -66,7 +66,7 @@ class SavedDetector:
     @classmethod
     def from_bytes(cls, content: bytes, name: str) -> "SavedDetector":
         with reading(name, "a model"):
-            tensors, described = load(content), description_in(content, name, _Description)
+            tensors, described = load(content), _Description(**header_of(content, name))
             if described.backbone:
                 backbone = Backbone.restore(described.backbone, group_of("encoder", tensors))
                 encoder = Encoder(backbone, width=backbone.width)

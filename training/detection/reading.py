@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from training.data.images.layout import Survey
 from training.data.imbalance import validation_mask
-from training.data.prepare.classes import natural_order
+from training.data.names import natural_order
 from training.data.source import Source
 from training.detection.annotations import AnnotatedImage, Role
 from training.detection.canvas import Canvas

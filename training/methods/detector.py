@@ -47,7 +47,7 @@ class Detector(Method):
 
         super().__init__(settings, problem)
         if settings.pretrained:
-            backbone = Backbone.load(settings.pretrained, rules=1)
+            backbone = Backbone.load(settings.pretrained, is_framed=False)
             encoder = Encoder(backbone, width=backbone.width)
         else:
             architecture = Architecture(settings.encoder, settings.encoder_width)

@@ -77,6 +77,12 @@ def to_onnx(parts: Parts) -> bytes:
     return program.model_proto.SerializeToString()
 
 
+def is_exported_model(content: bytes) -> bool:
+    """Whether it has the names that `to_onnx` writes."""
+    has_metadata = b"value_range" in content or b"features" in content
+    return has_metadata and all(name.encode() in content for name in OUTPUTS)
+
+
 @contextlib.contextmanager
 def _quiet_exporter() -> Iterator[None]:
     logger = logging.getLogger("torch.onnx")

@@ -2,19 +2,17 @@
 
 import json
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import Any
 
 from pydantic import BaseModel
 from safetensors.torch import save
 from torch import Tensor
 
-from training.data.options import ReadOptions
 from training.errors import InputError
+from training.model.migration import upgraded
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _METADATA_KEY = "consweep"
-
-Description = TypeVar("Description", bound=BaseModel)
 
 
 def to_file(description: BaseModel, groups: Mapping[str, Mapping[str, Tensor]]) -> bytes:
@@ -26,7 +24,8 @@ def to_file(description: BaseModel, groups: Mapping[str, Mapping[str, Tensor]]) 
     return save(tensors, {_METADATA_KEY: description.model_dump_json()})
 
 
-def description_in(content: bytes, name: str, kind: type[Description]) -> Description:
+def header_of(content: bytes, name: str) -> dict[str, Any]:
+    """The model's description, in today's format."""
     # A safetensors file starts with the length of its JSON header.
     header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
     stored = json.loads(header["__metadata__"][_METADATA_KEY])
@@ -35,9 +34,7 @@ def description_in(content: bytes, name: str, kind: type[Description]) -> Descri
             f"{name} has format {stored['format_version']}, and this consweep reads formats up "
             f"to {FORMAT_VERSION}. Upgrade consweep."
         )
-    if "options" in stored:
-        stored["options"] = ReadOptions.before_added | stored["options"]
-    return kind.model_validate(stored)
+    return upgraded(stored) if stored["format_version"] < FORMAT_VERSION else stored
 
 
 def group_of(group: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:

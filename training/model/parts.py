@@ -1,7 +1,7 @@
 """What a model is made of, and how it is stored: one safetensors file, with no pickle."""
 
-from dataclasses import dataclass, replace
-from typing import Annotated
+from dataclasses import asdict, dataclass, replace
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 from safetensors.torch import load
@@ -14,7 +14,9 @@ from training.data.prepare.preprocessing import Preprocessing
 from training.data.prepare.rescaling import unfitted
 from training.data.prepare.scaling import Scaling
 from training.data.readers.files import reading
-from training.model.model_file import FORMAT_VERSION, description_in, group_of, to_file
+from training.data.schema import Schema
+from training.model.migration import upgraded
+from training.model.model_file import FORMAT_VERSION, group_of, header_of, to_file
 from training.model.support import Support
 from training.networks.encoders import Architecture, Encoder
 from training.networks.pretrained import Backbone, BackboneSpec
@@ -31,7 +33,7 @@ class _Description(BaseModel):
     rescaling: str | None = None
     encoder: Architecture | None
     clusters: int
-    id_columns: tuple[str, ...] = ()
+    data_schema: Schema
     classes: tuple[str, ...] | None = None
     embedders: list[StoredEmbedder] = []
 
@@ -49,6 +51,28 @@ class Parts:
     support: Support | None = None
     """A model of format 1 has none."""
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A pickle of format 1 or 2 gets its schema as that model's file would."""
+        old = state["preprocessing"]
+        if "schema" not in vars(old):
+            described = upgraded(
+                {
+                    "options": vars(old.options),
+                    "layout": old.layout.model_dump(),
+                    "scaling": old.scaling and old.scaling.model_dump(),
+                    "id_columns": old.id_columns,
+                    "embedders": [{"origin": asdict(each.origin)} for each in old.embedded],
+                }
+            )
+            options, layout = (
+                ReadOptions(**described["options"]),
+                type(old.layout)(**described["layout"]),
+            )
+            state["preprocessing"] = replace(
+                old, options=options, layout=layout, schema=described["data_schema"]
+            )
+        vars(self).update(state)
+
     def to_bytes(self) -> bytes:
         finetuned = self.encoder[0] if isinstance(self.encoder[0], Backbone) else None
         backbone = finetuned or self.preprocessing.frozen
@@ -63,7 +87,7 @@ class Parts:
             rescaling=rescale.name if rescale else None,
             encoder=self.encoder.architecture,
             clusters=self.head.out_features,
-            id_columns=self.preprocessing.id_columns,
+            data_schema=self.preprocessing.schema,
             classes=self.classes,
             embedders=[stored for stored, _ in embedders],
         )
@@ -81,7 +105,7 @@ class Parts:
     def from_bytes(cls, content: bytes, name: str) -> "Parts":
         with reading(name, "a model"):
             tensors = load(content)
-            described = description_in(content, name, _Description)
+            described = _Description(**header_of(content, name))
             backbone = None
             if described.backbone:
                 backbone = Backbone.restore(described.backbone, group_of("backbone", tensors))
@@ -95,7 +119,7 @@ class Parts:
                 described.layout,
                 frozen,
                 described.scaling,
-                described.id_columns,
+                described.data_schema,
                 embedded=embedded,
             )
             if described.rescaling:

@@ -3,7 +3,7 @@
 import copy
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,11 @@ from torch import nn
 from training.data.embedding.views import EmbeddedView, remarks_on, with_embeddings
 from training.data.options import ReadOptions
 from training.data.prepare.collecting import describe_skipped
-from training.data.readers.files import TABLE_SUFFIXES, suffix_of
+from training.data.readers.files import suffix_of
+from training.data.readers.formats import FORMATS
 from training.data.readers.reading import (
     as_inputs,
-    check_named_columns,
+    check_keys_are_honoured,
     is_available,
     is_path,
     open_source,
@@ -69,7 +70,7 @@ def open_for(parts: Parts, data: Any, changes: Mapping[str, Any]) -> Source:
     if takes_images and not any(map(is_path, inputs)):
         inputs = [data]  # Images have no views, so a list of arrays is a list of images.
     source = open_source(inputs, preprocessing.request(options, for_prediction=True))
-    check_named_columns(source, ReadOptions.model_validate(changes))
+    check_keys_are_honoured(source, ReadOptions.model_validate(changes), {"kind"})
     source.notes += remarks_on(source, preprocessing.embedded)
     return with_embeddings(source, preprocessing.embedded, _computed_here)
 
@@ -92,7 +93,7 @@ def _as_table_if_texts(data: Any, embedded: Sequence[EmbeddedView]) -> Any:
 def _names_a_table(text: str | None) -> bool:
     if not text:
         return False
-    looks_so = suffix_of(Path(text)) in TABLE_SUFFIXES or text.endswith((".zip", "/"))
+    looks_so = suffix_of(Path(text)) in FORMATS or text.endswith((".zip", "/"))
     return looks_so and is_available(text)
 
 
@@ -147,8 +148,8 @@ class Model:
     """Assigns new samples to the clusters that a sweep found, or to the classes that it learned.
 
     Each method takes whatever a sweep takes: a path, an array, a tensor, a DataFrame, or a list
-    of views. It returns one row per sample, in order. A sample that cannot be read is named in a
-    warning, and gets the cluster -1, the label None or a row of NaN.
+    of views. It returns one row for each row of the input, in order. One that cannot be read, or
+    is no sample, is named in a warning, and gets the cluster -1, the label None or a row of NaN.
     """
 
     def __init__(self, parts: Parts) -> None:
@@ -169,7 +170,7 @@ class Model:
 
     def predict(self, data: Any) -> np.ndarray:
         """Return each sample's cluster or, for a classifier, its label."""
-        numbers = np.concatenate([part.clusters for part in self._stream(data)])
+        numbers = self._for_each_row(data, lambda part: part.clusters, NO_CLUSTER)
         if (classes := self.classes) is None:
             return numbers
         if (numbers == NO_CLUSTER).any():
@@ -178,25 +179,29 @@ class Model:
 
     def predict_proba(self, data: Any) -> np.ndarray:
         """Return each sample's probability of being in each cluster or class."""
-        return np.concatenate([part.probabilities for part in self._stream(data)])
+        return self._for_each_row(data, lambda part: part.probabilities, np.nan)
 
     def is_outlier(self, data: Any) -> np.ndarray:
         """Return whether each sample lies far from every cluster or class."""
         if self._parts.support is None:
             raise InputError("This model cannot tell outliers. Run its sweep again to renew it.")
-        return np.concatenate([part.outliers != 0 for part in self._stream(data)])
+        return self._for_each_row(data, lambda part: part.outliers != 0, True)
 
     def transform(self, data: Any) -> np.ndarray:
         """Return each sample's learned representation."""
-        return np.concatenate([part.embeddings for part in self._stream(data)])
+        return self._for_each_row(data, lambda part: part.embeddings, np.nan)
 
-    def _stream(self, data: Any) -> Iterator[Predictions]:
+    def _for_each_row(
+        self, data: Any, values_of: Callable[[Predictions], np.ndarray], gap: float
+    ) -> np.ndarray:
         data = _as_table_if_texts(data, self._parts.preprocessing.embedded)
         source = open_for(self._parts, data, {})
-        skipped: dict[int, str] = {}
+        parts, skipped = [], dict[int, str]()
         for part in stream(self._parts, source):
             skipped |= part.skipped
-            yield part
-        gaps = [f"Skipped {describe_skipped(source, skipped)}."] if skipped else []
-        for warning in (*source.warnings, *gaps):
-            warnings.warn(warning, stacklevel=4)
+            parts.append(values_of(part))
+        gaps = describe_skipped(source, skipped)
+        for warning in (*source.warnings, *([f"Skipped {gaps}."] if gaps else [])):
+            warnings.warn(warning, stacklevel=3)
+        others = np.array([each.row for each in source.other_rows], int)
+        return np.insert(np.concatenate(parts), others - np.arange(len(others)), gap, axis=0)

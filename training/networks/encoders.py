@@ -142,7 +142,7 @@ def build_encoder(settings: MethodSettings, problem: Problem) -> Encoder:
     name = settings.encoder_for(problem.kind)
     if not settings.finetune:
         return Architecture(name, settings.encoder_width).build(problem.sample_shape)
-    backbone = Backbone.load(name, problem.rules)
+    backbone = Backbone.load(name, is_framed=problem.is_framed)
     backbone.freeze_idle_parameters()
     return Encoder(backbone, width=backbone.width)
 

@@ -10,7 +10,6 @@ from torch.nn import functional
 
 from training.data.growing import Growing
 from training.data.images.framing import Framing
-from training.data.options import LATEST_RULES
 from training.networks import hub
 from training.networks.processors import measured_input
 from training.networks.sentence_encoder import SentenceEncoder
@@ -28,7 +27,7 @@ class BackboneSpec(Growing):
 
     config: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies it)
     framing: Framing | None = None
-    """Under the first rules there is none, and an image is stretched to a square of `side`."""
+    """Without one, an image is stretched to a square of `side`."""
 
     flips_colours: bool = False
     averages_tokens: bool = False
@@ -57,17 +56,17 @@ class Backbone(nn.Module):
         return self._parameters.get("visual_projection")
 
     @classmethod
-    def load(cls, name: str, rules: int = LATEST_RULES) -> "Backbone":
-        return hub.load_pretrained(name, "a pretrained image model", partial(cls._load, rules))
+    def load(cls, name: str, *, is_framed: bool = True) -> "Backbone":
+        return hub.load_pretrained(name, "a pretrained image model", partial(cls._load, is_framed))
 
     @classmethod
-    def _load(cls, rules: int, transformers: Any, name: str, offline: bool) -> "Backbone":
+    def _load(cls, is_framed: bool, transformers: Any, name: str, offline: bool) -> "Backbone":
         processor = transformers.AutoImageProcessor.from_pretrained(
             name, trust_remote_code=False, local_files_only=offline
         )
         whole, pooled = hub.load_network(transformers, name, offline)
         network, shown = getattr(whole, "vision_model", whole), hub.shown_name(name)
-        if rules == 1:
+        if not is_framed:
             return cls(network, BackboneSpec(name=shown, pooled=pooled, **_input_of(processor)))
         if hasattr(network.config, "mask_ratio"):
             network.config.mask_ratio = 0.0  # A masked autoencoder would hide most of each image.

@@ -6,7 +6,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from training.data.source import Chunk, EmbeddingKind
+from training.data.schema import EmbeddingKind
+from training.data.source import Chunk
 
 Compute = Callable[[Any, Iterable[Chunk]], Iterator[np.ndarray]]
 """Passes chunks through a frozen network: here, or on workers and with a cache."""

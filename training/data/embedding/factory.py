@@ -12,8 +12,9 @@ from torch import Tensor
 from training.data.embedding.embedder import Embedder
 from training.data.embedding.reduction import SparseEmbedder, WordEmbedder
 from training.data.embedding.sentences import SentenceEmbedder
-from training.data.embedding.views import EmbeddedView, Origin
-from training.data.source import ArrayView, EmbeddingKind
+from training.data.embedding.views import EmbeddedView
+from training.data.schema import EmbeddingKind, Origin
+from training.data.source import ArrayView
 from training.networks.sentence_encoder import SentenceEncoder
 
 EMBEDDERS: dict[str, type[Embedder]] = {

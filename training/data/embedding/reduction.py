@@ -12,12 +12,13 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from training.data.embedding.embedder import Arrays, Compute, Embedder
+from training.data.limits import REDUCED_WIDTH
 from training.data.sampling import sampled_rows
+from training.data.schema import SchemaMismatch
 from training.data.source import ArrayView
 from training.data.subsets import with_features
 from training.errors import InputError
 
-COMPONENTS = 100
 MAX_KEPT_COLUMNS = 100_000
 MAX_FITTED_VALUES = 50_000_000
 """That are not 0. Of more, a sample of the rows is fitted."""
@@ -50,7 +51,7 @@ class _Projection:
         idf = 1 + np.log((1 + x.shape[0]) / (1 + holders[kept])) if are_counts else np.empty(0)
         weighted = _weighted(x[:, kept], idf)
         _, _, components = randomized_svd(
-            weighted, min(COMPONENTS, *weighted.shape), random_state=0
+            weighted, min(REDUCED_WIDTH, *weighted.shape), random_state=0
         )
         return cls(kept, idf.astype(np.float32), np.ascontiguousarray(components.T, np.float32))
 
@@ -90,7 +91,7 @@ class SparseEmbedder(Embedder):
         if self._names and content.feature_names:
             content, kept = with_features(content, self._names), slice(None)
         elif content.width != self.matrix_width:
-            raise InputError(
+            raise SchemaMismatch(
                 f"{content.name} has {content.width:,} features, but the model needs "
                 f"{self.matrix_width:,}."
             )

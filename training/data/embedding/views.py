@@ -10,7 +10,9 @@ import pyarrow.compute as pc
 
 from training.data.embedding.embedder import Compute, Embedder
 from training.data.limits import MAX_FEATURES
+from training.data.missing import Missing
 from training.data.options import ReadOptions
+from training.data.schema import Origin, SchemaMismatch
 from training.data.source import ArrayView, Embedded, Source, TableView, View
 from training.data.subsets import in_even_chunks
 from training.data.tables.cells import as_text
@@ -21,45 +23,30 @@ MAX_DENSE_VALUES = 50_000_000
 MIN_REDUCED_WIDTH = 1000
 """A sparse matrix that is smaller, or narrower, is made dense, and keeps all its preprocessings."""
 
-_NO_TEXT = ("", "na", "n/a", "nan", "null", "none", "<na>", "\\n", "-", ".", "?")
-
-
-@dataclass(frozen=True)
-class Origin:
-    """Where an embedded view's content lies among the views of the input."""
-
-    view: str
-    position: int
-    columns: tuple[str, ...]
-    """Of text, which are joined. A sparse matrix has none."""
-
-    is_whole_view: bool
-
-    @property
-    def name(self) -> str:
-        return " + ".join(self.columns) or self.view
-
-    def position_in(self, source: Source) -> int:
-        names = [view.name for view in source.views]
-        position = names.index(self.view) if self.view in names else self.position
-        if source.images or position >= len(names):
-            raise InputError(f"{source.name} lacks the view '{self.view}' that the model needs.")
-        return position
-
-    def content_in(self, source: Source) -> Any:
-        view = source.views[self.position_in(source)]
-        if self.columns and isinstance(view, TableView):
-            return _joined_texts(view, self.columns, source.missing)
-        if not self.columns and isinstance(view, ArrayView):
-            return view
-        needed = f"a table with the text of '{self.name}'" if self.columns else "a matrix"
-        raise InputError(f"The model needs {needed}, and {view.name} is none.")
-
 
 @dataclass(frozen=True)
 class EmbeddedView:
     origin: Origin
     embedder: Embedder
+
+
+def content_in(source: Source, origin: Origin) -> Any:
+    """A column of texts, or a matrix."""
+    view = source.views[_position_in(source, origin)]
+    if origin.columns and isinstance(view, TableView):
+        return _joined_texts(view, origin.columns, source.schema.missing)
+    if not origin.columns and isinstance(view, ArrayView):
+        return view
+    needed = f"a table with the text of '{origin.name}'" if origin.columns else "a matrix"
+    raise SchemaMismatch(f"The model needs {needed}, and {view.name} is none.")
+
+
+def _position_in(source: Source, origin: Origin) -> int:
+    names = [view.name for view in source.views]
+    position = names.index(origin.view) if origin.view in names else origin.position
+    if source.images or position >= len(names):
+        raise SchemaMismatch(f"{source.name} lacks the view '{origin.view}' that the model needs.")
+    return position
 
 
 class EmbedderFactory(Protocol):
@@ -72,9 +59,11 @@ def fit_embedders(
     whole: Source, training: Source, options: ReadOptions, factory: EmbedderFactory
 ) -> tuple[EmbeddedView, ...]:
     """All rows say which views need one. Only the training rows are fitted."""
+    if whole.schema.embedded is None:
+        whole.schema.embedded = list(_origins(whole, options))
     fitted = []
-    for origin in _origins(whole, options):
-        content = origin.content_in(training)
+    for origin in whole.schema.embedded:
+        content = content_in(training, origin)
         if not origin.columns:
             fitted.append(EmbeddedView(origin, factory.for_sparse(content)))
         elif content.null_count == len(content):
@@ -91,11 +80,11 @@ def has_text(source: Source) -> bool:
 def _origins(source: Source, options: ReadOptions) -> Iterator[Origin]:
     for position, view in enumerate(source.views):
         if isinstance(view, TableView) and view.text:
-            roles = roles_in(view, options)
+            roles = roles_in(view, options, source.schema)
             if is_only_text := not any(role.column for role in roles.values()):
-                report_roles(roles, view, source)
+                report_roles(roles, view.table.name, source.schema)
             yield Origin(view.name, position, tuple(view.text), is_only_text)
-        elif isinstance(view, ArrayView) and view.sparse is not None and options.rules > 1:
+        elif isinstance(view, ArrayView) and view.sparse is not None:
             is_large = view.count * view.width > MAX_DENSE_VALUES or view.width > MAX_FEATURES
             if is_large and view.width > MIN_REDUCED_WIDTH:
                 yield Origin(view.name, position, (), is_whole_view=True)
@@ -107,31 +96,31 @@ def with_embeddings(source: Source, embedded: Sequence[EmbeddedView], compute: C
         return source
     views: list[list[View]] = [[view] for view in source.views]
     for each in embedded:
-        own = views[each.origin.position_in(source)]
+        own = views[_position_in(source, each.origin)]
         own[:] = [*([] if each.origin.is_whole_view else own), _view_of(each, source, compute)]
     return replace(source, views=[view for own in views for view in own])
 
 
 def remarks_on(source: Source, embedded: Iterable[EmbeddedView]) -> Iterator[str]:
     for each in (each for each in embedded if each.origin.columns):
-        texts = each.origin.content_in(source)
+        texts = content_in(source, each.origin)
         empty = [f"{texts.null_count:,} text(s) are empty"] if texts.null_count else []
         yield from (f"{each.origin.name}: {r}" for r in [*empty, *each.embedder.remarks(texts)])
 
 
 def _view_of(embedded: EmbeddedView, source: Source, compute: Compute) -> ArrayView:
-    content, embedder = embedded.origin.content_in(source), embedded.embedder
+    content, embedder = content_in(source, embedded.origin), embedded.embedder
     chunks = in_even_chunks(lambda: embedder.features(content, compute))
     mark = Embedded(embedder.kind, _fingerprint(content))
     return ArrayView(embedded.origin.name, source.count, embedder.width, chunks, embedding=mark)
 
 
-def _joined_texts(view: TableView, columns: Sequence[str], missing: list[str]) -> pa.ChunkedArray:
+def _joined_texts(view: TableView, columns: Sequence[str], missing: Missing) -> pa.ChunkedArray:
     check_has_columns(view.table, columns)
     content = view.table.read(columns)
     if nested := [name for name in columns if pa.types.is_nested(content[name].type)]:
         raise InputError(f"data.text: '{nested[0]}' should hold one text in each row.")
-    parts = (as_text(cells, (*_NO_TEXT, *missing)).fill_null("") for cells in content.columns)
+    parts = (missing.among_texts(cells).fill_null("") for cells in content.columns)
     joined = pc.utf8_normalize(pc.binary_join_element_wise(*parts, " "), "NFC")
     return as_text(pc.replace_substring_regex(joined, r"[\s\pZ]+", " "))
 

@@ -8,7 +8,6 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from training.data.images.deep_images import deep_pixels
-from training.data.options import LATEST_RULES
 
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF")
 MAX_PIXELS = 2 * (Image.MAX_IMAGE_PIXELS or 0)
@@ -21,7 +20,7 @@ class UnreadableImage(Exception):
     """The message is the reason."""
 
 
-def decode(file: Path | bytes, least_side: int, rules: int = LATEST_RULES) -> np.ndarray:
+def decode(file: Path | bytes, least_side: int, keeps_depth: bool = True) -> np.ndarray:
     """Return (height, width, channels): uint8, or float32 for 16-bit and floating-point images.
 
     16-bit values are brought to the scale of 8-bit ones. A large JPEG is decoded at a reduced
@@ -29,7 +28,7 @@ def decode(file: Path | bytes, least_side: int, rules: int = LATEST_RULES) -> np
     """
     try:
         content = file if isinstance(file, bytes) else file.read_bytes()
-        if rules > 1 and (deep := deep_pixels(content)) is not None:
+        if keeps_depth and (deep := deep_pixels(content)) is not None:
             return deep
         with Image.open(io.BytesIO(content), formats=FORMATS) as image:
             image.draft(None, (least_side, least_side))

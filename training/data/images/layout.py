@@ -39,7 +39,7 @@ class Survey:
     high: np.ndarray
     is_eight_bit: bool
     unreadable: dict[int, str]
-    rules: int
+    keeps_depth: bool
 
     @classmethod
     def of(cls, source: Source) -> "Survey":
@@ -52,7 +52,7 @@ class Survey:
         low, high = np.array([np.inf]), np.array([-np.inf])
         for number, item in enumerate(islice(source.images(), 0, None, stride)):
             try:
-                pixels = _pixels_of(item, 512, source.rules)
+                pixels = _pixels_of(item, 512, source.schema.keeps_depth)
             except UnreadableImage as error:
                 unreadable[number * stride] = str(error)
                 continue
@@ -73,7 +73,16 @@ class Survey:
             row, reason = next(iter(unreadable.items()))
             name = source.ids_at(np.array([row]))[0]
             raise InputError(f"No image in {source.name} can be read. For {name}: {reason}.")
-        return cls(sizes, channels, from_files, low, high, is_eight_bit, unreadable, source.rules)
+        return cls(
+            sizes,
+            channels,
+            from_files,
+            low,
+            high,
+            is_eight_bit,
+            unreadable,
+            source.schema.keeps_depth,
+        )
 
 
 class ImageLayout(Growing):
@@ -88,7 +97,7 @@ class ImageLayout(Growing):
     """The values that become 0 and 1."""
 
     from_files: bool = True
-    rules: int = 1
+    keeps_depth: bool = True
     framing: Framing | None = None
 
     @classmethod
@@ -104,7 +113,7 @@ class ImageLayout(Growing):
             height=height,
             width=width,
             from_files=survey.from_files,
-            rules=survey.rules,
+            keeps_depth=survey.keeps_depth,
         )
         if survey.is_eight_bit and (survey.from_files or survey.high.min() >= 128):
             return layout
@@ -188,7 +197,7 @@ class ImageLayout(Growing):
 
     def _converted(self, item: ImageItem) -> Converted:
         try:
-            pixels = _pixels_of(item, 2 * max(self.height, self.width), self.rules)
+            pixels = _pixels_of(item, 2 * max(self.height, self.width), self.keeps_depth)
         except UnreadableImage as error:
             return str(error)
         pixels = self.fitted(pixels)
@@ -212,8 +221,8 @@ Converting = Callable[[ImageLayout, Iterable[ImageItem]], Iterable[Converted]]
 """Does what `ImageLayout.converted` does, somewhere else."""
 
 
-def _pixels_of(item: ImageItem, least_side: int, rules: int) -> np.ndarray:
-    pixels = item if isinstance(item, np.ndarray) else decode(item, least_side, rules)
+def _pixels_of(item: ImageItem, least_side: int, keeps_depth: bool) -> np.ndarray:
+    pixels = item if isinstance(item, np.ndarray) else decode(item, least_side, keeps_depth)
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
         raise UnreadableImage("it has NaN or infinite pixels")
     return pixels

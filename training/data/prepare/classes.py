@@ -1,6 +1,5 @@
 """Numbers the classes, in the same way for every split."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from training.data.dataset import UNLABELLED
+from training.data.names import natural_order
 from training.data.tables.cells import one_spelling
 
 
@@ -33,8 +33,3 @@ def class_sizes(numbers: np.ndarray, classes: int) -> np.ndarray:
 
 def spelt_alike(names: Sequence[str]) -> list[str]:
     return one_spelling(pa.chunked_array([list(names)], pa.string())).to_pylist()
-
-
-def natural_order(name: str) -> list[tuple[int, int, str]]:
-    parts = re.findall(r"^-[0-9]{1,18}|[0-9]{1,18}|[^0-9]+", name)
-    return [(0, int(part), "") if part[-1] in "0123456789" else (1, 0, part) for part in parts]

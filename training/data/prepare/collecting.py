@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
@@ -12,25 +13,26 @@ from training.data.limits import MAX_SKIPPED_SHARE, check_memory, crowds_memory
 from training.data.prepare.disk_array import DiskArray, Samples
 from training.data.source import ArrayView, Chunk, Source
 from training.data.tables.vectors import VectorLayout
-from training.errors import InputError
+from training.errors import InputError, listing
 
 Layout = VectorLayout | ImageLayout
 
 
 def describe_skipped(source: Source, skipped: dict[int, str], most: int = 5) -> str:
-    rows = list(skipped)[:most]
-    names = source.ids_at(np.array(rows)).to_pylist()
-    # By position from 0, as in the `row` column of the tables.
-    names = [
-        name if name and source.ids is not None else f"row {row}"
-        for name, row in zip(names, source.input_rows(np.array(rows, int)), strict=True)
-    ]
-    named = "; ".join(f"{name}: {skipped[row]}" for name, row in zip(names, rows, strict=True))
-    return named + (f"; and {len(skipped) - most:,} more" if len(skipped) > most else "")
+    """Name the source's other rows and these samples: by id, or by position from 0."""
+    names: dict[str, list[str]] = {}
+    for row, name, reason in source.skipped_rows(skipped):
+        names.setdefault(reason, []).append(
+            name if name and source.ids is not None else f"row {row}"
+        )
+    return "; ".join(
+        f"{listing(own, most)}: {reason}" for reason, own in islice(names.items(), most)
+    ) + (f"; and {len(names) - most:,} more kinds" if len(names) > most else "")
 
 
 def check_few_are_skipped(source: Source, skipped: dict[int, str]) -> None:
-    if len(skipped) > MAX_SKIPPED_SHARE * source.count:
+    blank = 0 if source.is_blank is None else source.is_blank.sum()
+    if len(skipped) - blank > MAX_SKIPPED_SHARE * source.count or len(skipped) == source.count:
         raise InputError(
             f"More than {MAX_SKIPPED_SHARE:.0%} of the {source.count:,} samples in {source.name} "
             f"cannot be used. {describe_skipped(source, skipped)}. Mend or remove them."

@@ -31,7 +31,7 @@ from training.data.prepare.frozen_features import frozen_features
 from training.data.prepare.preprocessing import Preprocessing, Standardise
 from training.data.prepare.scaling import Scaling
 from training.data.selection import Selection
-from training.data.source import Chunk, Source
+from training.data.source import Chunk, SkippedRow, Source
 from training.data.tables.vectors import VectorLayout
 from training.errors import InputError
 from training.networks.inference import forward_in_batches
@@ -53,7 +53,7 @@ class Split:
     ids: pa.ChunkedArray
     truth: pa.ChunkedArray | None
     skipped: dict[str, list]
-    """The columns `row`, `id` and `reason` of the samples that could not be used."""
+    """The columns `row`, `id` and `reason` of the rows that are not among its samples."""
 
     fingerprint: str
     classes: tuple[str, ...]
@@ -92,8 +92,9 @@ class Preparer:
         scaling = Scaling.fit(x, layout)
         description = describe_vectors(source, layout, scaling, x, reading.skipped)
         description.treatments[:0] = describe_embedded(selection.training, embedded)
-        ids = tuple(source.id_columns)
-        preprocessing = Preprocessing(options, layout, None, scaling, ids, embedded=embedded)
+        preprocessing = Preprocessing(
+            options, layout, None, scaling, source.schema, embedded=embedded
+        )
         return preprocessing, _split(reading, x, preprocessing, None), description
 
     def _embedding(self, source: Source, embedded: Sequence[EmbeddedView]) -> Source:
@@ -129,7 +130,8 @@ class Preparer:
         if isinstance(x, DiskArray):
             how = f"from {filesize.decimal(x.nbytes)} of decoded images in the cache folder"
             description.treatments.append(("Streamed", how))
-        preprocessing = Preprocessing(options, layout, frozen, scaling, tuple(source.id_columns))
+        source.schema.views = []
+        preprocessing = Preprocessing(options, layout, frozen, scaling, source.schema)
         return preprocessing, _split(reading, x, preprocessing, None), description
 
     def further(self, source: Source, preprocessing: Preprocessing, like: Split | None) -> Split:
@@ -184,12 +186,6 @@ def _split(reading: Pass, x: Samples, preprocessing: Preprocessing, like: Split 
     source, rows = reading.source, reading.rows
     if scaling := preprocessing.scaling:
         x = _standardised_in_place(x[:], scaling)
-    skipped_rows = np.array(list(reading.skipped), int)
-    skipped = {
-        "row": source.input_rows(skipped_rows).tolist(),
-        "id": source.ids_at(skipped_rows).to_pylist(),
-        "reason": list(reading.skipped.values()),
-    }
     truth = None if source.labels is None else source.labels.take(rows)
     classes = class_names(truth, like.classes if like else ())
     dataset = Dataset(x, view_widths=preprocessing.view_widths, kind=preprocessing.data_kind)
@@ -199,6 +195,8 @@ def _split(reading: Pass, x: Samples, preprocessing: Preprocessing, like: Split 
         assert trained_on is not None
         dataset = replace(dataset, labels=labels, class_sizes=class_sizes(trained_on, len(classes)))
     ids = source.ids_at(rows)
+    left_out = source.skipped_rows(reading.skipped)
+    skipped = {name: [getattr(row, name) for row in left_out] for name in SkippedRow._fields}
     return Split(
         dataset, source.input_rows(rows), ids, truth, skipped, reading.fingerprint, classes
     )

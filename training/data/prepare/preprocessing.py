@@ -1,6 +1,6 @@
 """All that happens to a sample before a trial sees it. It travels with the saved model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from training.data.options import ReadOptions
 from training.data.prepare.collecting import Layout
 from training.data.prepare.rescaling import Rescaling
 from training.data.prepare.scaling import Scaling
+from training.data.schema import Schema
 from training.data.source import Request
 from training.data.tables.vectors import VectorLayout
 from training.networks.pretrained import Backbone
@@ -43,7 +44,7 @@ class Preprocessing:
     scaling: Scaling | None = None
     """For vectors, be they the data's own or the frozen encoder's features."""
 
-    id_columns: tuple[str, ...] = ()
+    schema: Schema = field(default_factory=Schema)
     rescale: Rescaling | None = None
     """In a saved model, the winner's `preprocessing`."""
 
@@ -75,7 +76,7 @@ class Preprocessing:
         views = self.layout.views if isinstance(self.layout, VectorLayout) else []
         widths = tuple(view.width for view in views if not view.embedding)
         widths += tuple(filter(None, (each.embedder.matrix_width for each in self.embedded)))
-        return Request(options, id_columns=self.id_columns, widths=widths, **purpose)
+        return Request(options, self.schema, widths=widths, **purpose)
 
     def layers(self) -> list[nn.Module]:
         layers = (self.frozen, Standardise(self.scaling) if self.scaling else None, self.rescale)

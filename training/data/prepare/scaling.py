@@ -3,7 +3,8 @@
 import numpy as np
 from pydantic import BaseModel
 
-from training.data.tables.vectors import VectorLayout, ViewLayout
+from training.data.schema import ViewLayout
+from training.data.tables.vectors import VectorLayout
 from training.errors import InputError
 
 WIDEST_SPAN = 8

@@ -1,5 +1,6 @@
 """The named arrays in .npy, .npz, .mat and .mtx files. Nothing here unpickles."""
 
+import math
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -8,40 +9,42 @@ from typing import Any
 
 import numpy as np
 
-from training.data.limits import check_memory
-from training.data.readers.files import reading, stem_of, suffix_of
+from training.data.limits import check_memory, check_values
+from training.data.options import ReadOptions
+from training.data.readers.files import stem_of
 from training.errors import InputError
 
 Arrays = dict[str, Any]
 """NumPy arrays and SciPy sparse matrices."""
+BYTES_PER_ENTRY = 16
 
 
-def read_arrays(path: Path) -> Arrays:
-    if suffix_of(path) == ".mat":
-        return _matlab_arrays(path)
-    if suffix_of(path) == ".mtx":
-        from scipy.io import mmread
-
-        with reading(path, "a Matrix Market file"):
-            return {stem_of(path): mmread(path, spmatrix=False)}
-    with reading(path, "NumPy arrays"):
-        try:
-            if zipfile.is_zipfile(path):
-                return _archive_arrays(path)
-            return {stem_of(path): np.load(path, mmap_mode="r", allow_pickle=False)}
-        except ValueError as error:
-            if "pickle" not in str(error) and "Python objects" not in str(error):
-                raise
-            raise InputError(
-                f"{path} is not a plain NumPy array. Python objects are stored as a pickle, which "
-                "is never loaded; save numbers or text with a plain dtype, such as float32 or str."
-            ) from None
+def read_numpy(path: Path, options: ReadOptions) -> Arrays:
+    try:
+        if zipfile.is_zipfile(path):
+            return _archive_arrays(path)
+        return {stem_of(path): np.load(path, mmap_mode="r", allow_pickle=False)}
+    except ValueError as error:
+        if "pickle" not in str(error) and "Python objects" not in str(error):
+            raise
+        raise InputError(
+            f"{path} is not a plain NumPy array. Python objects are stored as a pickle, which is "
+            "never loaded; save numbers or text with a plain dtype, such as float32 or str. Pad "
+            "series of unequal length with NaN."
+        ) from None
 
 
 def _archive_arrays(path: Path) -> Arrays:
     with np.load(path, allow_pickle=False) as archive:
-        size = sum(member.file_size for member in archive.zip.infolist())
+        members = archive.zip.infolist()
+        size = sum(member.file_size for member in members)
         check_memory(str(path), size, "Save it as .npy, which is read in parts.")
+        for member in members:
+            with archive.zip.open(member) as file:
+                is_first = np.lib.format.read_magic(file) == (1, 0)
+                formats = np.lib.format
+                read = formats.read_array_header_1_0 if is_first else formats.read_array_header_2_0
+                _check_shape(path, read(file)[0])
         if {"format", "shape", "data"} <= set(archive):
             from scipy.sparse import load_npz
 
@@ -49,13 +52,36 @@ def _archive_arrays(path: Path) -> Arrays:
         return dict(archive)
 
 
-def _matlab_arrays(path: Path) -> Arrays:
-    from pymatreader import read_mat
+def read_matrix_market(path: Path) -> Any:
+    from scipy.io import mminfo, mmread
 
-    with reading(path, "a MATLAB file"), warnings.catch_warnings(action="ignore"):
+    entries = mminfo(path)[2]
+    check_memory(str(path), BYTES_PER_ENTRY * entries, "Use fewer samples.")
+    return mmread(path, spmatrix=False)
+
+
+def read_matlab(path: Path, options: ReadOptions) -> Arrays:
+    import h5py
+    from pymatreader import read_mat
+    from scipy.io import whosmat
+
+    if h5py.is_hdf5(path):
+        sizes: list[int] = []
+        with h5py.File(path, "r") as file:
+            file.visititems(lambda _, item: sizes.append(getattr(item, "nbytes", 0)))
+        check_memory(str(path), sum(sizes), "Use fewer samples.")
+    else:
+        for _, shape, kind in whosmat(path):
+            _check_shape(path, () if kind == "sparse" else shape)
+    with warnings.catch_warnings(action="ignore"):
         variables = read_mat(str(path))
     named = {name: value for name, value in variables.items() if not name.startswith("__")}
     return dict(pair for name, value in named.items() for pair in _unpacked(name, value))
+
+
+def _check_shape(path: Path, shape: tuple[int, ...]) -> None:
+    """Images keep their 8 bits."""
+    check_values(path, math.prod(shape) / (4 if shape[2:] else 1))
 
 
 def _unpacked(name: str, value: Any) -> Iterator[tuple[str, Any]]:

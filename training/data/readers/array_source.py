@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from training.data.limits import check_features
+from training.data.limits import REDUCED_WIDTH, check_features, check_values
+from training.data.names import is_label_array, is_named_like_id, of_other_splits
 from training.data.options import ReadOptions
 from training.data.readers.array_files import Arrays
 from training.data.readers.axes import has_channels_first, with_samples_first
-from training.data.readers.names import is_label_array, is_named_like_id, of_other_splits
 from training.data.source import ArrayView, ImageItem, Request, Source, dense_chunks
-from training.data.tables.cells import as_text
+from training.data.tables.cells import NUMBER, as_text
 from training.errors import InputError, listing
 
 IMAGE_CHUNK = 256
@@ -26,6 +27,10 @@ def array_source(name: str, arrays: Arrays, request: Request, *, matlab: bool = 
         source.leave_out(key, f"not of the {request.split or 'train'} split")
     source.is_one_split = bool(passed_over)
     arrays = {key: array for key, array in arrays.items() if key not in passed_over}
+    hints = arrays.pop(request.hints, None) if request.hints and len(arrays) > 1 else None
+    for key in set(request.schema.hint_columns) & arrays.keys():
+        source.leave_out(key, "the hints")
+        del arrays[key]
     label_key, id_key, data = _sort_arrays(source, arrays, options)
     if options.samples == "columns" or (matlab and options.samples == "auto"):
         label_count = arrays[label_key].size if label_key else None
@@ -39,11 +44,15 @@ def array_source(name: str, arrays: Arrays, request: Request, *, matlab: bool = 
             f"{name}: its arrays differ in their number of samples: {_shapes(data)}. "
             "Leave some out with --set data.ignore=[NAME,NAME]."
         )
-    if id_key and _is_per_sample(arrays[id_key], source.count):
-        source.ids, source.id_columns = text_column(arrays[id_key]), [id_key]
+    if id_key and id_key != options.id and not _is_per_sample(arrays[id_key], source.count):
+        source.leave_out(id_key, "named like ids, but not one per sample")
+    elif id_key:
+        source.identify(id_key, one_per_sample(f"{name}: '{id_key}'", arrays[id_key], source.count))
+    if hints is not None:
+        source.hints = one_per_sample(f"{name}: '{request.hints}'", hints, source.count)
     if label_key:
         _add_labels(source, label_key, arrays[label_key], asked=label_key == options.labels)
-    _add_samples(source, data, options)
+    _add_samples(source, data, request)
     return source
 
 
@@ -54,6 +63,12 @@ def text_column(values: Any) -> pa.ChunkedArray:
     elif flat.dtype.kind == "f":
         flat = flat.astype(np.float64)
     return as_text(pa.chunked_array([pa.array(flat.astype(flat.dtype.newbyteorder("=")))]))
+
+
+def one_per_sample(name: str, array: Any, count: int) -> pa.ChunkedArray:
+    if not _is_per_sample(array, count):
+        raise InputError(f"{name} has the shape {array.shape}, but there are {count:,} samples.")
+    return text_column(array)
 
 
 def _text_or_none(value: object) -> str | None:
@@ -105,21 +120,19 @@ def _is_per_sample(array: Any, count: int) -> bool:
 
 def _add_labels(source: Source, key: str, array: Any, *, asked: bool) -> None:
     fits = _is_per_sample(array, source.count)
-    if asked and not fits:
-        raise InputError(
-            f"{source.name}: the labels '{key}' have shape {array.shape}, but there are "
-            f"{source.count:,} samples. Give one label per sample."
-        )
-    is_measurement = fits and array.dtype.kind == "f" and np.nansum(array % 1) > 0
-    if fits and (asked or not is_measurement):
-        source.labels, source.labels_from = text_column(array), f"the array '{key}'"
+    if asked or (fits and not (array.dtype.kind == "f" and np.nansum(array % 1) > 0)):
+        source.labels = one_per_sample(f"{source.name}: '{key}'", array, source.count)
+        source.labels_from = f"the array '{key}'"
     else:
         source.leave_out(key, "named like labels, but not one class per sample")
 
 
-def _add_samples(source: Source, data: Arrays, options: ReadOptions) -> None:
-    first = next(iter(data.values()))
-    if options.kind != "vectors" and any(array.ndim > 2 for array in data.values()):
+def _add_samples(source: Source, data: Arrays, request: Request) -> None:
+    options, first = request.options, next(iter(data.values()))
+    are_series = options.kind == "auto" and not request.schema.holds_images and _are_series(first)
+    if are_series:
+        source.notes.append(f"{source.name}: taken as series, and not as images of data.kind.")
+    if options.kind != "vectors" and not are_series and any(a.ndim > 2 for a in data.values()):
         if len(data) > 1 or first.ndim > 4:
             raise InputError(
                 f"{source.name}: images must be one array of 3 or 4 dimensions, but it holds "
@@ -128,12 +141,23 @@ def _add_samples(source: Source, data: Arrays, options: ReadOptions) -> None:
             )
         channels_first = has_channels_first(source.name, first.shape, options)
         source.images = lambda: _images(first, channels_first)
+        source.honoured |= {"samples", "channels"} if first.ndim == 4 else {"samples"}
     elif options.kind == "images":
         raise InputError(f"data.kind: {source.name} holds {_shapes(data)}, which are not images.")
     else:
+        gaps = [float(each) for each in options.missing if re.match(NUMBER, each)]
         source.views = [
-            _view(key if len(data) > 1 else source.name, array) for key, array in data.items()
+            _view(key if len(data) > 1 else source.name, array, gaps) for key, array in data.items()
         ]
+        source.honoured |= {"samples", "missing"}
+
+
+def _are_series(array: Any) -> bool:
+    """(series, time, 1) and the like, or channels whose ends are padded with NaN."""
+    if array.ndim != 3:
+        return False
+    ends = np.asarray(array[:IMAGE_CHUNK, -1, -1], float)
+    return 1 in array.shape[1:] or bool(np.isnan(ends).mean() > 0.2)
 
 
 def _images(array: np.ndarray, channels_first: bool) -> Iterator[ImageItem]:
@@ -143,10 +167,21 @@ def _images(array: np.ndarray, channels_first: bool) -> Iterator[ImageItem]:
         yield from np.moveaxis(chunk, 1, -1) if channels_first else chunk
 
 
-def _view(name: str, array: Any) -> ArrayView:
-    width = int(np.prod(array.shape[1:]))
-    check_features(name, width, is_sparse=hasattr(array, "tocsr"))
-    return ArrayView(name, 0, width, lambda rows: iter(())).holding(array)
+def _view(name: str, array: Any, gaps: list[float]) -> ArrayView:
+    width, is_sparse = int(np.prod(array.shape[1:])), hasattr(array, "tocsr")
+    check_features(name, width, is_sparse=is_sparse)
+    if is_sparse:
+        check_values(name, array.shape[0] * min(width, REDUCED_WIDTH))
+    if gaps and is_sparse:
+        array = array.tocsr().astype(float)
+        array.data[np.isin(array.data, gaps)] = np.nan
+    view = ArrayView(name, 0, width, lambda rows: iter(())).holding(array)
+
+    def chunks(rows: int) -> Iterator[np.ndarray]:
+        for x in view.chunks(rows):
+            yield np.where(np.isin(x, np.array(gaps, np.result_type(x, np.float32))), np.nan, x)
+
+    return replace(view, chunks=chunks) if gaps else view
 
 
 def _shapes(arrays: Arrays) -> str:

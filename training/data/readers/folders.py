@@ -1,4 +1,4 @@
-"""Sees what a folder holds: images, shards of one table, or views."""
+"""Sees what a folder holds: images, or tables and arrays."""
 
 import os
 import re
@@ -8,22 +8,21 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from training.data.readers.files import (
-    ARRAY_SUFFIXES,
-    IMAGE_SUFFIXES,
-    TABLE_SUFFIXES,
-    VIEW_SUFFIXES,
-    is_hidden,
-    is_ids_file,
-    is_labels_file,
-    suffix_of,
+from training.data.names import (
+    is_label_array,
+    is_named_like_id,
+    is_part,
+    natural_order,
+    of_other_splits,
 )
-from training.data.readers.names import of_other_splits
+from training.data.readers.files import IMAGE_SUFFIXES, is_hidden, stem_of, suffix_of
+from training.data.readers.formats import FORMATS
+from training.data.readers.named_matrices import names_beside
 from training.data.source import Source
 from training.errors import InputError, listing
 
 _SPLIT = re.compile(r"(train|test|val|valid|validation)([-_.].*)?", re.IGNORECASE)
-_SHARD = re.compile(r".*\d+-of-\d+.*|part[-_.]?\d+.*", re.IGNORECASE)
+_VIEW_SUFFIXES = {suffix for suffix, each in FORMATS.items() if each.counts_in_folder}
 
 
 @dataclass(frozen=True)
@@ -46,14 +45,18 @@ class Folder:
         other_folders = _of_other_splits(path, files, split) if split else set()
         files = [file for file in files if file not in other_folders]
         images = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
-        suffixes = set(VIEW_SUFFIXES)
+        suffixes = _VIEW_SUFFIXES
         if not images and not suffixes & set(map(suffix_of, files)):
-            suffixes = {*TABLE_SUFFIXES, *ARRAY_SUFFIXES} - {".txt", ".json"}
+            suffixes = FORMATS.keys() - {".txt", ".json"}
         top = [
             file
             for file in files
             if file.parent == path and (suffix_of(file) in suffixes or is_labels_file(file))
         ]
+        if matrices := [file for file in files if file.parent == path and names_beside(file)]:
+            top = [*matrices, *filter(is_labels_file, top)]
+            files = [file for file in files if file not in names_beside(matrices[0])]
+        top.sort(key=lambda file: natural_order(file.name) if is_part(file.name) else [])
         passed_over = of_other_splits(str(path), (file.name for file in top), split)
         top = [file for file in top if file.name not in passed_over]
         labels_file = next(filter(is_labels_file, top), None)
@@ -87,15 +90,19 @@ def _of_other_splits(root: Path, files: list[Path], split: str) -> set[Path]:
     return {file for file, top in tops.items() if top in passed_over}
 
 
-def are_shards(files: list[Path]) -> bool:
-    return all(suffix_of(file) == ".parquet" and _SHARD.fullmatch(file.stem) for file in files)
+def is_labels_file(path: Path) -> bool:
+    return suffix_of(path) in (*_VIEW_SUFFIXES, ".txt") and is_label_array(stem_of(path))
+
+
+def is_ids_file(path: Path) -> bool:
+    return suffix_of(path) == ".npy" and is_named_like_id(stem_of(path))
 
 
 def image_files_source(root: Path, files: list[Path], *, label_by_folder: bool) -> Source:
     """An image's id is its path under `root`."""
     paths = [Path(os.fsencode(f.relative_to(root)).decode(errors="replace")) for f in files]
     source = Source(root.resolve().name, len(files), images=lambda: iter(files))
-    source.ids = pa.chunked_array([[path.as_posix() for path in paths]])
+    source.identify(None, pa.chunked_array([[path.as_posix() for path in paths]]))
     if label_by_folder:
         source.labels = pa.chunked_array([_class_folders(root, paths)], pa.string())
         source.labels_from = "the folder names"

@@ -1,5 +1,6 @@
-"""Labels that sit in a file of their own, or come as an object from Python."""
+"""Labels or hints that sit in a file of their own, or come as an object from Python."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -7,104 +8,199 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from training.data.joining import NO_SAMPLE, Match, has_key, is_counter, samples_of
+from training.data.names import is_label_array, is_label_column
 from training.data.options import ReadOptions
-from training.data.readers.array_files import read_arrays
 from training.data.readers.array_source import text_column
-from training.data.readers.files import (
-    ARRAY_SUFFIXES,
-    DELIMITED_SUFFIXES,
-    TABLE_SUFFIXES,
-    suffix_of,
-    unsupported,
-)
-from training.data.readers.joining import check_ids_differ
-from training.data.readers.names import is_label_array, is_label_column, is_named_like_id
-from training.data.source import Source
-from training.data.tables.cells import as_text
-from training.data.tables.opening import open_table
+from training.data.readers.arrow_tables import frame_table
+from training.data.readers.formats import read_file
+from training.data.source import INDEX, Source
+from training.data.tables.cells import as_mask, as_text, folded, one_spelling
+from training.data.tables.grid import Grid
+from training.data.tables.header import table_of
+from training.data.tables.inference import keys_by_name
 from training.data.tables.table import Table
 from training.data.tables.table_source import labels_in
 from training.errors import InputError, listing
 
 
-def labels_from_object(values: Any, source: Source) -> pa.ChunkedArray:
-    array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
-    return _one_per_sample("labels", array, source)
+@dataclass(frozen=True)
+class Labels:
+    """Labels with the keys that came with them, before they are joined to the samples."""
 
+    own: Source
+    table: Table | None = None
+    is_bare: bool = False
+    """Whether they may be matched by position to samples that have ids."""
 
-def labels_from_file(path: Path, source: Source, options: ReadOptions) -> pa.ChunkedArray:
-    if suffix_of(path) in ARRAY_SUFFIXES:
-        arrays = read_arrays(path)
-        named = [key for key in arrays if is_label_array(key)] or list(arrays)
-        if len(named) != 1:
+    @classmethod
+    def of_object(cls, values: Any, source: Source) -> "Labels":
+        """A Series brings its index, which counts only if the data has the same one."""
+        if not hasattr(values, "to_frame"):
+            array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+            return cls._of_array("labels", array)
+        found = cls._of_table(frame_table("labels", values.to_frame("label")), source)
+        index, numbers = source.keys.get(INDEX), pa.array(map(str, range(source.count)))
+        is_shuffled = index is not None and not is_counter(index)
+        if is_shuffled and not found.own.keys and as_mask(pc.is_in(index, numbers)).all():
+            raise InputError(
+                "labels: the data's index is shuffled and theirs is not, so they could be matched "
+                "in two ways. Give labels.loc[data.index], or labels.to_numpy() for their order."
+            )
+        if index is None and all(
+            key.isdigit() for key in found.own.keys.get(INDEX, numbers)[:9].to_pylist()
+        ):
+            found.own.keys.pop(INDEX, None)
+        return cls(found.own, is_bare=found.own.id_column in (None, INDEX) or source.ids is None)
+
+    @classmethod
+    def of_file(cls, path: Path, source: Source, options: ReadOptions) -> "Labels":
+        plain = ReadOptions(encoding=options.encoding)
+        content = read_file(path, plain)
+        if isinstance(content, Grid) and content.ends.max(initial=0) == 1:
+            return cls._of_array(path.name, _lines_without_header(content, source))
+        if isinstance(content, Grid):
+            table = table_of(content, plain)
+            if source.ids is not None and source.ids.index(table.columns[0]).as_py() >= 0:
+                table = table_of(content, ReadOptions(header=False))
+            return cls._of_table(table, source)
+        if isinstance(content, Table):
+            return cls._of_table(content, source)
+        arrays = content if isinstance(content, dict) else {}
+        if len(named := list(filter(is_label_array, arrays)) or list(arrays)) != 1:
             raise InputError(f"{path} should hold one array of labels, but has {listing(arrays)}.")
-        return _one_per_sample(str(path), arrays[named[0]], source)
-    if suffix_of(path) not in TABLE_SUFFIXES:
-        raise unsupported(path)
-    plain = ReadOptions(encoding=options.encoding, rules=options.rules)
-    table = open_table(path, plain)
-    if len(table.columns) > 1:
-        return _labels_beside_ids(table, source)
-    if suffix_of(path) in (*DELIMITED_SUFFIXES, ".xlsx"):
-        # One column of words gives a sniffer nothing to go by. The count of samples does.
-        cells = open_table(path, plain.model_copy(update={"header": False})).read()[0]
-        first = cells[0].as_py().strip()
-        is_name = is_label_array(first) and pc.sum(pc.equal(cells, cells[0])).as_py() == 1
-        cells = cells[1:] if len(cells) == source.count + 1 or is_name else cells
-        return _checked_count(str(path), as_text(cells), source)
-    return _checked_count(str(path), labels_in(table, table.read()[0], table.columns[0]), source)
+        return cls._of_array(path.name, arrays[named[0]])
 
+    @classmethod
+    def _of_array(cls, name: str, array: np.ndarray) -> "Labels":
+        if array.ndim == 0 or array.size != max(array.shape):
+            raise InputError(f"{name}: the shape {array.shape} is not one label per sample.")
+        return cls(Source(name, array.size, labels=text_column(array)), is_bare=True)
 
-def _labels_beside_ids(table: Table, source: Source) -> pa.ChunkedArray:
-    content, columns = table.read(), table.columns
-    named = [name for name in columns if is_label_column(name) or is_label_array(name)]
-    if not named and len(columns) > 2:
-        raise InputError(
-            f"{table.name}: which of {listing(columns)} holds the labels? Call that one 'label'."
+    @classmethod
+    def _of_table(cls, table: Table, source: Source) -> "Labels":
+        shared = {name.lower() for name in source.keys}
+        columns = [n for n in table.columns if not table.is_saved_index(n) and n != table.index]
+        keys = [n for n in columns if n.lower() in shared] + keys_by_name(
+            table, columns, source.schema
         )
-    label_column = (named or columns[-1:])[0]
-    labels = labels_in(table, content[label_column], label_column)
-    others = [name for name in columns if name != label_column]
-    keyed = [n for n in others if n == source.id_column or is_named_like_id(n, loosely=True)]
-    keys = as_text(content[(keyed or others)[0]])
-    if source.ids is None:
-        return _in_order_of_rows(table.name, keys, _checked_count(table.name, labels, source))
-    check_ids_differ(table.name, keys)
-    # Lists of images often give file names without their folder or their ending.
-    file_names = pc.replace_substring_regex(source.ids, r"^.*/", "")
-    stems = pc.replace_substring_regex(file_names, r"\.[^.]*$", "")
-    for ids in (source.ids, file_names, stems) if source.images else (source.ids,):
-        positions = pc.index_in(ids, keys)
-        if positions.null_count < len(positions):
-            return labels.take(positions)
-    raise InputError(
-        f"{table.name}: none of its ids, such as '{keys[0]}', is an id of the data, "
-        f"such as '{source.ids[0]}'."
-    )
+        named = [n for n in columns if is_label_column(n) or is_label_array(n)]
+        named.sort(key=lambda name: name.lower() != "label")
+        if not named and len(columns) > 2:
+            raise InputError(
+                f"{table.name}: which of {listing(columns)} holds the labels? Call that one 'label'."
+            )
+        label = (named or [n for n in columns if n not in keys] or columns)[0 if named else -1]
+        others = [name for name in columns if name != label]
+        keys = [*filter(None, [table.index]), *(n for n in keys if n != label)] or others[:1]
+        keys.sort(key=lambda name: (name.lower() != "id", name.lower() not in shared))
+        own = Source(table.name, table.count, labels=labels_in(table, label))
+        own.keys = {name: as_text(table.column(name)) for name in keys}
+        for index in filter(table.is_saved_index, table.columns):
+            own.keys.setdefault(INDEX, as_text(table.column(index)))
+        for name, ids in list(own.keys.items())[:1]:
+            own.identify(name, ids)
+        return cls(own, table, is_bare=not keys and (not own.keys or is_counter(own.keys[INDEX])))
 
-
-def _in_order_of_rows(name: str, keys: pa.ChunkedArray, labels: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Data without ids can be matched only by row numbers, from 0 or from 1."""
-    for first in (0, 1):
-        numbers = pa.array(np.arange(first, first + len(keys))).cast(pa.string())
-        if (positions := pc.index_in(numbers, keys)).null_count == 0:
-            return labels.take(positions)
-    raise InputError(
-        f"{name} gives labels by id, such as '{keys[0]}', but the data has no ids. If both are in "
-        "the same order, give a file with the labels alone."
-    )
-
-
-def _one_per_sample(name: str, array: np.ndarray, source: Source) -> pa.ChunkedArray:
-    if array.ndim == 0 or array.size != max(array.shape):
-        raise InputError(f"{name}: the shape {array.shape} is not one label per sample.")
-    return _checked_count(name, text_column(array), source)
-
-
-def _checked_count(name: str, labels: pa.ChunkedArray, source: Source) -> pa.ChunkedArray:
-    if len(labels) != source.count:
-        raise InputError(
-            f"{name}: there are {len(labels):,} labels for {source.count:,} samples. Give one "
-            "per sample, or a table of ids and labels."
+    def joined_to(
+        self, source: Source, *, are_hints: bool = False
+    ) -> tuple[pa.ChunkedArray, Match]:
+        """Return a label or null for each sample, and the sample of each of its own rows."""
+        own = self.own
+        assert own.labels is not None
+        labels = source.schema.missing.among_labels(own.labels)
+        is_used = as_mask(labels.is_valid())
+        if not is_used.any():
+            return pa.chunked_array([pa.nulls(source.count, pa.string())]), Match(np.zeros(0, int))
+        match = self._match(source, is_used, are_hints)
+        rows, unknown = (
+            np.flatnonzero(is_used & mask) for mask in (match.samples >= 0, match.samples < 0)
         )
-    return labels
+        if match.keys is not None and len(unknown):
+            problem = f"{own.name}: '{match.keys[int(unknown[0])]}' is not an id of the data"
+            if are_hints:
+                raise InputError(f"{problem}, such as '{source.ids_at(np.zeros(1, int))[0]}'.")
+            if len(rows) < source.count:
+                source.warnings.append(f"{problem}. {len(unknown):,} such label(s) are left out.")
+        chosen = np.full(source.count, NO_SAMPLE)
+        chosen[match.samples[rows]] = rows
+        spelt = folded(one_spelling(labels))
+        differs = as_mask(pc.not_equal(spelt.take(rows), spelt.take(chosen[match.samples[rows]])))
+        if match.keys is not None and differs.any():
+            key = match.keys[int(rows[differs.argmax()])]
+            raise InputError(f"{own.name}: the id '{key}' has two different labels.")
+        return labels.take(pa.array(chosen, mask=chosen < 0)), match
+
+    def _match(self, source: Source, is_used: np.ndarray, are_hints: bool) -> Match:
+        own, total = self.own, source.count + len(source.other_rows)
+        has_own_row = "row" in own.keys and "row" not in source.keys
+        are_unsound = (
+            source.ids is not None and pc.count_distinct(source.ids).as_py() < source.count
+        )
+        by_row = has_own_row and (are_unsound or own.id_column == "row")
+        is_indexed = own.id_column == INDEX and INDEX in source.keys
+        if by_row or not (self.is_bare or has_key(source) or is_indexed):
+            return self._by_row_number(
+                source, "row" if by_row else own.id_column, is_used, are_hints
+            )
+        if (
+            self.is_bare
+            and not own.keys
+            and own.count not in (source.count, total, _filled(source))
+        ):
+            raise InputError(
+                f"{own.name}: there are {own.count:,} labels for {source.count:,} samples. Give one "
+                "per sample, or a table of ids and labels."
+            )
+        return samples_of(source, own, is_used, is_bare=self.is_bare)
+
+    def _by_row_number(
+        self, source: Source, key: str | None, is_used: np.ndarray, are_hints: bool
+    ) -> Match:
+        """Samples without ids are known by their row, from 0. A complete list may count from 1."""
+        own, total = self.own, source.count + len(source.other_rows)
+        keys = own.keys[key or INDEX]
+        for first in (0, 1):
+            numbers = pa.chunked_array([first + np.arange(total)]).cast(pa.string())
+            is_known = as_mask(pc.is_in(one_spelling(keys), numbers))
+            is_whole = pc.count_distinct(keys).as_py() >= source.count
+            is_sure = is_whole or (first == 0 and (are_hints or keys.index("0").as_py() >= 0))
+            if is_known[is_used].all() and is_sure:
+                numbered = Source(source.name, source.count)
+                numbered.identify("id", numbers.take(source.rows))
+                given = Source(own.name, own.count)
+                given.identify("id", keys)
+                return samples_of(numbered, given, is_used, is_bare=False)
+        raise InputError(
+            f"{own.name} gives labels by id, such as '{keys.filter(is_used)[int(np.argmin(is_known[is_used]))]}', but the data has no ids, "
+            f"and its rows count from 0 to {total - 1:,}. If both are in the same order, give a "
+            "file with the labels alone."
+        )
+
+
+def _filled(source: Source) -> int:
+    return source.count - (0 if source.is_blank is None else int(source.is_blank.sum()))
+
+
+def _lines_without_header(grid: Grid, source: Source) -> np.ndarray:
+    """One column of words shows no header by itself. The number of samples helps to tell."""
+    cells = [row[0].strip() if row else "" for row in grid.rows.to_pylist()]
+    filled, counts = (
+        int(np.flatnonzero(grid.ends)[-1]) + 1,
+        {source.count, source.count + len(source.other_rows)},
+    )
+    first, occurrences = cells[0], pc.value_counts(pa.array(cells[1:], pa.string()))
+    is_once = bool(first) and first not in cells[1:]
+    others_recur = len(cells) > 10 and pc.min(
+        occurrences.field("counts").filter(pc.not_equal(occurrences.field("values"), ""))
+    ).as_py() not in (None, 1)
+    is_header = len(cells) - 1 in counts and (is_once or filled == len(cells))
+    is_header = is_header or (is_once and is_label_array(first))
+    if is_once and others_recur and not is_header and filled in counts:
+        raise InputError(
+            f"{grid.path.name}: its first line, '{first}', could be a header or a label. As a "
+            "header it leaves one label too few. As a label, put a line `label` above it."
+        )
+    start = int(is_header or (is_once and others_recur))
+    fitting = [count for count in counts if filled - start <= count <= len(cells) - start]
+    return np.array(cells[start : start + max(fitting)] if fitting else cells[start:filled], str)

@@ -1,29 +1,29 @@
 """The one way into data, for running a sweep, inspecting and predicting."""
 
-import io
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from PIL import Image, ImageOps
-
+from training.data.joining import join_views
 from training.data.limits import check_views
+from training.data.names import clean_name, is_part
 from training.data.options import ReadOptions
 from training.data.readers import files
-from training.data.readers.anndata_files import anndata_source
-from training.data.readers.array_files import read_arrays
-from training.data.readers.array_source import array_source, text_column
+from training.data.readers.array_source import array_source, one_per_sample
 from training.data.readers.builtin import BUILTIN_NAMES, builtin_name, builtin_source
-from training.data.readers.folders import Folder, are_shards, image_files_source
-from training.data.readers.joining import join_views
-from training.data.readers.labels import labels_from_file, labels_from_object
+from training.data.readers.folders import Folder, image_files_source, is_ids_file, is_labels_file
+from training.data.readers.formats import Content, format_of, read_file
+from training.data.readers.labels import Labels
+from training.data.readers.named_matrices import NamedMatrix
+from training.data.readers.objects import read_object
 from training.data.readers.remote import is_uri, on_this_machine
-from training.data.source import Request, Source, TableView
-from training.data.tables.opening import open_table
-from training.data.tables.table import clean_name, frame_table, parquet_table
+from training.data.source import Request, Source
+from training.data.tables.grid import Grid
+from training.data.tables.opening import opened_table
+from training.data.tables.parts import are_parts, joined_parts
+from training.data.tables.table import Table
 from training.data.tables.table_source import table_source
 from training.errors import InputError, listing, near_miss
 
@@ -33,11 +33,7 @@ def is_path(value: object) -> bool:
 
 
 def is_available(path: str) -> bool:
-    return is_uri(path) or files.exists(_expanded(path)) or builtin_name(path) is not None
-
-
-def _expanded(path: str) -> Path:
-    return Path(os.path.expanduser(path))  # noqa: PTH111 (Path.expanduser raises on a stray ~)
+    return is_uri(path) or files.exists(files.expanded(path)) or builtin_name(path) is not None
 
 
 def as_inputs(data: Any) -> list[Any]:
@@ -49,45 +45,31 @@ def as_inputs(data: Any) -> list[Any]:
     return [data]
 
 
-@dataclass
-class _Opened:
-    sources: list[Source] = field(default_factory=list)
-    files: list[Path] = field(default_factory=list)
-    labels_file: Path | None = None
-    ids_file: Path | None = None
-    notes: list[str] = field(default_factory=list)
-
-
 def open_source(inputs: Sequence[Any], request: Request, labels: Any = None) -> Source:
     """Open paths or Python objects, which are views of the same samples if there are several."""
     if not inputs:
         raise InputError("No data was given.")
-    inputs, opened = list(map(on_this_machine, inputs)), _Opened()
+    inputs, options = list(map(on_this_machine, inputs)), request.options
     if not request.for_prediction:
-        local_labels = {"labels": on_this_machine(request.options.labels)}
-        request = replace(request, options=request.options.model_copy(update=local_labels))
+        options = options.model_copy(update={"labels": on_this_machine(options.labels)})
+    schema = request.schema.with_options(options)
+    opened = _Opened(replace(request, options=options, schema=schema))
     if all(is_path(item) and _is_image(Path(item)) for item in inputs):
-        opened.sources.append(_loose_images([Path(item) for item in inputs], request))
+        paths = [Path(item).absolute() for item in inputs]
+        opened.add_images(Path(os.path.commonpath([path.parent for path in paths])), paths)
     else:
-        check_views(len(inputs))
         for position, item in enumerate(inputs, start=1):
             if is_path(item):
-                _open_path(os.fspath(item), request, opened, alone=len(inputs) == 1)
+                opened.add_path(os.fspath(item), is_alone=len(inputs) == 1)
             else:
+                check_views(len(inputs))
                 name = "data" if len(inputs) == 1 else f"view {position}"
-                opened.sources.append(_object_source(name, item, request))
-    if not opened.sources:
+                opened.add(name, read_object(name, item))
+    if not opened.views:
         raise InputError(f"{listing(inputs)}: these are all named like labels. Give the data too.")
-    source = join_views(opened.sources)
-    source.notes += opened.notes
-    source.is_new = request.for_prediction or request.is_held_out
-    source.missing, source.rules = request.options.missing, request.options.rules
-    source.files = [*opened.files, *filter(None, [opened.labels_file, opened.ids_file])]
-    if opened.ids_file and source.ids is None:
-        _add_ids(source, opened.ids_file)
+    source = opened.source()
     if not request.for_prediction:
-        check_named_columns(source, request.options)
-        _add_labels(source, request, labels, opened.labels_file)
+        _add_labels(source, opened.request, labels, opened.labels_file)
     return source
 
 
@@ -95,142 +77,158 @@ def _is_image(path: Path) -> bool:
     return path.suffix.lower() in files.IMAGE_SUFFIXES and files.exists(path) and path.is_file()
 
 
-def _loose_images(paths: list[Path], request: Request) -> Source:
-    paths = [path.absolute() for path in paths]
-    root = Path(os.path.commonpath([path.parent for path in paths]))
-    return image_files_source(root, paths, label_by_folder=request.options.labels == "folders")
+@dataclass
+class _Opened:
+    """Gathers the inputs. A table's schema waits until all of its parts are there."""
 
+    request: Request
+    views: list[Source | list[Table]] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)
+    labels_file: Path | None = None
+    ids_file: Path | None = None
+    notes: list[str] = field(default_factory=list)
+    is_one_split: bool = False
 
-def _open_path(given: str, request: Request, opened: _Opened, *, alone: bool) -> None:
-    path = _expanded(given)
-    if not given or not files.exists(path):
-        if not (name := builtin_name(given)):
-            raise _not_found(given, path)
-        opened.sources.append(builtin_source(name, request))
-    elif path.is_dir():
-        _open_folder(Folder.scan(path, request.split), request, opened)
-    elif files.is_labels_file(path) and not alone:
-        opened.labels_file = path
-    elif files.is_ids_file(path) and not alone:
-        opened.ids_file = path
-    else:
-        opened.sources.append(_file_source(path, request))
-        opened.files.append(path)
-
-
-def _not_found(given: str, path: Path) -> InputError:
-    beside = list(path.parent.glob("*")) if files.exists(path.parent) else []
-    hint = near_miss(path, [*beside, *BUILTIN_NAMES])
-    return InputError(f"There is no file or folder '{given}'.{hint}")
-
-
-def _open_folder(folder: Folder, request: Request, opened: _Opened) -> None:
-    opened.labels_file = opened.labels_file or folder.labels_file
-    opened.ids_file = opened.ids_file or folder.ids_file
-    options, opened_before = request.options, len(opened.sources)
-    if folder.images and (folder.holds_images or options.kind == "images"):
-        used = folder.images
-        by_folder = options.labels == "folders"
-        opened.sources.append(image_files_source(folder.path, used, label_by_folder=by_folder))
-    else:
-        labels = Path(options.labels).resolve() if options.labels else None
-        used = [file for file in folder.data_files if file.resolve() != labels]
-        if used and are_shards(used):
-            opened.sources.append(table_source(parquet_table(used), request))
+    def add_path(self, given: str, *, is_alone: bool) -> None:
+        path = files.expanded(given)
+        if not given or not files.exists(path):
+            if not (name := builtin_name(given)):
+                beside = list(path.parent.glob("*")) if files.exists(path.parent) else []
+                hint = near_miss(path, [*beside, *BUILTIN_NAMES])
+                raise InputError(f"There is no file or folder '{given}'.{hint}")
+            self.views.append(builtin_source(name, self.request))
+        elif path.is_dir():
+            self._add_folder(Folder.scan(path, self.request.split))
+        elif is_labels_file(path) and not is_alone:
+            self.labels_file = path
+        elif is_ids_file(path) and not is_alone:
+            self.ids_file = path
         else:
-            opened.sources += [_file_source(file, request) for file in used]
-        opened.files += used
-    for source in opened.sources[opened_before:]:
-        source.is_one_split |= folder.is_one_split
-    opened.notes += folder.note_on_unused(used)
+            self._add_file(path)
+
+    def add_images(self, root: Path, paths: list[Path]) -> None:
+        by_folder = self.request.options.labels == "folders"
+        self.views.append(image_files_source(root, paths, label_by_folder=by_folder))
+
+    def add(self, name: str, content: Content | Source) -> None:
+        if isinstance(content, Grid | Table):
+            content = opened_table(content, self.request)
+        if isinstance(content, Table):
+            self._add_table(content)
+        elif isinstance(content, NamedMatrix):
+            self.views.append(content.source(name, self.request))
+        elif isinstance(content, Source):
+            self.views.append(content)
+        else:
+            is_matlab = files.suffix_of(Path(name)) == ".mat"
+            self.views.append(array_source(name, content, self.request, matlab=is_matlab))
+        check_views(len(self.views))
+
+    def source(self) -> Source:
+        request, schema = self.request, self.request.schema
+        sources = [each for each in self.views if isinstance(each, Source)]
+        if len(sources) > 1 and all(is_part(source.name) for source in sources):
+            raise InputError(
+                f"{sources[0].name} and {sources[1].name} are named like parts, but several arrays "
+                "are views of the same samples. Stack them into one array, or rename them."
+            )
+        made = [
+            (v, None) if isinstance(v, Source) else table_source(joined_parts(v), request)
+            for v in self.views
+        ]
+        source = join_views([each for each, _ in made], may_use_position=schema.is_migrated)
+        if schema.tables is None:
+            schema.tables = [own for _, own in made if own]
+        if request.hints and source.hints is not None:
+            schema.hint_columns = [*{*schema.hint_columns, clean_name(request.hints)}]
+        source.schema, source.is_new = schema, request.is_new
+        source.notes += self.notes
+        source.is_one_split |= self.is_one_split
+        source.honoured.update(key for file in self.files for key in format_of(file).keys)
+        source.files = [*self.files, *filter(None, [self.labels_file, self.ids_file])]
+        if self.ids_file and source.ids is None:
+            arrays = read_file(self.ids_file, request.options)
+            assert isinstance(arrays, dict)
+            ((name, ids),) = arrays.items()
+            source.identify(name, one_per_sample(str(self.ids_file), ids, source.count))
+        return source
+
+    def _add_file(self, path: Path) -> None:
+        self.add(path.name, read_file(path, self.request.options))
+        self.files.append(path)
+
+    def _add_table(self, table: Table) -> None:
+        stored = self.request.schema.tables or []
+        # A sweep of an older format may have taken files with the same columns as views.
+        were_views = len({tuple(each.columns) for each in stored}) < len(stored)
+        for parts in (each for each in self.views if isinstance(each, list) and not were_views):
+            if are_parts(parts[0], table):
+                return parts.append(table)
+            if parts[0].named_columns == table.named_columns:
+                self.notes.append(
+                    f"{parts[0].name} and {table.name} have as many unnamed columns, and are taken "
+                    "as views. If they are parts of one table, call them part-1, part-2 and so on."
+                )
+        return self.views.append([table])
+
+    def _add_folder(self, folder: Folder) -> None:
+        self.labels_file = self.labels_file or folder.labels_file
+        self.ids_file = self.ids_file or folder.ids_file
+        options = self.request.options
+        are_images = options.kind == "images" or (
+            folder.holds_images and (options.kind == "auto" or not folder.data_files)
+        )
+        if folder.images and are_images:
+            used = folder.images
+            self.add_images(folder.path, used)
+        else:
+            named = [Path(each).resolve() for each in (options.labels, self.request.hints) if each]
+            used = [file for file in folder.data_files if file.resolve() not in named]
+            for file in used:
+                self._add_file(file)
+        self.is_one_split |= folder.is_one_split
+        self.notes += folder.note_on_unused(used)
 
 
-def _file_source(path: Path, request: Request) -> Source:
-    suffix = files.format_of(path)
-    if suffix == ".h5ad":
-        return anndata_source(path, request)
-    if suffix in files.ARRAY_SUFFIXES:
-        return array_source(path.name, read_arrays(path), request, matlab=suffix == ".mat")
-    if suffix in files.TABLE_SUFFIXES:
-        return table_source(open_table(path, request.options), request)
-    raise files.unsupported(path)
-
-
-def _object_source(name: str, data: Any, request: Request) -> Source:
-    if hasattr(data, "columns"):
-        return table_source(frame_table(name, data), request)
-    pictures = data if isinstance(data, list | tuple) else [data]
-    if pictures and isinstance(pictures[0], Image.Image):
-        with files.reading(name, "images"):
-            encoded = [_as_file(picture) for picture in pictures]
-        return Source(name, len(encoded), images=lambda: iter(encoded))
-    with files.reading(name, "an array"):
-        if np.ma.is_masked(data):
-            data = data.astype(np.float64).filled(np.nan)
-        if hasattr(data, "detach"):
-            tensor = data.detach().cpu().to_dense()
-            data = tensor.float() if tensor.is_floating_point() else tensor
-        array = data if hasattr(data, "tocsr") else np.asarray(data)
-        if array.dtype == object:
-            array = array.astype(np.float64)
-    return array_source(name, {name: array}, request)
-
-
-def _as_file(picture: Image.Image) -> bytes:
-    """So that it gets the treatment of an image file, whatever its mode."""
-    upright, file = ImageOps.exif_transpose(picture), io.BytesIO()
-    (upright.convert("RGBA") if upright.has_transparency_data else upright).save(file, "TIFF")
-    return file.getvalue()
-
-
-def _add_ids(source: Source, path: Path) -> None:
-    ((name, ids),) = read_arrays(path).items()
-    if ids.size != source.count:
-        raise InputError(f"{path} has {ids.size:,} ids for {source.count:,} samples.")
-    source.ids, source.id_columns = text_column(ids), [name]
-
-
-def check_named_columns(source: Source, options: ReadOptions) -> None:
-    """A misspelt name must not pass: the column meant would stay among the features."""
+def check_keys_are_honoured(source: Source, options: ReadOptions, elsewhere: set[str]) -> None:
+    """No key under `data` may pass without effect. Those in `elsewhere` bear on other files."""
     present = [*source.columns, *(name.partition("{")[0] for name in source.columns)]
-    ids = [options.id] if options.id else []
-    named = {"id": ids, "ignore": options.ignore, "categories": options.categories}
-    named |= {"numbers": options.numbers, "text": options.text or []}
-    for key, names in named.items():
-        for name in names:
+    given = options.model_dump(exclude_defaults=True, include=set(ReadOptions.model_fields))
+    for key in given.keys() & {"id", "ignore", "categories", "numbers", "text"}:
+        for name in [given[key]] if key == "id" else given[key]:
             if clean_name(name) not in present:
                 raise InputError(
                     f"data.{key}: {source.name} has no column or array '{name}'."
                     f"{near_miss(name, present)}"
                 )
-    if options.views and not any(isinstance(view, TableView) for view in source.views):
-        raise InputError(f"data.views groups a table's columns, but {source.name} is no table.")
+    honoured = {"labels", "id", "ignore", *source.honoured, *elsewhere}
+    honoured |= {"kind"} if (options.kind == "images") == bool(source.images) else set()
+    honoured |= {"samples"} if options.samples == "rows" else set()
+    honoured |= {"missing"} if source.labels is not None else set()
+    if idle := sorted(key for key in given.keys() - honoured if given[key] != []):
+        raise InputError(f"data.{idle[0]} has no effect on {source.name}. Leave it out.")
 
 
 def _add_labels(source: Source, request: Request, given: Any, found: Path | None) -> None:
     wanted = request.options.labels
+    is_inside = wanted is None or wanted == "folders" or clean_name(wanted) in source.columns
+    path = files.expanded(wanted) if wanted else found
     if given is not None:
-        source.labels, source.labels_from = labels_from_object(given, source), "Python"
-        return
-    is_read = wanted is None or wanted == "folders" or clean_name(wanted) in source.columns
-    path = _expanded(wanted) if wanted else found
-    if path is None or (is_read and source.labels is not None):
-        return
-    if request.is_held_out and wanted and not files.exists(path) and wanted != "folders":
+        source.labels, _ = Labels.of_object(given, source).joined_to(source)
+        source.labels_from = "Python"
+    elif is_inside and source.labels is not None:
+        if wanted != "folders":
+            source.labels = source.schema.missing.among_labels(source.labels)
+    elif path and files.exists(path) and not path.is_dir():
+        source.labels, _ = Labels.of_file(path, source, request.options).joined_to(source)
+        source.labels_from = f"the file {path.name}"
+    elif wanted == "folders":
+        raise InputError(f"--labels folders needs a folder of images, and {source.name} is none.")
+    elif wanted and request.is_held_out:
         source.notes.append(f"{source.name} has no '{wanted}', so it is taken as unlabelled.")
-        return
-    if not files.exists(path) or path.is_dir():
-        raise _no_such_labels(source, str(wanted))
-    source.labels = labels_from_file(path, source, request.options)
-    source.labels_from = f"the file {path.name}"
-
-
-def _no_such_labels(source: Source, wanted: str) -> InputError:
-    if wanted == "folders":
-        return InputError(f"--labels folders needs a folder of images, and {source.name} is none.")
-    columns = source.columns
-    known = f" Its columns: {listing(columns)}." if columns else ""
-    return InputError(
-        f"labels: '{wanted}' is not a file, and not a column or array of {source.name}."
-        f"{near_miss(wanted, [*columns, 'folders'])}{known}"
-    )
+    elif wanted:
+        known = f" Its columns: {listing(source.columns)}." if source.columns else ""
+        raise InputError(
+            f"labels: '{wanted}' is not a file, and not a column or array of {source.name}."
+            f"{near_miss(wanted, [*source.columns, 'folders'])}{known}"
+        )

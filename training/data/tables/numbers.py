@@ -3,26 +3,19 @@
 import contextlib
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from training.data.tables.cells import as_floats, as_text, is_numeric
+from training.data.missing import Missing
+from training.data.tables.cells import as_floats, as_mask, is_numeric, matching, surveyed
 
+MANY_DIFFERENT = 1000
 MIN_DIFFERENT = 10
 """So many different numbers among a few words make a column of numbers, however rare they are."""
 
-MISSING_WORDS = (
-    *("na", "n/a", "n.a", "n.a.", "nan", "-nan", "nat", "null", "(null)", "none", "nil", "<na>"),
-    *("\\n", "nd", "n.d.", "n/d", "missing", "(missing)", "(blank)", "unknown", "undefined"),
-    *("not available", "not applicable", "no data", "na_real_", "na_integer_", "k.a."),
-)
-"""Among numbers. `_MISSING` adds bare punctuation, Stata's .a to .z, and spreadsheets' errors."""
-
-_MISSING = r"^([-.?*_/:… ]*|\.[a-z]|#[a-z/ ]+0?[!?]?|#{3,})$"
 _DASHES = "[−–—‒‑]"  # noqa: RUF001
 _CURRENCY = (
     r"[A-Z]{0,3}[$€£¥₹₩₽₺₪₫₱฿₦₴¢]|Rs\.?|Rp|RM|kr\.?|zł|"
@@ -53,6 +46,7 @@ _REWRITES = (
 )
 _WORDS_FOR_NUMBERS = {"true": "1", "false": "0"}
 _INFINITE = r"^[-+]?(inf|infinity|∞)$"
+_MISSING = Missing()
 
 
 @dataclass(frozen=True)
@@ -80,8 +74,8 @@ class Numbers:
 
 
 def is_missing_word(cell: str) -> bool:
-    word = _plain(cell).lower()
-    return word in MISSING_WORDS or bool(re.match(_MISSING, word))
+    word = cell.strip().lower()
+    return word in _MISSING.spellings or word in _MISSING.words or not re.search(r"[\w%$€]", word)
 
 
 def is_written_number(cell: str) -> bool:
@@ -89,39 +83,54 @@ def is_written_number(cell: str) -> bool:
     return bool(found and any(re.match(form, found["digits"]) for form in _DIGITS.values()))
 
 
-def decimal_mark_of(cells: Iterable[str]) -> str | None:
+def decimal_mark_of(cells: pa.Array) -> str | None:
     """The mark that most of the cells use which can be read in only one way."""
-    found = (re.match(_NUMBER, _plain(cell)) for cell in cells if "." in cell or "," in cell)
-    return _telling_mark(pa.array([each["digits"] for each in found if each], pa.string()))
+    parts = pc.extract_regex(pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFKC")), _NUMBER)
+    return _telling_mark(pc.struct_field(parts, "digits"))
+
+
+def look_like_numbers(cells: pa.ChunkedArray, missing: Missing) -> bool:
+    """A quick look at some of the cells."""
+    numbers = read_numbers(surveyed(cells), missing, None)
+    return numbers.are_most and bool(np.isfinite(numbers.values).any())
 
 
 def read_numbers(
     cells: pa.ChunkedArray,
-    missing: Sequence[str],
+    missing: Missing,
     usual_mark: str | None,
     *,
     is_mark_given: bool = False,
     unit: str | None = None,
+    per_cent: float | None = 100,
 ) -> Numbers:
     """The column's own cells tell the decimal mark if they can. With `unit`, no other is taken."""
-    if pa.types.is_boolean(cells.type) or (is_numeric(cells.type) and not missing):
+    if pa.types.is_boolean(cells.type) or (is_numeric(cells.type) and not missing.given):
         return Numbers(as_floats(cells))
-    if usual_mark == "point" and not missing:
-        with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            return Numbers(as_floats(cells))  # The usual case needs no cleaning.
     if is_numeric(cells.type):
         usual_mark, is_mark_given = "point", True
-    coded = as_text(cells, ("", *missing)).combine_chunks().dictionary_encode()
+    if usual_mark == "point":
+        for cleaned in (missing.without_given, missing.without_any):  # The usual cases are quick.
+            with contextlib.suppress(pa.ArrowInvalid):
+                return Numbers(as_floats(cleaned(cells)))
+    coded = missing.among_numbers(cells).combine_chunks().dictionary_encode()
     if not len(coded.dictionary):
         return Numbers(np.full(len(cells), np.nan))
+    if len(coded.dictionary) > MANY_DIFFERENT and not any(
+        map(is_written_number, surveyed(coded.dictionary).to_pylist())
+    ):
+        return Numbers(np.full(len(cells), np.nan), np.flatnonzero(coded.is_valid()), False)
     counts = np.bincount(coded.indices.drop_null(), minlength=len(coded.dictionary))
     spelt = _Spellings(coded.dictionary, counts)
     mark, guessed = (usual_mark, None) if is_mark_given else spelt.decimal_mark(usual_mark)
     assert mark is not None
-    if not unit:  # Where there was none, 1.5K or 45% would be misread, but not $1,500.
+    if not unit:  # Where there was none, 1.5K would be misread, but not $1,500.
         found = spelt.usual_unit()
-        unit = found if unit is None or re.fullmatch(_CURRENCY, found) else ""
+        is_harmless = re.fullmatch(_CURRENCY, found) or (found == "%" and per_cent)
+        unit = found if unit is None or is_harmless else ""
     values = spelt.values(mark, unit)
+    if unit == "%":
+        values = spelt.as_shares(values, per_cent or 1)
     is_other = np.isnan(values) & ~spelt.is_missing
     # The added last place is for cells that are null.
     places = coded.indices.fill_null(len(values)).to_numpy()
@@ -146,18 +155,19 @@ class _Spellings:
         for pattern, plain in _REWRITES:
             text = pc.replace_substring_regex(text, pattern, plain)
         lower = pc.utf8_lower(text)
-        self.is_missing = _mask(pc.is_in(lower, pa.array(MISSING_WORDS)))
-        self.is_missing |= _matches(lower, _MISSING) | _matches(lower, _INFINITE)
+        self.is_missing = matching(lower, _INFINITE)
         for word, number in _WORDS_FOR_NUMBERS.items():
             text = pc.if_else(pc.equal(lower, word), number, text)
         self._parts = pc.extract_regex(text, _NUMBER)
         self._digits = self._part("digits")
-        self._is_number = np.any([_matches(self._digits, form) for form in _DIGITS.values()], 0)
-        self._is_number &= _mask(pc.equal(*(pc.match_substring(text, bracket) for bracket in "()")))
+        self._is_number = np.any([matching(self._digits, form) for form in _DIGITS.values()], 0)
+        self._is_number &= as_mask(
+            pc.equal(*(pc.match_substring(text, bracket) for bracket in "()"))
+        )
         joined = pc.binary_join_element_wise(self._part("currency"), self._part("unit"), "")
         # 1 year and 2 years have one unit.
         self._units = pc.replace_substring_regex(joined, r"(\pL{3})s$", r"\1").fill_null("")
-        self.has_bound = _matches(self._part("bound"), ".")
+        self.has_bound = matching(self._part("bound"), ".")
 
     @property
     def are_mostly_numbers(self) -> bool:
@@ -169,7 +179,7 @@ class _Spellings:
         """Also return a cell for which it is a guess, if it is one."""
         if mark := _telling_mark(self._digits):
             return mark, None
-        points, commas = (_matches(self._digits, f"[{mark}]") for mark in ".,")
+        points, commas = (matching(self._digits, f"[{mark}]") for mark in ".,")
         if not (points | commas).any() or (usual == "point" and not commas.any()):
             return usual or "point", None
         example = self._cells.filter(points | commas)[0].as_py()
@@ -184,24 +194,31 @@ class _Spellings:
         """A letter on a few cells, as in 1.5K or 12A, changes what they mean, and is no unit."""
         units = self._units.dictionary_encode()
         counts = np.bincount(units.indices, self._counts * self._is_number)
-        is_named = _matches(units.dictionary, ".")
+        is_named = matching(units.dictionary, ".")
         if not counts[is_named].any():
             return ""
         unit = units.dictionary[int((counts * is_named).argmax())].as_py()
-        is_bare = ~_matches(self._units, ".") & _matches(self._digits, "[1-9]")
+        is_bare = ~matching(self._units, ".") & matching(self._digits, "[1-9]")
         bare_share = self._counts[is_bare].sum() / counts.sum()
         is_sign = unit == "%" or bool(re.fullmatch(_CURRENCY, unit))
         return unit if is_sign or not bare_share or (len(unit) > 1 and bare_share < 0.5) else ""
 
     def values(self, mark: str, unit: str) -> np.ndarray:
-        has_unit = _mask(pc.is_in(pc.utf8_lower(self._units), pa.array(["", unit.lower()])))
-        is_read = self._is_number & _matches(self._digits, _DIGITS[mark]) & has_unit
+        has_unit = as_mask(pc.is_in(pc.utf8_lower(self._units), pa.array(["", unit.lower()])))
+        is_read = self._is_number & matching(self._digits, _DIGITS[mark]) & has_unit
         digits = pc.replace_substring_regex(self._digits, _SEPARATORS[mark], "")
         digits = pc.replace_substring(digits, ",", ".")
         plain = pc.binary_join_element_wise(digits, self._part("exponent"), "")
         values = pc.if_else(is_read, plain, None).cast(pa.float64()).to_numpy(False)
-        signs = [_matches(self._part(name), "[-(]") for name in ("sign", "inner_sign", "end")]
+        signs = [matching(self._part(name), "[-(]") for name in ("sign", "inner_sign", "end")]
         return np.where(np.any(signs, axis=0), -values, values)
+
+    def as_shares(self, values: np.ndarray, per_cent: float) -> np.ndarray:
+        """Beside 45%, a bare 30 lacks its sign, but 0.3 could mean either, and is not read."""
+        is_signed = matching(self._units, "%")
+        if per_cent == 1 or not is_signed.any():
+            return values
+        return np.where(is_signed | (abs(values) > 1) | (values == 0), values / per_cent, np.nan)
 
     def _part(self, name: str) -> pa.Array:
         return pc.struct_field(self._parts, name)
@@ -215,14 +232,6 @@ def _plain(cell: str) -> str:
 
 
 def _telling_mark(digits: pa.Array) -> str | None:
-    point, comma = (_matches(digits, _DIGITS[mark]) for mark in ("point", "comma"))
+    point, comma = (matching(digits, _DIGITS[mark]) for mark in ("point", "comma"))
     lead = int((point & ~comma).sum()) - int((comma & ~point).sum())
     return "point" if lead > 0 else "comma" if lead < 0 else None
-
-
-def _matches(text: pa.Array, pattern: str) -> np.ndarray:
-    return _mask(pc.match_substring_regex(text, pattern))
-
-
-def _mask(truths: pa.Array) -> np.ndarray:
-    return truths.fill_null(False).to_numpy(zero_copy_only=False)

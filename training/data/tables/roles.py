@@ -1,233 +1,271 @@
-"""Decides what each column of a table is. Every test gives a reason that `inspect` shows."""
+"""Infers what each column of a table is. Every test gives a reason that `inspect` shows."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from training.data import names
 from training.data.limits import MAX_CATEGORIES
 from training.data.options import ReadOptions
-from training.data.readers import names
-from training.data.tables import categories, written_vectors
-from training.data.tables.cells import as_text, is_coded, is_number_list, is_numeric, is_text
-from training.data.tables.columns import Column, Role, not_a_number, numbers_in, written_lists
-from training.data.tables.numbers import Numbers
-from training.data.tables.table import Table, clean_name
+from training.data.schema import Column, Schema
+from training.data.tables import cells as columns
+from training.data.tables import forms, written_vectors
+from training.data.tables.cells import as_text, folded, one_spelling, share_matching, surveyed
+from training.data.tables.columns import as_lists, not_a_number
+from training.data.tables.numbers import Numbers, read_numbers
+from training.data.tables.table import Table
 from training.errors import InputError, listing
 
-SURVEYED_CELLS = 200
-MIN_ROWS_FOR_KEYS = 10
 MAX_LEVELS = 12
 """Numbers with so few different values, among them one such as 3+, are categories."""
-
 MIN_WORDS, MANY_WORDS = 2.5, 7
-FIRST_SERIAL_DAY = 20_000
-"""A spreadsheet counts days from 1900, so this is in 1954."""
+_IF_MEASURED = "; if it is a measurement, list it under data.numbers"
 
-LARGEST_KEY = 1e9
-"""Larger numbers that count upwards are Unix times."""
 
-_MONTH = r"(jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
-_YEAR = r"(19|20)\d\d"
-_DATE_OR_TIME = "(?i)^({}).{{0,28}}$".format(
-    "|".join(
-        (
-            r"\d{1,4}[-/.] ?\d{1,2}[-/.] ?\d{1,4}\b|\d{4}-\d\d-\d\dT|\d{8}T\d|\d{4}年",
-            r"\d{1,2}:\d\d|\d+ days? \d\d:",
-            rf"{_YEAR}([-/](0?[1-9]|1[0-2])|[-/ ]?[QWM]\d\d?)$|(\d\d?[-/]|Q[1-4][-/ ]){_YEAR}$",
-            rf"(\pL{{3,9}},? )?(\d\d?(st|nd|rd|th|\.)?[-/ ]?)?{_MONTH}[-/, ]*'?\d{{1,4}}",
-            rf"\d\d?[-/ ]{_MONTH}$|{_YEAR}[-/ ]{_MONTH}|\d\d?\.? \pL{{3,9}}\.? {_YEAR}",
+@dataclass(frozen=True)
+class Role:
+    """What a column is. Only a feature has a `column`, and the others have a `reason`."""
+
+    kind: Literal["feature", "text", "key", "unused"]
+    reason: str = ""
+    column: Column | None = None
+    note: str = ""
+    warning: str = ""
+
+
+def roles_of(
+    table: Table, wanted: list[str], options: ReadOptions, schema: Schema
+) -> dict[str, Role]:
+    pairs = zip(wanted, table.read(wanted).columns, strict=True)
+    return {name: _Evidence(table, name, cells, options, schema).role() for name, cells in pairs}
+
+
+def _feature(column: Column, note: str = "", warning: str = "") -> Role:
+    return Role("feature", column=column, note=note, warning=warning)
+
+
+@dataclass(frozen=True)
+class _Evidence:
+    table: Table
+    name: str
+    cells: pa.ChunkedArray
+    options: ReadOptions
+    schema: Schema
+
+    def role(self) -> Role:
+        name, cells, options = self.name, self.cells, self.options
+        if cells.null_count == len(cells):
+            return Role("unused", "empty")
+        if columns.is_number_list(cells.type):
+            return self._as_lists()
+        if not columns.is_numeric(cells.type) and not columns.is_text(cells.type):
+            is_date = pa.types.is_temporal(cells.type)
+            return Role("unused", "dates or times" if is_date else f"of type {cells.type}")
+        if name in map(names.clean_name, options.categories):
+            return self._as_categories()
+        if name in map(names.clean_name, options.numbers):
+            return self._as_numbers(skips_words=True)
+        if role := self._by_name():
+            return role
+        if name in self.table.coded:
+            return self._as_categories()
+        if not len(self.numbers.others):
+            return self._as_whole_numbers() or self._as_numbers()
+        if role := self._by_form():
+            return role
+        if self.numbers.are_most:
+            return self._numbers_among_others()
+        if self._is_free_text():
+            return Role("text", "free text, but not listed under data.text")
+        return self._as_categories()
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        table, schema = self.table, self.schema
+        return read_numbers(
+            *(self.cells, schema.missing, table.decimal),
+            is_mark_given=table.is_decimal_given,
+            per_cent=schema.per_cent,
         )
+
+    @cached_property
+    def known(self) -> np.ndarray:
+        return self.numbers.values[np.isfinite(self.numbers.values)]
+
+    @cached_property
+    def words(self) -> pa.ChunkedArray:
+        return self.schema.missing.among_words(self.cells)
+
+    @cached_property
+    def different(self) -> int:
+        return pc.count_distinct(self.words).as_py()
+
+    @property
+    def filled(self) -> int:
+        return len(self.words) - self.words.null_count
+
+    def _by_name(self) -> Role | None:
+        """Fractions and sentences are never ids or classes, whatever they are called."""
+        name, grouped = self.name, (n for group in self.options.views.values() for n in group)
+        is_id = names.is_named_like_id(name) or self.table.is_saved_index(name)
+        if not (is_id or names.is_label_column(name)) or name in map(names.clean_name, grouped):
+            return None
+        is_fine_grained = self.different > max(MAX_LEVELS, self.filled / 2)
+        has_fractions = self.numbers.are_most and (self.known % 1).any()
+        if has_fractions and (is_id or self.different > min(MAX_LEVELS, self.filled / 2)):
+            return None
+        if is_id:
+            is_prose = columns.mean_words(surveyed(self.words)) >= MANY_WORDS
+            return None if is_prose else Role("key", "named like an id")
+        why = "named like labels; to score against it, give it as --labels"
+        return None if is_fine_grained else Role("unused", why)
+
+    def _as_whole_numbers(self) -> Role | None:
+        """Whole numbers may be dates, codes or keys, and measure nothing."""
+        if self.numbers.unit or len(self.known) < forms.MIN_ROWS or (self.known % 1).any():
+            return None
+        if forms.are_days(self.name, self.known):
+            return Role("unused", f"dates or times{_IF_MEASURED}")
+        if forms.are_codes(self.name, self.known, as_text(surveyed(self.cells))):
+            if self.different > min(MAX_CATEGORIES, len(self.known) / 2):
+                return Role("key", f"codes or phone numbers{_IF_MEASURED}")
+            return replace(self._as_categories(), note=f"'{self.name}' holds codes{_IF_MEASURED}.")
+        if forms.are_keys(self.name, self.known):
+            return Role("key", f"whole numbers that tell the rows apart{_IF_MEASURED}")
+        if self.name == self.table.columns[0] and (np.diff(self.known) > 0).all():
+            warning = f"'{self.name}' only rises, but is a feature. If it is the id, set data.id."
+            return replace(self._as_numbers(), warning=warning)
+        return None
+
+    def _as_numbers(self, *, skips_words: bool = False) -> Role:
+        name, numbers, known = self.name, self.numbers, self.known
+        if len(known) == 0 or known.min() == known.max():
+            return Role("unused", "constant" if len(known) else "empty")
+        is_share = numbers.unit == "%" or np.median(abs(known)) <= 1
+        column = Column(
+            name=name,
+            decimal=numbers.decimal,
+            unit=numbers.unit,
+            per_cent=self.schema.per_cent if is_share else None,
+            skips_words=skips_words,
+        )
+        if numbers.guessed:
+            is_decimal = {"point": ".", "comma": ","}[numbers.decimal] in numbers.guessed
+            other = "comma" if numbers.decimal == "point" else "point"
+            how = f"'{numbers.guessed}' is taken to set off {'decimals' if is_decimal else 'thousands'}"
+            return _feature(
+                column, warning=f"in '{name}', the mark of {how}. If not, set data.decimal={other}."
+            )
+        if numbers.bound:
+            how = "is read as its limit. To count it as missing, list it under data.missing."
+            return _feature(column, warning=f"in '{name}', a cell such as '{numbers.bound}' {how}")
+        if len(numbers.others):
+            return _feature(
+                column, f"{len(numbers.others):,} cell(s) of '{name}' are no number: missing."
+            )
+        if numbers.unit and numbers.unit != "%":
+            return _feature(column, f"'{name}' is read without its '{numbers.unit}'.")
+        return _feature(column)
+
+    def _as_lists(self) -> Role:
+        lists = as_lists(self.table, self.name, self.cells, self.schema.missing)
+        lengths = pc.list_value_length(lists).drop_null().to_numpy()
+        if not lengths.any():
+            return Role("unused", "empty")
+        least, most = int(lengths[lengths > 0].min()), int(lengths.max())
+        column = Column(name=self.name, kind="list", width=most, is_padded=least < most)
+        how = f"have {least:,} to {most:,} values. The ends of the shorter ones count as missing."
+        return _feature(column, warning=f"the lists in '{self.name}' {how}" * column.is_padded)
+
+    def _by_form(self) -> Role | None:
+        sample = surveyed(self.words)
+        different = pc.count_distinct(sample).as_py()
+        if share_matching(sample, forms.DATE_OR_TIME) > 0.5:
+            return Role("unused", "dates or times")
+        if share_matching(sample, forms.PHONE_NUMBER) > 0.5:
+            return Role("unused", "phone numbers")
+        if share_matching(sample, forms.LINK) > 0.5 and different > len(sample) / 2:
+            return Role("key", "links or e-mail addresses")
+        if written_vectors.are_shortened(sample):
+            raise InputError(
+                f"{self.table.name}: the vectors in '{self.name}' were saved with '...' in place "
+                "of most of their numbers. Save the table as Parquet, or put the column under "
+                "data.ignore."
+            )
+        is_varied = different > min(MAX_LEVELS, len(sample) / 2)
+        return (
+            self._as_lists()
+            if is_varied and written_vectors.share_of_vectors(sample) > 0.9
+            else None
+        )
+
+    def _numbers_among_others(self) -> Role:
+        """Levels such as 3+ and codes such as PC 17003 have digits. Anything else is a mistake."""
+        name, rows, known = self.name, self.numbers.others, self.known
+        others, are_whole = as_text(self.cells.take(rows)), not (known % 1).any()
+        if are_whole and len(known) >= forms.MIN_ROWS and forms.are_keys(name, known):
+            return Role("key", "whole numbers that tell the rows apart")
+        example = others[0].as_py()[:40]
+        found = f"'{name}' has '{example}' among its numbers, so it is"
+        remedy = "To read the numbers, and the rest as missing, list it under data.numbers."
+        if are_whole and share_matching(others, r"\d") > 0.5:
+            if self.different <= min(MAX_LEVELS, len(self.cells) / 2):
+                return replace(
+                    self._as_categories(), warning=f"{found} read as categories. {remedy}"
+                )
+            are_long = len(known) > 0 and np.median(known) >= 10_000
+            if are_long or len(others) > max(1, 0.05 * len(self.cells)):
+                return Role("key", "codes", warning=f"{found} taken for codes. {remedy}")
+        raise not_a_number(self.table, name, int(rows[0]), example, self.numbers)
+
+    def _is_free_text(self) -> bool:
+        """Several words that seldom recur. People's names and addresses are all capitalised."""
+        sample = surveyed(self.words)
+        if self.different <= min(MAX_CATEGORIES, self.filled / 2):
+            return False
+        words, has_lower_case = columns.mean_words(sample), r"(^|\s)[\p{Ll}\p{Lo}]\pL"
+        if names.is_named_like_proper_noun(self.name):
+            return words >= MANY_WORDS and share_matching(sample, has_lower_case) > 0.9
+        if words >= MANY_WORDS or share_matching(sample, columns.UNSPACED_SCRIPT) > 0.5:
+            return True
+        if names.is_named_like_text(self.name):
+            return words > 1.5
+        return words >= MIN_WORDS and share_matching(sample, has_lower_case) > 0.5
+
+    def _as_categories(self) -> Role:
+        name, many = self.name, Role("key", f"text with {self.different:,} different values")
+        if self.different > 4 * MAX_CATEGORIES:
+            return many
+        groups = _spellings_by_category(one_spelling(self.words))
+        if len(groups) == 1:  # Then letter case is all that the column says, as in AA, Aa and aa.
+            groups = [[spelling] for spelling in sorted(groups[0]) if len(spelling) == 2] or groups
+        if len(groups) <= 1:
+            return Role("unused", "constant" if groups else "empty")
+        are_names = forms.are_nearly_distinct(self.different, self.filled)
+        if len(groups) > MAX_CATEGORIES or (are_names and self.filled > len(self.cells) / 2):
+            return many
+        values, note = [group[0] for group in groups], ""
+        if "NA" in values:
+            note = f"in '{name}', NA is a category. If it is a gap, set data.missing=[NA]."
+        elif merged := next((group for group in groups if group[1:]), None):
+            spellings = listing((f"'{spelling}'" for spelling in merged), 4)
+            note = f"in '{name}', spellings such as {spellings} are one category."
+        return _feature(
+            Column(name=name, kind="category", width=len(values), categories=values), note
+        )
+
+
+def _spellings_by_category(text: pa.ChunkedArray) -> list[list[str]]:
+    """Each category's spellings, the commonest first. The order does not depend on them."""
+    counts = pc.value_counts(text.drop_null())
+    values = counts.field("values").take(
+        pc.array_sort_indices(counts.field("counts"), "descending")
     )
-)
-_PHONE_NUMBER = r"^(\+\d|\(\d{2,5}\)|0\d{1,4}[ /-]|\d{3}[-.]\d{3}[-.])[\d ().-]{4,}(x\d+)?$"
-_LINK = r"(?i)^([a-z][a-z0-9]*://|www\.|data:)|^\S+@\S+\.\S+$"
-_CODE_OF_DIGITS = r"^(0\d{3,}|\+\d{9,})$"
-_UNSPACED_SCRIPT = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}].{5}"
-
-
-def role_of(table: Table, name: str, cells: pa.ChunkedArray, options: ReadOptions) -> Role:
-    if cells.null_count == len(cells):
-        return Role.left_out("empty")
-    if is_number_list(cells.type):
-        return Role(Column(name=name, kind="list", width=_longest(cells)))
-    if not is_numeric(cells.type) and not is_text(cells.type) and not is_coded(cells):
-        is_date = pa.types.is_temporal(cells.type)
-        return Role.left_out("dates or times" if is_date else f"of type {cells.type}")
-    if name in map(clean_name, options.categories) or is_coded(cells):
-        return _as_categories(table, name, cells, options)
-    column = Column(name=name, skips_words=name in map(clean_name, options.numbers))
-    numbers = numbers_in(table, column, cells, options.missing, is_fitted=False)
-    column = column.model_copy(update={"decimal": numbers.decimal, "unit": numbers.unit})
-    if column.skips_words:
-        return _as_numbers(column, numbers)
-    if not len(numbers.others):
-        return _key(table, name, cells, numbers, options) or _as_numbers(column, numbers)
-    sample = _sample_of(cells, options)
-    if role := _by_form(table, name, cells, sample):
-        return role
-    if numbers.are_most and names.is_named_like_id(name, loosely=True):
-        return Role(kind="names", reason="named like an id")
-    if numbers.are_most:
-        return _numbers_among_others(table, name, cells, numbers, options)
-    if _is_free_text(name, cells, sample):
-        return Role(kind="text", reason="free text, but not listed under data.text")
-    return _as_categories(table, name, cells, options)
-
-
-def _longest(lists: pa.ChunkedArray) -> int:
-    return pc.max(pc.list_value_length(lists)).as_py()
-
-
-def _sample_of(cells: pa.ChunkedArray, options: ReadOptions) -> pa.ChunkedArray:
-    filled = categories.spelt_cells(cells, options.missing).drop_null()
-    return filled.take(np.arange(0, len(filled), max(1, len(filled) // SURVEYED_CELLS)))
-
-
-def _share(sample: pa.ChunkedArray, pattern: str) -> float:
-    return pc.mean(pc.match_substring_regex(sample, pattern).cast(pa.int8())).as_py() or 0.0
-
-
-def _by_form(
-    table: Table, name: str, cells: pa.ChunkedArray, sample: pa.ChunkedArray
-) -> Role | None:
-    if _share(sample, _DATE_OR_TIME) > 0.5:
-        return Role.left_out("dates or times")
-    if _share(sample, _PHONE_NUMBER) > 0.5:
-        return Role.left_out("phone numbers")
-    if _share(sample, _LINK) > 0.5 and pc.count_distinct(sample).as_py() > len(sample) / 2:
-        return Role(kind="names", reason="links or e-mail addresses")
-    if written_vectors.are_shortened(sample):
-        raise InputError(
-            f"{table.name}: the vectors in '{name}' were saved with '...' in place of most of "
-            "their numbers. Save the table as Parquet, or put the column under data.ignore."
-        )
-    is_varied = pc.count_distinct(sample).as_py() > min(MAX_LEVELS, len(sample) / 2)
-    if is_varied and written_vectors.share_of_vectors(sample) > 0.9:
-        lengths = pc.list_value_length(written_lists(table, name, cells)).drop_null().to_numpy()
-        if (lengths == (usual := int(np.median(lengths)))).mean() > 0.9:
-            return Role(Column(name=name, kind="list", width=usual))
-        return Role.left_out("lists of different lengths")
-    return None
-
-
-def _as_numbers(column: Column, numbers: Numbers) -> Role:
-    known = numbers.values[np.isfinite(numbers.values)]
-    if len(known) == 0 or known.min() == known.max():
-        return Role.left_out("constant" if len(known) else "empty")
-    name, role = column.name, Role(column)
-    if numbers.guessed:
-        is_decimal = {"point": ".", "comma": ","}[numbers.decimal] in numbers.guessed
-        other = "comma" if numbers.decimal == "point" else "point"
-        return role.warning(
-            f"in '{name}', the mark of '{numbers.guessed}' is taken to set off "
-            f"{'decimals' if is_decimal else 'thousands'}. If not, set data.decimal={other}."
-        )
-    if numbers.bound:
-        return role.warning(
-            f"in '{name}', a cell such as '{numbers.bound}' is read as its limit. To count it as "
-            "missing, list it under data.missing."
-        )
-    if len(numbers.others):
-        return role.noting(f"{len(numbers.others):,} cell(s) of '{name}' are no number: missing.")
-    return role.noting(f"'{name}' is read without its '{numbers.unit}'.") if numbers.unit else role
-
-
-def _key(
-    table: Table, name: str, cells: pa.ChunkedArray, numbers: Numbers, options: ReadOptions
-) -> Role | None:
-    """Whole numbers that name things and measure nothing."""
-    known = numbers.values[np.isfinite(numbers.values)]
-    if len(known) < MIN_ROWS_FOR_KEYS or numbers.unit or (known % 1).any() or known.min() < 0:
-        return None
-    remedy = "; if it is a measurement, list it under data.numbers"
-    if known.min() > 19000000 and known.max() < 21000000 and _are_days(known):
-        return Role.left_out(f"dates or times{remedy}")
-    if names.is_named_like_date(name) and known.min() >= FIRST_SERIAL_DAY >= known.max() / 3:
-        return Role.left_out(f"dates or times{remedy}")
-    is_padded = is_text(cells.type) and _share(as_text(cells[:SURVEYED_CELLS]), _CODE_OF_DIGITS) > 0
-    is_code = is_padded or (names.is_named_like_code(name) and np.median(known) >= 1000)
-    is_named = names.is_named_like_key(name)
-    if not is_code and not is_named and np.ptp(known) < len(known) - 1:
-        return None
-    different = len(np.unique(known))
-    is_unique = different == len(numbers.values)
-    if is_code and different <= min(MAX_CATEGORIES, len(known) / 2):
-        return _as_categories(table, name, cells, options).noting(f"'{name}' holds codes{remedy}.")
-    if is_code:
-        role = Role(kind="key" if is_padded else "unused", reason=f"codes or phone numbers{remedy}")
-        return role if is_padded else role.warning(f"by its name, '{name}' is no feature{remedy}.")
-    repeats_as_keys_do = names.is_named_like_foreign_key(name) and different > MAX_LEVELS
-    if is_named and (different >= 0.9 * len(known) or repeats_as_keys_do):
-        return Role(kind="key", reason=f"named like a key, and whole numbers{remedy}")
-    is_a_run = np.ptp(known) < 1.1 * len(known)
-    rises = name == table.columns[0] and (np.diff(known) > 0).all()
-    if is_unique and known.max() < LARGEST_KEY and (is_a_run or rises):
-        role = Role(kind="key", reason=f"row numbers{remedy}")
-        return role if is_a_run else role.warning(f"'{name}' only rises, so it is a key{remedy}.")
-    return None
-
-
-def _are_days(numbers: np.ndarray) -> bool:
-    """As in 20240131."""
-    months, days = numbers // 100 % 100, numbers % 100
-    return bool(((months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)).all())
-
-
-def _numbers_among_others(
-    table: Table, name: str, cells: pa.ChunkedArray, numbers: Numbers, options: ReadOptions
-) -> Role:
-    """Levels such as 3+ and codes such as PC 17003 have digits. Anything else is a mistake."""
-    others = as_text(cells.take(numbers.others))
-    known, example = numbers.values[np.isfinite(numbers.values)], others[0].as_py()[:40]
-    remedy = "To read the numbers, and the rest as missing, list it under data.numbers."
-    if _share(others, r"\d") > 0.5 and not (known % 1).any():
-        different = pc.count_distinct(as_text(cells)).as_py()
-        if different <= min(MAX_LEVELS, len(cells) / 2):
-            return _as_categories(table, name, cells, options).warning(
-                f"'{name}' has '{example}' among its numbers, so it is read as categories. {remedy}"
-            )
-        are_long = len(known) > 0 and np.median(known) >= 10_000
-        if are_long or len(others) > max(1, 0.05 * len(cells)):
-            return Role(kind="names", reason="codes").warning(
-                f"'{name}' has '{example}' among its numbers, so it is taken for codes and is no "
-                f"feature. {remedy}"
-            )
-    raise not_a_number(table, name, int(numbers.others[0]), example, numbers)
-
-
-def _is_free_text(name: str, cells: pa.ChunkedArray, sample: pa.ChunkedArray) -> bool:
-    """Several words that seldom recur. People's names and addresses are all capitalised."""
-    different = pc.count_distinct(cells).as_py()
-    is_varied = different > min(MAX_CATEGORIES, (len(cells) - cells.null_count) / 2)
-    if not is_varied or names.is_named_like_proper_noun(name) or not len(sample):
-        return False
-    words = pc.mean(pc.count_substring_regex(sample, r"\pL\S*")).as_py()
-    if words >= MANY_WORDS or _share(sample, _UNSPACED_SCRIPT) > 0.5:
-        return True
-    if names.is_named_like_text(name):
-        return words > 1.5
-    return words >= MIN_WORDS and _share(sample, r"(^|\s)[\p{Ll}\p{Lo}]\pL") > 0.5
-
-
-def _as_categories(table: Table, name: str, cells: pa.ChunkedArray, options: ReadOptions) -> Role:
-    text = categories.spelt_cells(cells, options.missing)
-    if (different := pc.count_distinct(text).as_py()) > 4 * MAX_CATEGORIES:
-        return Role(kind="names", reason=f"text with {different:,} different values")
-    groups = categories.spellings_by_category(text)
-    na_is_code = categories.is_na_a_code([group[0] for group in groups])
-    groups = [group for group in groups if na_is_code or not categories.is_na(group[0])]
-    if len(groups) == 1:  # Then letter case is all that the column says, as in AA, Aa and aa.
-        groups = [[spelling] for spelling in sorted(groups[0]) if len(spelling) == 2] or groups
-    if len(groups) <= 1:
-        return Role.left_out("constant" if groups else "empty")
-    are_all_different = different == len(text) - text.null_count > len(text) / 2
-    if len(groups) > MAX_CATEGORIES or are_all_different:
-        return Role(kind="names", reason=f"text with {different:,} different values")
-    values = [group[0] for group in groups]
-    role = Role(Column(name=name, kind="category", width=len(values), categories=values))
-    if na_is_code:
-        role = role.noting(f"in '{name}', NA is a category. If it is a gap, set data.missing=[NA].")
-    if merged := next((group for group in groups if group[1:]), None):
-        spellings = listing((f"'{spelling}'" for spelling in merged), 4)
-        role = role.noting(f"in '{name}', spellings such as {spellings} are one category.")
-    return role
+    groups: dict[str, list[str]] = {}
+    for key, value in zip(folded(values).to_pylist(), values.to_pylist(), strict=True):
+        groups.setdefault(key, []).append(value)
+    return [groups[key] for key in sorted(groups)]

@@ -1,326 +1,136 @@
-"""Finds which lines of a text table are its header and its samples, and how cells are divided."""
+"""Marks the rows of a table that are no samples, in the same way for every format."""
 
-import csv
-import re
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from itertools import chain
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from training.data.options import ReadOptions
-from training.data.readers.files import format_of, reading
-from training.data.readers.names import is_named_like_text
-from training.data.tables.delimited import Shape, filled_lines, head_of, parsed_table, sniffed_shape
-from training.data.tables.numbers import decimal_mark_of, is_missing_word, is_written_number
+from training.data.missing import Missing
+from training.data.schema import Schema
+from training.data.tables import cells as columns
+from training.data.tables.cells import as_mask, as_text, is_flat, is_text, matching, surveyed
+from training.data.tables.numbers import look_like_numbers, read_numbers
 from training.data.tables.table import Table
-from training.data.tables.text_lines import LONGEST_LINE
-from training.data.tables.totals import without_totals
-from training.data.tables.workbooks import csv_line
-from training.errors import listing
+from training.data.tables.totals import totals_in
 
+BLANK = "the row is blank"
+SURVEYED_COLUMNS = 12
+MAX_HEADER_ROWS = 3
 MAX_FOOTER_ROWS = 12
-MAX_UNIT_ROWS = 2
-MIN_PROSE_WORDS = 4
-SURVEYED_COLUMNS = 200
-
-_COMMENT = re.compile(r'"?(#\s|#$|##|//\s|%\s)')
-_WORD_OR_QUOTE = re.compile(r'"(?:[^"\\]|\\.)*"|\S+')
-Cells = list[str]
+MIN_ROWS = 4
+"""Fewer do not show what the samples look like."""
+_REMARK = (
+    r"(?i)^(\(\d+ rows?\b|©|(source|notes?|generated|exported|created|printed)( on| by| at|:))"
+)
 
 
-def table_of_samples(path: Path, lines: Iterable[str], options: ReadOptions) -> Table:
-    """Comments, titles, units, repeated headers, footers and totals are left out, with a note."""
-    rows, lines = _Rows(path), filled_lines(path, lines, options.skip_rows or 0)
-    comments, lines = _leading_comments(lines)
-    head, lines = head_of(path, lines)
-    if not options.delimiter and (divide := _divider_without_delimiter(path, head)):
-        head, lines = head_of(path, (csv_line(divide(line)) for line in lines))
-        comments = [f"# {csv_line(divide(line.lstrip('#%/ ')))}" for line in comments]
-        options = options.model_copy(update={"delimiter": ","})
-        if divide is _whole_line and options.header is None:
-            is_name = len(head[0].split()) == 1 and is_named_like_text(head[0])
-            options = options.model_copy(update={"header": is_name})
-    sniffed = [line for line in head if not _COMMENT.match(line)] or head
-    delimiter = options.delimiter or _delimiter_other_than_comma(path, sniffed)
-    options = options.model_copy(update={"delimiter": delimiter})
-    shape = rows.settled(sniffed_shape(path, sniffed, options), sniffed, comments, options)
-    table = parsed_table(path, rows.samples(lines, shape), replace(shape, title_rows=0))
-    table = replace(
-        table,
-        notes=[*table.notes, *rows.notes(shape, options)],
-        decimal=rows.decimal or (None if shape.delimiter == ";" else "point"),
-        shows_decimal=rows.decimal is not None,
-    )
-    return without_totals(table) if table.is_in_memory else table
-
-
-def _leading_comments(lines: Iterator[str]) -> tuple[list[str], Iterator[str]]:
-    comments: list[str] = []
-    for line in lines:
-        if not _COMMENT.match(line) and not re.match(r"#\w+[ :=]", line):
-            return comments, chain([line], lines)
-        comments.append(line)
-    return [], iter(comments)
-
-
-def _divider_without_delimiter(path: Path, head: list[str]) -> Callable[[str], Cells] | None:
-    """For columns that only spaces divide, and for a text file with one text on each line."""
-    head = [line for line in head if not _COMMENT.match(line)] or head
-    words = [_spaced_cells(line) for line in head[len(head) // 2 :]]
-    bare = [word for line in head for word in _WORD_OR_QUOTE.findall(line) if word[0] != '"']
-    is_even = len({len(row) for row in words}) == 1 and len(words[0]) > head[-1].count("\t") + 1
-    has_numbers = all(any(map(is_written_number, row)) for row in words)
-    is_one_number = all(re.fullmatch(r"\d{1,3}( \d{3})+\s*", line) for line in head[1:] or head)
-    has_delimiter = any(re.search("[,;|]", word) for word in bare)
-    has_tabs = len({line.count("\t") for line in head[1:]}) == 1 and "\t" in head[-1]
-    if has_tabs and "  " not in head[-1]:
-        return None
-    cells = [cell for line in head[len(head) // 2 :] for cell in _WORD_OR_QUOTE.findall(line)]
-    are_values = np.mean([cell[0] == '"' or is_written_number(cell) for cell in cells]) > 0.5
-    # In a CSV, `Class 1` is one cell. So is a lone sentence with a number in it.
-    may_be_spaced = are_values or (format_of(path) not in (".csv", ".tsv") and len(head) > 2)
-    if is_even and has_numbers and may_be_spaced and not has_delimiter and not is_one_number:
-        return _spaced_cells
-    is_prose = np.mean([sum(map(str.isalpha, row)) for row in words]) >= MIN_PROSE_WORDS - 1
-    # A comma in a sentence has a space after it.
-    is_divided = any(
-        all(re.search(mark, line) for line in head) for mark in (r"[,;](?! )", r"[|\t]")
-    )
-    return _whole_line if format_of(path) == ".txt" and is_prose and not is_divided else None
-
-
-def _whole_line(line: str) -> Cells:
-    return [line.strip()]
-
-
-def _delimiter_other_than_comma(path: Path, head: list[str]) -> str | None:
-    """One that gives more rows the same width than commas do, which may be inside numbers."""
-
-    def even_rows(mark: str) -> int:
-        with reading(path, "a table"):
-            widths = Counter(len(row) for row in csv.reader(head, delimiter=mark) if row[1:])
-        return max(widths.values(), default=0)
-
-    counts = {mark: even_rows(mark) for mark in "\t;|,"}
-    best = max(counts, key=counts.__getitem__)
-    divides_words = counts[best] == counts[","] and re.search(r"\D,|,\D", head[-1])
-    return None if best == "," or counts[best] < 0.75 * len(head) or divides_words else best
-
-
-def _spaced_cells(line: str) -> Cells:
-    return [word.removeprefix('"').removesuffix('"') for word in _WORD_OR_QUOTE.findall(line)]
-
-
-@dataclass
-class _Rows:
-    """Sorts one file's rows, and remembers what it passed over."""
-
-    path: Path
-    decimal: str | None = None
-    _header: Cells | None = None
-    _unit_rows: int = 0
-    _has_lone_cells: bool = False
-    """Whether samples with only their first cell filled are usual here."""
-
-    _passed: dict[str, list[str]] = field(default_factory=dict)
-
-    def settled(
-        self, shape: Shape, head: list[str], comments: list[str], options: ReadOptions
-    ) -> Shape:
-        """The shape with the columns' names. `samples` leaves the header out."""
-        with reading(self.path, "a table"):
-            first, *rest = list(csv.reader(head, delimiter=shape.delimiter))[shape.title_rows :]
-        width = Counter(map(len, rest or [first])).most_common(1)[0][0]
-        body = [row for row in rest if len(row) == width and row != first]
-        names = _padded_header(first, body, width)
-        has_header = options.header
-        if has_header is None:
-            has_header = names != first or _is_header(first, body, shape.has_header)
-        if has_header:
-            self._header, self._unit_rows = first, _unit_rows(body)
-        elif named := _header_in(comments, shape.delimiter, width, options):
-            names, comments = named, comments[:-1]
-        else:
-            names = [""] * len(first)
-        self._passed["comment(s)"] = list(comments)
-        inner = body[:-MAX_FOOTER_ROWS] or body[: len(body) // 2]
-        self._has_lone_cells = width <= 2 or any(map(_is_lone_cell, inner))
-        cells = [cell for row in body[self._unit_rows :] for cell in row[:SURVEYED_COLUMNS]]
-        self.decimal = decimal_mark_of(cells)
-        return replace(shape, has_header=False, names=names)
-
-    def samples(self, lines: Iterable[str], shape: Shape) -> Iterator[str]:
-        width, header_line = len(shape.names), None
-        titles, units = shape.title_rows, self._unit_rows
-        tail: deque[str] = deque()
-        for record in _records(lines):
-            if record[0] in '#/%"' and self._is_comment(record, shape):
-                self._pass("comment(s)", record)
-            elif titles:
-                titles -= 1
-            elif self._header and header_line is None:
-                header_line = record.strip()
-            elif units:
-                units -= 1
-                self._pass("row(s) of units", record)
-            elif header_line and record.strip().lstrip("\ufeff") == header_line and width > 1:
-                self._pass("repeated header(s)", record)
-            else:
-                tail.append(record)
-                if len(tail) > MAX_FOOTER_ROWS:
-                    yield tail.popleft()
-        while len(tail) > 1 and self._is_footer(_cells(tail[-1], shape), width):
-            self._pass("footer row(s)", tail.pop())
-        yield from tail
-
-    def notes(self, shape: Shape, options: ReadOptions) -> Iterator[str]:
-        name = self.path.name
-        if shape.title_rows:
-            yield f"{name}: passed over a title of {shape.title_rows} row(s)."
-        if not any(shape.names) and options.header is None:
-            yield f"{name}: the first row is data; if it is a header, set data.header."
-        elif options.header is None and any(map(is_written_number, shape.names[1:])):
-            names = listing(shape.names, 4)
-            yield f"{name}: the first row ({names}) is the header; if not, set data.header=false."
-        for kind, rows in self._passed.items():
-            if rows:
-                yield f"{name}: passed over {len(rows):,} {kind}, such as '{rows[0].strip()[:60]}'."
-
-    def _pass(self, kind: str, record: str) -> None:
-        self._passed.setdefault(kind, []).append(record[:80])
-
-    def _is_comment(self, record: str, shape: Shape) -> bool:
-        """A sample's text may begin with # too, but then it has the other cells."""
-        if not re.match(r'"?(#|//|%\s)', record) or len(shape.names) == 1:
-            return False
-        cells = _cells(record, shape)
-        if cells == self._header:
-            return False
-        return len(cells) != len(shape.names) or (
-            bool(_COMMENT.match(record)) and len(cells) > 2 and _is_lone_cell(cells)
-        )
-
-    def _is_footer(self, cells: Cells, width: int) -> bool:
-        if len(cells) == width:
-            return not self._has_lone_cells and _is_lone_cell(cells) and " " in cells[0].strip()
-        is_a_remark = len(cells) == 1 and bool(re.search(r"\s[^\W\d]{3}", cells[0]))
-        return width > 1 and (is_a_remark or not any(map(is_written_number, cells)))
-
-
-def _records(lines: Iterable[str]) -> Iterator[str]:
-    """Join the lines of a row whose quoted text has line breaks."""
-    held: list[str] = []
-    size = 0
-    for line in lines:
-        is_odd = line.count('"') % 2 == 1
-        opens = is_odd and not held and bool(re.search(r'(^|[,;\t|]) *"', line))
-        if opens or (held and not is_odd and size < LONGEST_LINE):
-            held.append(line)
-            size += len(line)
-        else:
-            yield "".join([*held, line]) if held else line
-            held, size = [], 0
-    if held:
-        yield "".join(held)
-
-
-def _cells(record: str, shape: Shape) -> Cells:
-    return next(
-        csv.reader([record[: csv.field_size_limit()].strip("\n")], delimiter=shape.delimiter)
-    )
-
-
-def _is_lone_cell(cells: Cells) -> bool:
-    return not any(map(str.strip, cells[1:]))
-
-
-def _padded_header(first: Cells, body: list[Cells], width: int) -> Cells:
-    """R names no column for its row names, and some programs end each row with a delimiter."""
-    if len(first) != width - 1 or not body or all(map(is_written_number, first)):
-        return first
-    return ["", *first] if any(row[-1].strip() for row in body) else [*first, ""]
-
-
-def _is_header(first: Cells, body: list[Cells], sniffed: bool) -> bool:
-    if not body or len(first) != len(body[0]):
-        return sniffed
-    columns = [list(column) for column in zip(*body, strict=True)][:SURVEYED_COLUMNS]
-    pairs = list(zip(first, columns, strict=False))
-    numbers = [(cell, column) for cell, column in pairs if _are_numbers(column)]
-    if any(cell.strip() and _is_word(cell) for cell, _ in numbers):
-        return True
-    if numbers:
-        # The sniffer takes numbers with a unit or a separator for text, and so for names.
-        are_plain = all(re.fullmatch(r"\d*", cell.strip()) for cell, _ in numbers)
-        return (sniffed and are_plain and _counts_up(numbers)) or _is_an_axis(numbers)
-    recurs = any(cell.strip() and cell in column for cell, column in pairs)
-    is_prose = all(len(cell.split()) >= MIN_PROSE_WORDS for cell in first) and len(first) == 1
-    return not recurs and not is_prose
-
-
-def _counts_up(numbers: list[tuple[str, Cells]]) -> bool:
-    names = [int(cell) for cell, _ in numbers if cell.strip()]
-    return names == sorted(set(names)) and (len(names) > 1 or len(names) < len(numbers))
-
-
-def _is_an_axis(numbers: list[tuple[str, Cells]]) -> bool:
-    """Wavelengths, times or doses: they run one way, and lie far from the values below them."""
-    try:
-        names = np.array([_float(cell) for cell, _ in numbers])
-        values = [
-            np.array([_float(c) for c in column if not is_missing_word(c)]) for _, column in numbers
-        ]
-    except ValueError:
-        return False
-    steps = np.diff(names)
-    if len(names) < 3 or len(values[0]) < 3 or not ((steps > 0).all() or (steps < 0).all()):
-        return False
-    is_far = [
-        not column.min() - np.ptp(column) <= name <= column.max() + np.ptp(column)
-        for name, column in zip(names, values, strict=True)
+def with_skipped_rows(table: Table, schema: Schema) -> Table:
+    """Blank rows, further header lines, comments, footers and totals go into `skipped`."""
+    names = [name for name in table.columns if is_flat(table.types[name])]
+    if not names or any(map(columns.is_encoded_image, table.types.values())):
+        return table
+    missing, content = schema.missing, table.read(names[:SURVEYED_COLUMNS])
+    index = [name for name in content.column_names if table.is_saved_index(name)]
+    own = [name for name in table.columns if name not in index] or index
+    is_lone = _are_empty(table, content, own[1:], missing)
+    is_blank = is_lone & _are_empty(table, content, own[:1], missing)
+    reasons = dict.fromkeys(np.flatnonzero(is_blank).tolist(), BLANK)
+    numbers = {
+        name: read_numbers(content[name], missing, table.decimal)
+        for name in content.column_names
+        if name not in index and look_like_numbers(content[name], missing)
+    }
+    found: list[tuple[np.ndarray, str]] = [
+        (_repeat_header(table, content, own), "it repeats the header")
     ]
-    return bool(np.mean(is_far) > 0.5)
+    if table.count - len(reasons) >= MIN_ROWS:
+        is_word = np.zeros((len(numbers), table.count), bool)
+        for marks, each in zip(is_word, numbers.values(), strict=True):
+            marks[each.others] = True
+        x = np.array([each.values for each in numbers.values()]).reshape(-1, table.count).T
+        words = [name for name in content.column_names if name not in numbers]
+        if own[0] in content.column_names and own[1:]:
+            is_remark = _are_remarks(content[own[0]], is_lone & ~is_blank, own[0] in numbers)
+            found.append((is_remark, "it is a comment or a footer"))
+        is_wordy = (is_word.sum(axis=0) > 1) & np.isnan(x).all(axis=1)
+        is_wordy &= is_wordy.sum() <= max(MAX_HEADER_ROWS, 0.05 * table.count)
+        if not any(columns.is_prose(as_text(surveyed(content[name]))) for name in words):
+            found.append((is_wordy, "it has words where the others have numbers"))
+        found.append((_extend_header(content, is_word, x, is_blank), "it belongs to the header"))
+        if numbers and not schema.keeps_totals:
+            rows = np.flatnonzero(~np.any([is_blank, *(marks for marks, _ in found)], axis=0))
+            titled = dict.fromkeys([*index, *own[:2], *words[:2]])
+            titles = [table.column(n).take(rows) for n in titled if is_text(table.types[n])]
+            is_total = np.zeros(table.count, bool)
+            is_total[rows] = totals_in(x[rows], list(map(as_text, titles)))
+            found.append((is_total, "it sums up others; data.totals=keep makes it a sample"))
+    for marks, reason in reversed(found):
+        reasons |= dict.fromkeys(np.flatnonzero(marks).tolist(), reason)
+    return replace(table, skipped=dict(sorted(reasons.items())))
 
 
-def _float(cell: str) -> float:
-    return float(re.sub(r"\s*[^\W\d]+$", "", cell.strip()).replace(",", "."))
+def _are_empty(table: Table, content: pa.Table, names: list[str], missing: Missing) -> np.ndarray:
+    """Mark the rows with no value in these columns. Most are ruled out by the first few."""
+    rows = np.arange(table.count)
+    for name in (name for name in names if name in content.column_names):
+        rows = rows[_is_empty(content[name].take(rows), missing)]
+    unread = [name for name in names if name not in content.column_names]
+    if unread and len(rows):
+        chunks = table.take(rows).chunks(4096, unread)
+        parts = [np.all([_is_empty(c, missing) for c in chunk.columns], axis=0) for chunk in chunks]
+        rows = rows[np.concatenate(parts)]
+    return np.bincount(rows, minlength=table.count) > 0
 
 
-def _is_word(cell: str) -> bool:
-    return not is_missing_word(cell) and not is_written_number(cell)
+def _is_empty(cells: pa.ChunkedArray, missing: Missing) -> np.ndarray:
+    cells = missing.without_any(cells) if is_text(cells.type) else cells
+    return as_mask(cells.is_null(nan_is_null=True))
 
 
-def _are_numbers(column: Cells) -> bool:
-    filled = [cell for cell in column[:64] if not is_missing_word(cell)]
-    return sum(map(is_written_number, filled)) > len(filled) / 2
+def _repeat_header(table: Table, content: pa.Table, own: list[str]) -> np.ndarray:
+    repeats = np.full(table.count, len(own) > 1)
+    for name in (name for name in own if name in content.column_names and repeats.any()):
+        text = content[name] if is_text(content[name].type) else pa.nulls(table.count, pa.string())
+        repeats &= as_mask(pc.equal(pc.utf8_trim(text, " \ufeff"), name))
+    return repeats & (content.num_columns > 1)
 
 
-def _unit_rows(body: list[Cells]) -> int:
-    """Rows below the header with words above the numbers, and no number."""
-    if len(body) <= MAX_UNIT_ROWS + 1:
-        return 0
-    columns = list(zip(*body[MAX_UNIT_ROWS:], strict=True))[:SURVEYED_COLUMNS]
-    are_numbers = [_are_numbers(list(column)) for column in columns]
-    for count, row in enumerate(body[:MAX_UNIT_ROWS]):
-        above = [cell for cell, is_number in zip(row, are_numbers, strict=False) if is_number]
-        others = [cell for cell, is_number in zip(row, are_numbers, strict=False) if not is_number]
-        words = sum(_is_word(cell) or cell.strip() in ("%", "$", "€") for cell in above)
-        is_sure = words > 1 or (words == 1 and not any(map(str.strip, others)) and len(row) > 1)
-        if any(map(is_written_number, above)) or not is_sure:
-            return count
-    return MAX_UNIT_ROWS
+def _are_remarks(first: pa.ChunkedArray, is_lone: np.ndarray, holds_numbers: bool) -> np.ndarray:
+    """Of the rows that fill only the first column, those whose cell is unlike the others there."""
+    if not is_lone.any() or not is_text(first.type):
+        return np.zeros(len(first), bool)
+    text, usual = as_text(first), as_text(first.filter(~is_lone))
+    is_last = np.arange(len(first)) >= len(first) - MAX_FOOTER_ROWS
+    is_remark = is_last & matching(text, _REMARK)
+    if not columns.is_prose(sample := surveyed(usual)):
+        is_remark |= matching(text, "^(#|//|% )") & (columns.share_matching(sample, "^#") == 0)
+        has_spaces = columns.share_matching(sample, r"\pL\s") > 0.1
+        form = r"\pL{3}" if holds_numbers else r"(\s+\S+){3}" if has_spaces else r"\s"
+        is_remark |= is_last & matching(text, form)
+    return is_lone & is_remark & ~as_mask(pc.is_in(text, usual.combine_chunks()))
 
 
-def _header_in(
-    comments: list[str], delimiter: str, width: int, options: ReadOptions
-) -> Cells | None:
-    """NumPy writes the header as a comment."""
-    if not comments or options.header is False:
-        return None
-    names = next(
-        csv.reader([re.sub(r"^[#%/]+ *(?!of\b| )", "", comments[-1])], delimiter=delimiter)
-    )
-    return names if len(names) == width > 1 else None
+def _extend_header(
+    content: pa.Table, is_word: np.ndarray, x: np.ndarray, is_blank: np.ndarray
+) -> np.ndarray:
+    """Mark leading rows of units or of sub-questions: no number, and words found in no sample."""
+    is_header, first_rows = np.zeros(len(content), bool), np.flatnonzero(~is_blank)
+    for row in first_rows[: min(MAX_HEADER_ROWS, len(first_rows) - MIN_ROWS + 1)].tolist():
+        texts = [column for column in content.columns if is_text(column.type)]
+        filled = [column for column in texts if as_text(column[row : row + 1])[0].is_valid]
+        below = [column[row + 1 :][: 50 * columns.SURVEYED_CELLS] for column in filled]
+        # In a column of categories, a sample's value would recur.
+        coded = [
+            (column[row], rest)
+            for column, rest in zip(filled, below, strict=True)
+            if pc.count_distinct(rest).as_py() <= len(rest) / 4
+        ]
+        are_new = all(rest.index(cell).as_py() < 0 for cell, rest in coded)
+        words, lacks_id = int(is_word[:, row].sum()), not content[0][row].is_valid
+        is_sure = words > 1 or (words == 1 and (len(filled) == 1 or len(coded) > 0))
+        is_sure |= len(coded) > (1 if lacks_id else 3)
+        if np.isfinite(x[row]).any() or not (is_sure and are_new):
+            break
+        is_header[row] = True
+    return is_header

@@ -1,38 +1,30 @@
 """A table that can be read in chunks, whichever format it came in."""
 
-import json
-import unicodedata
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
-from pyarrow import feather
 
 from training.data.limits import check_columns
-from training.data.readers.files import reading
+from training.data.names import clean_name
 from training.errors import InputError, listing, near_miss
 
-BATCH_ROWS = 2048
+Batches = Callable[[list[int]], Iterator[pa.RecordBatch]]
+"""Takes the positions of the columns to read."""
 
 
-def clean_name(name: object) -> str:
-    """One name has one spelling, whether it was typed on a Mac or with a stray space."""
-    return unicodedata.normalize("NFC", str(name)).strip()
-
-
-def distinct_names(table: str, names: Sequence[str]) -> tuple[list[str], list[str]]:
+def distinct_names(table: str, names: Sequence[object]) -> tuple[list[str], list[str]]:
     """A name that recurs gets a number, as in pandas. Also return a note on that, if any does."""
-    taken, distinct = set(names), dict[str, None]()
-    for name in names:
-        numbered = (f"{name}.{number}" for number in range(1, len(names) + 1))
+    given = [clean_name(name) or f"column{position}" for position, name in enumerate(names)]
+    taken, distinct = set(given), dict[str, None]()
+    for name in given:
+        numbered = (f"{name}.{number}" for number in range(1, len(given) + 1))
         distinct[next(n for n in numbered if n not in taken) if name in distinct else name] = None
         taken.add(next(reversed(distinct)))
-    renamed = [new for new, old in zip(distinct, names, strict=True) if new != old]
+    renamed = [new for new, old in zip(distinct, given, strict=True) if new != old]
     note = f"{table}: names recur, so the later columns are called {listing(renamed, 5)}."
     return list(distinct), [note] if renamed else []
 
@@ -40,37 +32,57 @@ def distinct_names(table: str, names: Sequence[str]) -> tuple[list[str], list[st
 @dataclass(frozen=True)
 class Table:
     name: str
-    schema: pa.Schema
-    batches: Callable[[list[int]], Iterator[pa.RecordBatch]]
-    """Takes the positions of the columns to read."""
-
+    types: dict[str, pa.DataType]
+    """By column. What `batches` gives is cast to these."""
+    count: int
+    batches: Batches
     folder: Path = Path()
     """What paths in the table are relative to."""
-
     index: str | None = None
     """The column that was a DataFrame's named index."""
-
+    coded: frozenset[str] = frozenset()
+    """The columns of numbers that the file declares to be categories."""
+    class_names: dict[str, list[str]] = field(default_factory=dict)
+    """What the Hugging Face layout keeps for a column of class numbers."""
     notes: list[str] = field(default_factory=list)
     decimal: str | None = "point"
     """The decimal mark that most of it has, or None if it does not show."""
-
     shows_decimal: bool = False
     """If not, `decimal` is only the usual one of its format."""
-
     is_decimal_given: bool = False
-    decimal_comma: bool = False
-    """The first rules' guess, in place of `decimal`."""
-
-    is_in_memory: bool = False
+    skipped: dict[int, str] = field(default_factory=dict)
+    """The rows that are no samples, and why."""
+    rows: np.ndarray | None = None
+    """Each row's position in the file, if these are only some of them."""
 
     def __post_init__(self) -> None:
-        check_columns(self.name, len(self.schema))
-        if twice := [name for name, count in Counter(self.columns).items() if count > 1]:
-            raise InputError(f"{self.name} has several columns called '{twice[0]}'. Rename one.")
+        check_columns(self.name, len(self.types))
+        if not self.count:
+            raise InputError(f"{self.name} has no rows.")
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return list(self.types)
+
+    @cached_property
+    def named_columns(self) -> set[str]:
+        return {name for name in self.columns if not self.is_saved_index(name)}
 
     @property
-    def columns(self) -> list[str]:
-        return [clean_name(name) for name in self.schema.names]
+    def has_names(self) -> bool:
+        """Not if its columns are only numbered, by pandas or for want of a header."""
+        return not all(name.removeprefix("column").isdigit() for name in self.named_columns) or (
+            self.named_columns.isdisjoint(("0", "column0"))
+        )
+
+    def is_saved_index(self, name: str) -> bool:
+        """Whether the column is the unnamed index that pandas and R write."""
+        is_beside_names = len(self.types) > 1 and "column1" not in self.types
+        is_first = name == self.columns[0] and name in ("column0", "index") and is_beside_names
+        return is_first or name.startswith(("__index_level_", "Unnamed: 0"))
+
+    def row_name(self, row: int) -> str:
+        return f"data row {(row if self.rows is None else self.rows[row]) + 1:,}"
 
     def no_such_column(self, name: str, key: str) -> InputError:
         return InputError(
@@ -78,19 +90,11 @@ class Table:
             f"Its columns: {listing(self.columns)}."
         )
 
-    def class_names(self, column: str) -> list[str] | None:
-        """The names that the Hugging Face layout keeps for a column of class numbers."""
-        described = json.loads((self.schema.metadata or {}).get(b"huggingface", b"{}"))
-        return described.get("info", {}).get("features", {}).get(column, {}).get("names")
-
     def chunks(self, rows: int, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """Yield exactly `rows` rows at a time, and then the rest."""
-        positions = {name: position for position, name in enumerate(self.columns)}
-        names = list(positions if columns is None else columns)
-        held: list[pa.RecordBatch] = []
-        count = 0
-        for batch in self.batches([positions[name] for name in names]):
-            held.append(batch.rename_columns(names))
+        held, count = list[pa.RecordBatch](), 0
+        for batch in self.typed_batches(self.columns if columns is None else columns):
+            held.append(batch)
             count += len(batch)
             while count >= rows:
                 joined = pa.Table.from_batches(held)
@@ -99,100 +103,78 @@ class Table:
         if count:
             yield pa.Table.from_batches(held)
 
-    def head(self, rows: int) -> pa.Table:
-        return self._first(self.chunks(rows))
+    def typed_batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        positions = {name: position for position, name in enumerate(self.columns)}
+        schema = pa.schema([(name, self.types[name]) for name in names])
+        for batch in self.batches([positions[name] for name in names]):
+            named = batch.rename_columns(list(names))
+            yield named if named.schema.equals(schema) else named.cast(schema)
+
+    def head(self, rows: int, columns: Sequence[str] | None = None) -> pa.Table:
+        return next(self.chunks(rows, columns))
 
     def read(self, columns: Sequence[str] | None = None) -> pa.Table:
-        return self._first(self.chunks(2**62, columns))
+        return pa.table({}) if columns == [] else self.head(self.count, columns)
 
-    def in_memory(self) -> "Table":
-        return replace(self, batches=_batches_in_memory(self.read()), is_in_memory=True)
+    def column(self, name: str) -> pa.ChunkedArray:
+        return self.read([name])[0]
 
-    def reordered(self, order: np.ndarray) -> "Table":
-        return replace(self, batches=_batches_in_memory(self.read().take(order)))
+    def take(self, rows: np.ndarray) -> "Table":
+        """Rows in rising order are picked as they are read. Any others are held in memory."""
+        if not (np.diff(rows) > 0).all():
+            batches = in_memory(self.read().take(rows))
+        elif len(rows) < self.count:
+            batches = _filtered(self.batches, np.bincount(rows, minlength=self.count) > 0)
+        else:
+            batches = self.batches
+        own = rows if self.rows is None else self.rows[rows]
+        return replace(self, count=len(rows), batches=batches, skipped={}, rows=own)
 
     def followed_by(self, others: Sequence["Table"]) -> "Table":
-        name = " + ".join(table.name for table in (self, *others))
-        for other in others:
-            if (set(other.columns), other.decimal_comma) != (set(self.columns), self.decimal_comma):
-                raise InputError(f"{name} cannot be joined: their columns or decimal marks differ.")
-        with reading(name, "one table"):
-            parts = [table.read(self.columns) for table in (self, *others)]
-            content = pa.concat_tables(parts, promote_options="permissive")
-        marks = {table.decimal for table in (self, *others)} - {None}
-        if len(marks) > 1:
-            raise InputError(f"{name} cannot be joined: their decimal marks differ.")
-        joined = replace(self, name=name, decimal=next(iter(marks), None))
-        return replace(joined, schema=content.schema, batches=_batches_in_memory(content))
+        tables = [self, *others]
+        name = listing((table.name for table in tables), 3)
+        marks = {table.decimal for table in tables if table.shows_decimal}
+        names = [name for name in self.columns if all(name in table.types for table in others)]
+        if len(marks) > 1 or any(table.named_columns != self.named_columns for table in others):
+            raise InputError(f"{name} cannot be joined: their columns or decimal marks differ.")
 
-    def _first(self, chunks: Iterator[pa.Table]) -> pa.Table:
-        for chunk in chunks:
-            return chunk
-        raise InputError(f"{self.name} has no rows.")
+        def batches(positions: list[int]) -> Iterator[pa.RecordBatch]:
+            for table in tables:
+                yield from table.typed_batches([names[n] for n in positions])
 
-
-def parquet_table(paths: Sequence[Path]) -> Table:
-    """Read one file, or several shards with the same columns one after another."""
-    schemas = []
-    for path in paths:
-        with reading(path, "Parquet"):
-            schemas.append(pq.read_schema(path))
-        if not schemas[-1].equals(schemas[0]):
-            raise InputError(f"{path} and {paths[0]} look like shards, but their columns differ.")
-    schema = schemas[0]
-
-    def batches(positions: list[int]) -> Iterator[pa.RecordBatch]:
-        names = [schema.field(position).name for position in positions]
-        for path in paths:
-            with (
-                reading(path, "Parquet"),
-                pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file,
-            ):
-                for batch in file.iter_batches(BATCH_ROWS // 8, columns=names):
-                    yield batch.select(names)
-
-    name = paths[0].name if len(paths) == 1 else paths[0].parent.name
-    return Table(name, schema, batches, folder=paths[0].parent, index=_named_index(schema))
+        starts = np.cumsum([0, *(table.count for table in tables)]).tolist()
+        pairs = zip(starts, tables, strict=False)
+        return replace(
+            self,
+            name=name,
+            types={n: _common_type([table.types[n] for table in tables]) for n in names},
+            count=starts[-1],
+            batches=batches,
+            notes=[note for table in tables for note in table.notes],
+            decimal=next(iter(marks), self.decimal),
+            shows_decimal=bool(marks),
+            skipped={start + row: why for start, t in pairs for row, why in t.skipped.items()},
+            rows=None,
+        )
 
 
-def feather_table(path: Path) -> Table:
-    with reading(path, "Feather"):
-        return frame_table(path.name, feather.read_table(path), folder=path.parent)
-
-
-def frame_table(name: str, frame: Any, folder: Path = Path()) -> Table:
-    """Wrap a pandas DataFrame, or anything else that Arrow can take as a table."""
-    notes: list[str] = []
-    with reading(name, "a table"):
-        if hasattr(frame, "select_dtypes"):
-            check_columns(name, frame.shape[1])
-            names, notes = distinct_names(name, list(map(clean_name, frame.columns)))
-            frame = frame.set_axis(names, axis=1)
-            texts = {column: "string" for column in frame if _needs_to_be_text(frame[column])}
-            is_named = frame.index.name is not None
-            content = pa.Table.from_pandas(frame.astype(texts), preserve_index=is_named or None)
-        else:
-            content = pa.table(frame)
-    schema = content.schema
-    return Table(name, schema, _batches_in_memory(content), folder, _named_index(schema), notes)
-
-
-def _needs_to_be_text(column: Any) -> bool:
-    """Words among numbers, or the bins that `pandas.cut` makes."""
-    from pandas.api.types import infer_dtype
-
-    if column.ndim > 1:
-        return False
-    kind = infer_dtype(getattr(column.dtype, "categories", column))
-    has_words = kind.startswith("mixed") and any(isinstance(value, str) for value in column)
-    return has_words or kind == "interval"
-
-
-def _named_index(schema: pa.Schema) -> str | None:
-    index = (schema.pandas_metadata or {}).get("index_columns", [])
-    named = [name for name in index if isinstance(name, str) and not name.startswith("__")]
-    return clean_name(named[0]) if named else None
-
-
-def _batches_in_memory(content: pa.Table) -> Callable[[list[int]], Iterator[pa.RecordBatch]]:
+def in_memory(content: pa.Table) -> Batches:
     return lambda positions: iter(content.select(positions).to_batches())
+
+
+def _filtered(batches: Batches, is_kept: np.ndarray) -> Batches:
+    def kept(positions: list[int]) -> Iterator[pa.RecordBatch]:
+        start = 0
+        for batch in batches(positions):
+            yield batch.filter(is_kept[start : start + len(batch)])
+            start += len(batch)
+
+    return kept
+
+
+def _common_type(types: list[pa.DataType]) -> pa.DataType:
+    schemas = [pa.schema({"column": kind}) for kind in types]
+    try:
+        return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    except pa.ArrowTypeError:
+        return pa.string()

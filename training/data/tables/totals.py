@@ -1,59 +1,56 @@
-"""Finds the rows of a spreadsheet that sum up the others."""
-
-import re
-from dataclasses import replace
-from itertools import takewhile
+"""Finds the rows that sum up the others. The numbers must bear out a name such as Total."""
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from training.data.readers.names import is_total
-from training.data.tables.cells import as_text
-from training.data.tables.numbers import read_numbers
-from training.data.tables.table import Table
-from training.errors import listing
+from training.data.tables.cells import matching
 
-SURVEYED_COLUMNS = 12
 LAST_ROWS = 6
 MIN_SUMMANDS = 3
 MIN_UNNAMED_SUMMANDS = 8
-_NAMES_A_SUM = r"(?i)(^|[\s-])(sub-?)?totals?\b|^(sum|all|overall)\b"
+_NAMES_A_SUM = (
+    r"(?i)(^|[\s-])(sub-?)?totals?\b|^(sum|all|overall|gesamt|summe|tota+le?)\b|^合[计計]"
+)
+_NAMES_A_STATISTIC = (
+    r"(?i)^(overall )?(mean|average|avg\.?|median|min|max|count|std|st\.? ?dev\.?|sd)( \(.*\))?:?$"
+)
 
 
-def without_totals(table: Table) -> Table:
-    """At the end, the name Total is enough. Otherwise the numbers must bear it out."""
-    content = table.read(table.columns[:SURVEYED_COLUMNS])
-    columns = [read_numbers(cells, (), table.decimal) for cells in content.columns]
-    numbers = [each.values for each in columns if each.are_most and np.isfinite(each.values).any()]
-    if not numbers or len(content) <= MIN_SUMMANDS:
-        return table
-    x, names = np.stack(numbers, axis=1), [as_text(cells) for cells in content.columns[:2]]
-    is_left_out = np.zeros(len(x), dtype=bool)
-    last_rows = range(len(x) - 1, max(MIN_SUMMANDS - 1, len(x) - LAST_ROWS - 1), -1)
-    named = list(takewhile(lambda row: any(_is_named_once(c, row) for c in names), last_rows))
-    for row in named:
-        is_sum = any(re.search(_NAMES_A_SUM, column[row].as_py() or "") for column in names)
-        is_left_out[row] = is_sum or _is_a_statistic(x[: min(named)], x[row])
-    _mark_subtotals(x, names, is_left_out)
-    for row in (np.flatnonzero(~is_left_out)[-1], 0):
-        rest = ~is_left_out & (np.arange(len(x)) != row)
-        is_left_out[row] |= _adds_up(x[rest], x[row], MIN_UNNAMED_SUMMANDS)
-    if not is_left_out.any():
-        return table
-    rows = np.flatnonzero(is_left_out)
-    shown = (f"data row {row + 1:,} ('{names[0][row].as_py() or ''}')" for row in rows)
-    note = f"{table.name}: passed over {listing(shown, 4)}, as totals or averages of the others."
-    return replace(table.reordered(np.flatnonzero(~is_left_out)), notes=[*table.notes, note])
+def totals_in(x: np.ndarray, names: list[pa.ChunkedArray]) -> np.ndarray:
+    """Mark the totals among rows of numbers. `names` are columns of words that may name them."""
+    is_total = np.zeros(len(x), dtype=bool)
+    if len(x) <= MIN_SUMMANDS:
+        return is_total
+    names_a_sum, names_a_statistic = (
+        np.any([is_total, *(matching(column, pattern) for column in names)], axis=0)
+        for pattern in (_NAMES_A_SUM, _NAMES_A_STATISTIC)
+    )
+    start, tries = 0, 0
+    for row in np.flatnonzero(names_a_sum).tolist():  # Subtotals, each of the rows since the last.
+        is_total[row] = _adds_up(x[start:row], x[row])
+        start, tries = (row + 1, 0) if is_total[row] else (start, tries + 1)
+        if tries > 2 * LAST_ROWS:
+            break
+    named = np.flatnonzero((names_a_sum | names_a_statistic) & ~is_total).tolist()
+    if len(named) <= 2 * LAST_ROWS:  # More are a category, such as `average`.
+        body = np.delete(x, [*named, *np.flatnonzero(is_total)], axis=0)
+        for row in named if len(body) >= MIN_SUMMANDS else ():
+            is_last = row >= len(x) - LAST_ROWS and _is_named_once(names, row)
+            is_total[row] = names_a_sum[row] and _adds_up(body, x[row])
+            is_total[row] |= is_last and _is_a_statistic(body, x[row], names_a_sum[row])
+    for row in (int(np.flatnonzero(~is_total)[-1]), 0):
+        rest = x[~is_total & (np.arange(len(x)) != row)]
+        lacks_a_name = any(not column[row].is_valid for column in names)
+        is_total[row] |= _adds_up(rest, x[row], MIN_UNNAMED_SUMMANDS, 1 if lacks_a_name else 2)
+    return is_total
 
 
-def _is_named_once(column: pa.ChunkedArray, row: int) -> bool:
-    """`average` may be a category too, but then other rows have it."""
-    name = column[row].as_py()
-    return bool(name) and is_total(name) and pc.sum(pc.equal(column, name)).as_py() == 1
+def _is_named_once(names: list[pa.ChunkedArray], row: int) -> bool:
+    named = (c for c in names if matching(c[row : row + 1], f"{_NAMES_A_SUM}|{_NAMES_A_STATISTIC}"))
+    return any(column.index(column[row]).as_py() == row for column in named)
 
 
-def _is_a_statistic(body: np.ndarray, row: np.ndarray) -> bool:
+def _is_a_statistic(body: np.ndarray, row: np.ndarray, is_sum: bool) -> bool:
     """In most of its columns, allowing for rounding. A person may be called Max."""
     is_filled = np.isfinite(row) & (np.isfinite(body).sum(axis=0) > 1)
     body, row = body[:, is_filled], row[is_filled]
@@ -61,23 +58,17 @@ def _is_a_statistic(body: np.ndarray, row: np.ndarray) -> bool:
     known = [statistic(body, axis=0) for statistic in plain]
     known += [np.nanstd(body, axis=0, ddof=1), np.isfinite(body).sum(axis=0)]
     rounding = np.where(row % 1, 0.05, 0.5).clip(max=0.1 * np.nanstd(body, axis=0))
-    return bool(len(row)) and np.isclose(known, row, 1e-3, rounding).mean(axis=1).max() > 0.5
+    fits = np.isclose(known, row, 1e-3, rounding)
+    if is_sum:  # A filter may have hidden some of the rows that it counts.
+        fits |= row > 2 * np.fmax.reduce(abs(body), initial=0)
+    return bool(len(row)) and fits.mean(axis=1).max() > 0.5
 
 
-def _mark_subtotals(x: np.ndarray, names: list[pa.ChunkedArray], is_left_out: np.ndarray) -> None:
-    are_named = [
-        pc.match_substring_regex(column, _NAMES_A_SUM).fill_null(False) for column in names
-    ]
-    start = 0
-    for row in np.flatnonzero(np.any([each.to_numpy() for each in are_named], axis=0)).tolist():
-        if _adds_up(x[start:row], x[row], 1):
-            is_left_out[row], start = True, row + 1
-
-
-def _adds_up(parts: np.ndarray, total: np.ndarray, least_summands: int) -> bool:
+def _adds_up(parts: np.ndarray, total: np.ndarray, summands: int = 1, columns: int = 1) -> bool:
     """In most columns that have a total, allowing for the rounding of what is shown."""
-    is_telling = np.isfinite(total) & ((np.nan_to_num(parts) != 0).sum(axis=0) >= least_summands)
+    is_telling = np.isfinite(total) & ((np.nan_to_num(parts) != 0).sum(axis=0) >= summands)
     matches = np.isclose(np.nansum(parts, axis=0), total, rtol=1e-3, atol=0)[is_telling]
     # Values on both sides of 0 can add up to one of them by chance.
     is_larger = abs(total) >= np.fmax.reduce(abs(parts), initial=0)
-    return bool(len(matches) and matches.mean() >= 0.5 and is_larger[is_telling][matches].any())
+    is_borne_out = matches.sum() >= max(columns, len(matches) / 2)
+    return bool(is_borne_out and is_larger[is_telling][matches].any())

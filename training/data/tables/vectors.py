@@ -5,16 +5,15 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 import numpy as np
-import pyarrow as pa
 from pydantic import BaseModel
 
-from training.data.growing import Growing
 from training.data.limits import check_features
 from training.data.options import ReadOptions
-from training.data.source import ArrayView, Chunk, EmbeddingKind, LeftOut, Source, TableView, View
+from training.data.schema import Column, LeftOut, Schema, SchemaMismatch, ViewLayout
+from training.data.source import ArrayView, Chunk, Source, TableView, View
 from training.data.subsets import with_features
-from training.data.tables.columns import Column, Role
-from training.data.tables.rules import TABLE_RULES
+from training.data.tables.columns import encoded
+from training.data.tables.roles import Role, roles_of
 from training.data.tables.table import Table
 from training.errors import InputError, listing, near_miss
 
@@ -25,26 +24,6 @@ FAR_OFFSET = 4096
 """In standard deviations from 0. So far out, float32 has lost half of its digits."""
 
 
-class ViewLayout(Growing):
-    name: str
-    width: int
-    columns: list[Column] | None = None
-    """None for an array, whose features have only a position."""
-
-    offsets: dict[int, float] = {}  # noqa: RUF012 (pydantic copies it)
-    """By feature, what is subtracted before its values become float32."""
-
-    embedding: EmbeddingKind | None = None
-    names: Sequence[str] | None = None
-    """Of an array's features, if its file has them."""
-
-    @property
-    def feature_names(self) -> list[str]:
-        if self.columns is None:
-            return list(self.names or (f"{self.name}[{i}]" for i in range(self.width)))
-        return [name for column in self.columns for name in column.feature_names]
-
-
 class VectorLayout(BaseModel):
     """Which numbers make up a sample, and in what order. It travels with the model."""
 
@@ -53,13 +32,16 @@ class VectorLayout(BaseModel):
 
     @classmethod
     def fit(cls, source: Source, options: ReadOptions) -> "VectorLayout":
-        """Look at all of the data. Columns that cannot be used are added to `source.left_out`."""
+        """The schema's, or else one that is inferred from all of the data and added to it."""
+        if source.schema.views:
+            return cls(views=source.schema.views)
         views = [_fit_view(view, source, options) for view in source.views]
         layout = cls(views=views)
         check_features(source.name, layout.width)
         for own, view in zip(views, source.views, strict=True):
-            if own.embedding is None and options.rules > 1:
+            if own.embedding is None:
                 own.offsets = _offsets(next(_encoded(own, view, layout._chunk_rows, source)))
+        source.schema.views = views
         return layout
 
     @property
@@ -113,9 +95,11 @@ class VectorLayout(BaseModel):
     def _matched_views(self, source: Source) -> list[View]:
         """Match views by their file names where those are the same, and otherwise in order."""
         if source.images:
-            raise InputError(f"{source.name} holds images, but the model was trained on vectors.")
+            raise SchemaMismatch(
+                f"{source.name} holds images, but the model was trained on vectors."
+            )
         if len(source.views) != len(self.views):
-            raise InputError(
+            raise SchemaMismatch(
                 f"The model needs {len(self.views)} view(s) "
                 f"({listing(view.name for view in self.views)}), "
                 f"but {source.name} has {len(source.views)}."
@@ -133,14 +117,15 @@ def _encoded(layout: ViewLayout, view: View, rows: int, source: Source) -> Itera
         _check_width(layout, view.name, view.width)
         yield from view.chunks(rows)
         return
-    columns, rules = _columns_to_read(layout, view), TABLE_RULES[view.rules]
+    columns, missing = _columns_to_read(layout, view), source.schema.missing
     unseen: dict[str, Counter[str]] = {c.name: Counter() for c in columns if c.kind == "category"}
     for number, chunk in enumerate(view.table.chunks(rows, [c.name for c in columns])):
-        parts = rules.encode(view.table, columns, chunk, source.missing, number * rows)
-        for column, cells, part in zip(columns, chunk.columns, parts, strict=True):
+        parts = []
+        for column, cells in zip(columns, chunk.columns, strict=True):
+            parts.append(encoded(view.table, column, cells, missing, number * rows))
             if column.name in unseen and source.is_new:
-                unread = cells.filter(np.isnan(part[:, 0]))
-                unseen[column.name].update(rules.unseen(unread, source.missing))
+                unread = missing.without_any(cells.filter(np.isnan(parts[-1][:, 0])))
+                unseen[column.name].update(unread.drop_null().to_pylist())
         yield np.concatenate(parts, axis=1)
     for column in columns:
         if (values := unseen.get(column.name)) and values.total() > MANY_UNSEEN * view.count:
@@ -164,20 +149,17 @@ def _offsets(first_rows: np.ndarray) -> dict[int, float]:
     }
 
 
-def roles_in(view: TableView, options: ReadOptions) -> dict[str, Role]:
-    content = view.table.read(view.features) if view.features else pa.table({})
-    role_of = TABLE_RULES[view.rules].role_of
-    pairs = zip(view.features, content.columns, strict=True)
-    return {name: role_of(view.table, name, cells, options) for name, cells in pairs}
+def roles_in(view: TableView, options: ReadOptions, schema: Schema) -> dict[str, Role]:
+    """Splits that were joined have theirs inferred anew, since one may lack a category."""
+    roles = view.roles or roles_of(view.table, view.features, options, schema)
+    return {name: roles[name] for name in view.features}
 
 
-def report_roles(roles: dict[str, Role], view: TableView, source: Source) -> None:
-    table = view.table.name
+def report_roles(roles: dict[str, Role], table: str, schema: Schema) -> None:
     for name, role in roles.items():
-        if role.column is None:
-            source.left_out.append(LeftOut(table, name, role.reason))
-        source.notes += [f"{table}: {note}" for note in role.notes]
-        source.warnings += [f"{table}: {warning}" for warning in role.warnings]
+        schema.left_out += [] if role.column else [LeftOut(table, name, role.reason)]
+        schema.notes += [f"{table}: {role.note}"] if role.note else []
+        schema.warnings += [f"{table}: {role.warning}"] if role.warning else []
 
 
 def _fit_view(view: View, source: Source, options: ReadOptions) -> ViewLayout:
@@ -186,11 +168,11 @@ def _fit_view(view: View, source: Source, options: ReadOptions) -> ViewLayout:
         return ViewLayout(
             name=view.name, width=view.width, embedding=embedding, names=view.feature_names
         )
-    roles = roles_in(view, options)
-    report_roles(roles, view, source)
+    roles = roles_in(view, options, source.schema)
+    report_roles(roles, view.table.name, source.schema)
     columns = [role.column for role in roles.values() if role.column]
     if not columns:
-        reasons = [f"{item.name} ({item.reason})" for item in source.left_out]
+        reasons = [f"{item.name} ({item.reason})" for item in source.schema.left_out]
         reasons += [f"{source.id_column} (the id)"] if source.id_column else []
         raise InputError(
             f"{view.name} has no column that can be a feature: {listing(reasons, 8)}. To cluster "
@@ -202,6 +184,8 @@ def _fit_view(view: View, source: Source, options: ReadOptions) -> ViewLayout:
 
 def _columns_to_read(layout: ViewLayout, view: TableView) -> list[Column]:
     if layout.columns is None:
+        if layout.names and view.table.types.keys() >= set(layout.names):
+            return [Column(name=name) for name in layout.names]
         if len(view.features) == 1 and layout.width > 1:
             return [Column(name=view.features[0], kind="list", width=layout.width)]
         _check_width(layout, view.name, len(view.features))
@@ -214,7 +198,7 @@ def check_has_columns(table: Table, names: Sequence[str]) -> None:
     present = set(table.columns)
     if absent := [name for name in names if name not in present]:
         unused = present - set(names)
-        raise InputError(
+        raise SchemaMismatch(
             f"{table.name} lacks {len(absent):,} column(s) that the model needs: "
             f"{listing(absent, 8)}.{near_miss(absent[0], unused)}"
         )
@@ -223,6 +207,6 @@ def check_has_columns(table: Table, names: Sequence[str]) -> None:
 def _check_width(layout: ViewLayout, name: str, width: int) -> None:
     if width != layout.width:
         by_name = " Give a table, so that they can be found by name." if layout.columns else ""
-        raise InputError(
+        raise SchemaMismatch(
             f"{name} has {width:,} features, but the model needs {layout.width:,}.{by_name}"
         )
