@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 
 from consweep._outputs import check_is_outside_sweeps
 from orchestration.earlier import stored_schema
-from orchestration.inputs.loader import open_training_data
+from orchestration.inputs.opening import open_training_data
 from results.storage import layout
 from results.storage.manifest import Manifest
 from results.storage.prediction_file import write_predictions

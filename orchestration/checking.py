@@ -5,8 +5,9 @@ from dataclasses import replace
 from orchestration.inputs.encoders import WantedEncoders
 from orchestration.inputs.held_out import InMemory
 from orchestration.inputs.hints import given_hints
-from orchestration.inputs.loader import load_inputs, open_training_data
+from orchestration.inputs.loader import load_inputs
 from orchestration.inputs.needs import check_methods_suit, deciding_variants
+from orchestration.inputs.opening import open_training_data
 from orchestration.inputs.structured import request_of
 from search_spaces.sweep import Condition, Sweep
 from training.data.embedding.views import has_text

@@ -150,14 +150,13 @@ app.command()(check)
 @app.command()
 def inspect(data: Data, labels: Labels = None, sets: ReadSets = None) -> None:
     """Show how data is read: samples, views, and columns used and left out."""
+    from orchestration.inputs.opening import open_training_data
     from training.data.description import inspect_selection
-    from training.data.selection import Selection
-    from training.data.source import Request
 
     section = data_section(data, sets)
     section = section.model_copy(update={"labels": labels or section.labels})
     options = section.read_options
-    selection = Selection.open(data, section, Request(options, hints=section.hints_source))
+    selection = open_training_data(data, section)
     description = inspect_selection(selection, options, section.image_size)
     say(description.headline, "bold")
     console().print(topics([*description.facts, *description.treatments]))

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import pyarrow as pa
 import torch
@@ -22,11 +21,11 @@ from orchestration.inputs.needs import (
     purpose_of,
     refines,
 )
+from orchestration.inputs.opening import open_training_data
 from orchestration.inputs.structured import prepare_annotated
 from orchestration.migrations import warn_of_new_reading
 from orchestration.progress import ProgressCallback
 from results.storage.manifest import Manifest
-from search_spaces.schema import DataSection
 from search_spaces.space import Space
 from search_spaces.sweep import ASK_FOR_CLUSTERS, SIZES_NEED_VALIDITY, Condition, Sweep
 from training.clustering.hints import Hints
@@ -40,7 +39,7 @@ from training.data.prepare.preprocessing import Preprocessing
 from training.data.prepare.rescaling import fit_rescalings
 from training.data.schema import Schema, SchemaMismatch
 from training.data.selection import Selection
-from training.data.source import Request, Source
+from training.data.source import Source
 from training.devices import best_device
 from training.errors import InputError, SweepFailed, listing
 from training.evaluation.objectives import OBJECTIVES, Objective
@@ -116,18 +115,6 @@ class ConditionInput:
                 alike = alike.changing(neighbours=self.objective.neighbours(alike.dataset))
             splits[name] = alike
         return replace(self, train=splits.pop("train"), held_out=self.held_out | splits)
-
-
-def open_training_data(
-    inputs: Sequence[Any], data: DataSection, schema: Schema | None = None, labels: Any = None
-) -> Selection:
-    request = Request(
-        data.read_options, schema or Schema(), data.hints_source, split=data.training_split
-    )
-    selection = Selection.open(inputs, data, request, labels)
-    if data.image_size and not selection.whole.images:
-        raise InputError(f"data.image_size has no effect on {selection.whole.name}. Leave it out.")
-    return selection
 
 
 def load_inputs(

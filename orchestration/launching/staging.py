@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from orchestration.inputs.loader import open_training_data
+from orchestration.inputs.opening import open_training_data
 from orchestration.inputs.structured import request_of
 from orchestration.progress import ProgressCallback
 from results.storage import layout

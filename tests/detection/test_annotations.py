@@ -210,6 +210,7 @@ def test_a_broken_voc_folder_is_refused_with_the_cause(voc, damage, message):
         ),
         (lambda d: d["annotations"][1].update(image_id=99), r"unknown image 99"),
         (lambda d: d["annotations"][2].update(bbox=[1, 2]), r"annotations\.2\.bbox"),
+        (lambda d: [a.update(bbox=[0.1, 0.2, 0.3, 0.4]) for a in d["annotations"]], "as shares of"),
         (lambda d: d.pop("categories"), r"categories: Field required"),
         (lambda d: d["annotations"].clear(), r"no box that can be used"),
     ],

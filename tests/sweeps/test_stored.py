@@ -48,7 +48,7 @@ def test_its_tables_open(name, version):
         "clusters": 2,
         "samples": 24 if has_profiles else 0,
         "features": 10 if has_profiles and name == "table" else 0,
-        "evidence": 0,
+        "evidence": 1 if version > 2 else 0,
         "skipped": 0,
     }
     assert "finished" in command("show", name).out
@@ -82,19 +82,22 @@ def test_it_can_be_extended():
 
 
 @pytest.mark.parametrize(
-    ("name", "setting", "then"),
+    ("name", "setting", "by_version"),
     [
-        ("classifier", "projection", "plain"),
-        ("views", "readout", "kmeans"),
-        ("table", "readout", "auto"),
+        ("classifier", "projection", ["plain", "plain", "batch_norm"]),
+        ("views", "readout", ["kmeans", "kmeans", "best"]),
+        ("table", "readout", ["auto", "auto", "best"]),
     ],
 )
-def test_it_resumes_with_the_head_the_read_out_and_the_objective_of_its_time(name, setting, then):
+def test_it_resumes_with_the_head_the_read_out_and_the_objective_of_its_time(
+    name, setting, by_version, version
+):
     objective = Manifest.read(Store(name)).conditions[0].objective
     trials = run_here(Path(name, "sweep.yaml"), trials=3, out=name).trials
     assert trials["state"].tolist() == ["complete"] * 3
-    assert json.loads(trials["settings"][2])[setting] == then
-    assert Manifest.read(Store(name)).conditions[0].objective == objective != "validity"
+    assert json.loads(trials["settings"][2])[setting] == by_version[version - 1]
+    assert Manifest.read(Store(name)).conditions[0].objective == objective
+    assert version > 2 or objective != "validity"
 
 
 @pytest.mark.parametrize(("most_exact_rows", "warns"), [(10, True), (24, False)])

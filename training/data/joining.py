@@ -97,7 +97,7 @@ def _aligned(anchor: Source, view: Source, may_use_position: bool) -> Source:
     rows = np.flatnonzero(samples != NO_SAMPLE)
     counts = np.bincount(samples[rows], minlength=anchor.count)
     if keys is not None and counts.max() > 1:
-        raise _ambiguous(view.name, keys[int(np.argmax(samples == counts.argmax()))].as_py())
+        raise repeated_id(view.name, keys[int(np.argmax(samples == counts.argmax()))].as_py())
     _check_has_ids(anchor, anchor.ids_at(np.arange(anchor.count)), counts == 0)
     absent = [(view, anchor, anchor.ids_at(np.flatnonzero(counts == 0)))]
     absent += [] if keys is None else [(anchor, view, keys.filter(samples == NO_SAMPLE))]
@@ -180,7 +180,7 @@ def _by_key(
     firsts = pc.index_in(chosen, chosen).to_numpy()
     repeated = np.isin(best, firsts[firsts != np.arange(source.count)]) & is_used
     if repeated.any():
-        raise _ambiguous(source.name, theirs[int(repeated.argmax())].as_py())
+        raise repeated_id(source.name, theirs[int(repeated.argmax())].as_py())
     return best
 
 
@@ -209,7 +209,7 @@ def _check_has_ids(source: Source, keys: pa.ChunkedArray, is_used: np.ndarray) -
         )
 
 
-def _ambiguous(name: str, key: str) -> InputError:
+def repeated_id(name: str, key: str) -> InputError:
     return _unmatchable(name, f"the id '{key}' occurs more than once")
 
 

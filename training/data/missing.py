@@ -18,7 +18,7 @@ _WORDS = [
     *("not available", "not applicable", "no data"),
 ]
 # Bare punctuation, Stata's .a to .z, and a spreadsheet's errors in any language.
-_MARKS = r"^([\pP\pZ−]*|\.[a-z]|#[\pL/ ]+0?[!?]?)$"
+_MARKS = r"^([\pP\pZ−]*|\.[a-z]|#[\pL/]+0?[!?]|#n/?[abdv])$"
 _REGIONS = r"^(EU|EMEA|APAC|LATAM|ASIA|SA|US|UK|GB|DE|FR|ZA|BW|CN|JP|BR|AU)$"
 
 
@@ -56,10 +56,13 @@ class Missing(BaseModel):
         return text
 
     def among_labels(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        """Labels that differ only in their spaces or Unicode form all get the first spelling."""
         numbers = self.among_numbers(cells)
         different = pc.unique(numbers).drop_null()
         is_numbered = len(different) > 1 and share_matching(different, NUMBER) == 1
-        return numbers if is_numbered else self.among_words(cells)
+        labels = numbers if is_numbered else self.among_words(cells)
+        plain = pc.replace_substring_regex(pc.utf8_normalize(labels, "NFKC"), r"\s+|\p{Cf}", " ")
+        return labels.take(pc.index_in(plain, plain.combine_chunks()))
 
     def among_texts(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
         return self.without_any(cells, "none", "-")

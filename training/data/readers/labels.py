@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from training.data.joining import NO_SAMPLE, Match, has_key, is_counter, samples_of
+from training.data.joining import NO_SAMPLE, Match, has_key, is_counter, repeated_id, samples_of
 from training.data.names import is_label_array, is_label_column
 from training.data.options import ReadOptions
 from training.data.readers.array_source import text_column
@@ -110,6 +110,13 @@ class Labels:
         assert own.labels is not None
         labels = source.schema.missing.among_labels(own.labels)
         is_used = as_mask(labels.is_valid())
+        if (
+            source.id_column
+            and source.count > 10
+            and as_mask(pc.is_in(labels, source.ids)).all()
+            and pc.count_distinct(labels).as_py() == len(labels)
+        ):
+            raise InputError(f"{own.name} holds the samples' ids, and no column of labels.")
         if not is_used.any():
             return pa.chunked_array([pa.nulls(source.count, pa.string())]), Match(np.zeros(0, int))
         match = self._match(source, is_used, are_hints)
@@ -122,6 +129,11 @@ class Labels:
                 raise InputError(f"{problem}, such as '{source.ids_at(np.zeros(1, int))[0]}'.")
             if len(rows) < source.count:
                 source.warnings.append(f"{problem}. {len(unknown):,} such label(s) are left out.")
+        counts = np.bincount(match.samples[match.samples >= 0])
+        if match.keys is not None and not are_hints and counts.max(initial=0) > 1:
+            raise repeated_id(
+                own.name, match.keys[int(np.argmax(match.samples == counts.argmax()))].as_py()
+            )
         chosen = np.full(source.count, NO_SAMPLE)
         chosen[match.samples[rows]] = rows
         spelt = folded(one_spelling(labels))

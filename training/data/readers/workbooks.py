@@ -10,7 +10,7 @@ from typing import Any
 
 from training.data.limits import check_memory
 from training.data.options import ReadOptions
-from training.data.tables.grid import Cells, Grid
+from training.data.tables.grid import Cells, Grid, in_parts
 from training.errors import InputError, listing, near_miss
 
 SURVEYED_ROWS = 200
@@ -34,7 +34,7 @@ def read_workbook(path: Path, options: ReadOptions) -> Grid:
             sheet.reset_dimensions()  # The stated size may be stale, or count formatted cells.
         title, notes = _chosen_sheet(path, book, options.sheet)
         rows = islice(_rows(book[title], mark), options.skip_rows, None)
-        return Grid.of(path, rows, notes=notes, decimal=mark, is_sheet=True)
+        return Grid.of(path, in_parts(rows), notes=notes, decimal=mark, is_sheet=True)
 
 
 def _rows(sheet: Any, mark: str) -> Iterator[Cells]:

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from training.data.limits import check_columns
-from training.data.tables.table import Batches
 
 Cells = list[str]
 COMMENT = re.compile(r'"?(#\s|#$|##|//\s|%\s|#\w+[ :=])')
-BATCH_CELLS = 2**21
-BATCH_ROWS = 2**14
+PART_LENGTH = 2**15
+BATCH_BYTES = 2**24
 _ROWS = pa.schema({"cells": pa.list_(pa.string())})
 
 
@@ -27,7 +27,7 @@ _ROWS = pa.schema({"cells": pa.list_(pa.string())})
 class Grid:
     path: Path
     rows: pa.ChunkedArray
-    """A list of cells for each row. They are mapped from a temporary file, and take no memory."""
+    """A list of cells for each row."""
     notes: list[str] = field(default_factory=list)
     decimal: str | None = "point"
     is_sheet: bool = False
@@ -35,14 +35,9 @@ class Grid:
     is_of_lines: bool = False
 
     @classmethod
-    def of(cls, path: Path, rows: Iterable[Cells], **facts: Any) -> "Grid":
-        with tempfile.TemporaryFile() as file:
-            with pa.ipc.new_stream(file, _ROWS) as writer:
-                for batch in _batched(path, rows):
-                    writer.write_table(pa.table([batch], _ROWS))
-            file.flush()
-            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        return cls(path, pa.ipc.open_stream(pa.py_buffer(mapped)).read_all()[0], **facts)
+    def of(cls, path: Path, parts: Iterator[list[Cells] | pa.Array], **facts: Any) -> "Grid":
+        """Each of the `parts` is a few rows."""
+        return cls(path, _spooled(_ROWS, _batches(path, parts))[0], **facts)
 
     @cached_property
     def lengths(self) -> np.ndarray:
@@ -59,22 +54,35 @@ class Grid:
     def filled_places(self, rows: slice) -> set[int]:
         return {n for _, places in _filled_cells(self.rows[rows]) for n in np.unique(places)}
 
-    def columns_of(self, rows: slice, places: list[int]) -> Batches:
-        """A table's batches, from the cells at these places in these rows."""
+    def columns(self, rows: slice, places: list[int], names: list[str]) -> pa.Table:
+        """The cells at these places in these rows, with null for an empty one."""
+        schema, wanted = pa.schema(dict.fromkeys(names, pa.string())), np.array(places)[:, None]
 
-        def batches(positions: list[int]) -> Iterator[pa.RecordBatch]:
-            wanted = np.array(places)[positions, None]
-            for chunk in self.rows[rows].chunks:
-                offsets, count = chunk.offsets.to_numpy(), len(chunk)
-                is_absent = wanted >= np.diff(offsets)
-                cells = chunk.values.take(
-                    pa.array((offsets[:-1] + wanted).ravel(), mask=is_absent.ravel())
-                )
-                cells = pc.if_else(pc.equal(cells, ""), None, cells)
-                columns = [cells.slice(n * count, count) for n in range(len(positions))]
-                yield pa.record_batch(columns, list(map(str, positions)))
+        def turned(chunk: pa.Array) -> pa.RecordBatch:
+            offsets, count = chunk.offsets.to_numpy(), len(chunk)
+            is_absent = wanted >= np.diff(offsets)
+            at = np.where(is_absent, 0, offsets[:-1] + wanted).ravel()
+            is_empty = np.append(pc.binary_length(chunk.values), 0) == 0
+            cells = chunk.values.take(pa.array(at, mask=is_absent.ravel() | is_empty[at]))
+            return pa.record_batch(
+                [cells.slice(n * count, count) for n in range(len(names))], schema
+            )
 
-        return batches
+        step = max(1, BATCH_BYTES // 8 // len(places))
+        chunks = self.rows[rows].chunks
+        parts = (chunk[n : n + step] for chunk in chunks for n in range(0, len(chunk), step))
+        return _spooled(schema, map(turned, parts))
+
+
+def _spooled(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> pa.Table:
+    """A table that is mapped from a temporary file, and so may be larger than the memory."""
+    with tempfile.TemporaryFile() as file:
+        with pa.ipc.new_stream(file, schema) as writer:
+            for batch in batches:
+                writer.write_batch(batch)
+        file.flush()
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return pa.ipc.open_stream(pa.py_buffer(mapped)).read_all()
 
 
 def _filled_cells(rows: pa.ChunkedArray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -88,13 +96,21 @@ def _filled_cells(rows: pa.ChunkedArray) -> Iterator[tuple[np.ndarray, np.ndarra
         start += len(chunk)
 
 
-def _batched(path: Path, rows: Iterable[Cells]) -> Iterator[list[Cells]]:
-    batch, cells = list[Cells](), 0
-    for row in rows:
-        check_columns(path.name, len(row))
-        batch.append(row)
-        cells += len(row)
-        if cells >= BATCH_CELLS or len(batch) >= BATCH_ROWS:
-            yield batch
-            batch, cells = [], 0
-    yield batch
+def in_parts(rows: Iterator[Any]) -> Iterator[list[Any]]:
+    """A few rows at a time, so that Python's strings never add up."""
+    count = 1
+    while part := list(islice(rows, count)):
+        yield part
+        count = min(2 * count, max(1, PART_LENGTH // (1 + max(map(len, part)))))
+
+
+def _batches(path: Path, parts: Iterator[list[Cells] | pa.Array]) -> Iterator[pa.RecordBatch]:
+    held, size = [pa.array([], _ROWS.types[0])], 0
+    for part in parts:
+        held.append(part if isinstance(part, pa.Array) else pa.array(part, _ROWS.types[0]))
+        check_columns(path.name, pc.max(pc.list_value_length(held[-1])).as_py())
+        size += held[-1].nbytes
+        if size >= BATCH_BYTES:
+            yield pa.record_batch([pa.concat_arrays(held)], _ROWS)
+            held, size = held[:1], 0
+    yield pa.record_batch([pa.concat_arrays(held)], _ROWS)

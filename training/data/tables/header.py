@@ -9,12 +9,13 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
+from training.data.limits import check_values
 from training.data.names import clean_name, is_named_like_id, is_named_like_text
 from training.data.options import ReadOptions
 from training.data.tables.cells import is_prose
 from training.data.tables.grid import COMMENT, Cells, Grid
 from training.data.tables.numbers import is_missing_word, is_written_number
-from training.data.tables.table import Table, distinct_names
+from training.data.tables.table import Table, distinct_names, in_memory
 from training.errors import InputError, listing
 
 HEAD_ROWS = 200
@@ -60,7 +61,12 @@ def table_of(grid: Grid, options: ReadOptions, known: Collection[str] = ()) -> T
         notes.append(
             f"{name}: the first row ({shown}) is the header; if not, set data.header=false."
         )
-    types, batches = dict.fromkeys(columns, pa.string()), grid.columns_of(rows, places)
+    if (rows.stop - rows.start) * len(places) > 2 * grid.lengths.sum():  # Padding would grow it.
+        check_values(name, (rows.stop - rows.start) * len(places))
+    types, batches = (
+        dict.fromkeys(columns, pa.string()),
+        in_memory(grid.columns(rows, places, columns)),
+    )
     return Table(
         *(name, types, int(rows.stop - rows.start), batches, grid.path.parent),
         notes=[*grid.notes, *notes],
@@ -105,9 +111,11 @@ def _is_header(first: Cells, body: list[Cells], grid: Grid) -> bool:
     body = [row for row in body if row != first or len(first) == 1]
     columns = [[row[n] for row in body if row[n:]] for n in range(len(first[:SURVEYED_COLUMNS]))]
     pairs = list(zip(first, columns, strict=False))
-    if numeric := [(cell, column) for cell, column in pairs if _are_numbers(column)]:
-        words = [_is_word(cell) for cell, _ in numeric]
-        if np.mean(words) >= 0.5 or (words[0] and numeric[0] == pairs[0]):
+    numeric = [(cell, column) for cell, column in pairs if _are_numbers(column)]
+    is_indexed = len(first) > 1 and not first[0] and all(first[1:]) and numeric == pairs[:1]
+    if numeric and not is_indexed:
+        words = [_is_word(cell) for cell, _ in numeric if cell] or [False]
+        if np.mean(words) >= 0.5 or (_is_word(first[0]) and numeric[0] == pairs[0]):
             return True
         is_named = _is_word(first[0]) and is_named_like_id(first[0], loosely=True)
         is_named = is_named and not is_named_like_id(columns[0][0], loosely=True)
@@ -117,7 +125,7 @@ def _is_header(first: Cells, body: list[Cells], grid: Grid) -> bool:
         return is_named or not (grid.is_of_lines or is_prose(pa.array(first)))
     if not body:
         return not any(map(is_written_number, first))
-    return not any(cell and cell in column for cell, column in pairs)
+    return is_indexed or not any(cell and cell in column for cell, column in pairs)
 
 
 def _is_an_axis(numeric: list[tuple[str, Cells]], first: Cells) -> bool:
@@ -203,5 +211,5 @@ def _is_remark(cells: Cells, rows_to_end: int) -> bool:
     """A comment, a footer, or a text without its other values."""
     has_numbers = any(map(is_written_number, cells[:SURVEYED_COLUMNS]))
     is_footer = rows_to_end <= MAX_FOOTER_ROWS and " " in cells[0].strip()
-    is_lone = not any(cells[1:]) and bool(re.search(r"[^\W\d]{2}", cells[0]))
+    is_lone = not any(map(str.strip, cells[1:])) and bool(re.search(r"[^\W\d]{2}|^\D+$", cells[0]))
     return is_lone or bool(COMMENT.match(cells[0])) or (is_footer and not has_numbers)

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from training.data.missing import Missing
 from training.data.tables.cells import as_floats, as_mask, is_numeric, matching, surveyed
 
+QUICK_LOOK = 100
 MANY_DIFFERENT = 1000
 MIN_DIFFERENT = 10
 """So many different numbers among a few words make a column of numbers, however rare they are."""
@@ -35,7 +36,7 @@ _DIGITS = {
     "point": r"^(\d*|[1-9]\d{0,2}([, ']\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?$",
     "comma": r"^(\d*|[1-9]\d{0,2}([. ']\d{3})+)(,\d*)?$",
 }
-_SEPARATORS = {"point": "[, ']", "comma": "[. ']"}
+_SEPARATORS = {"point": ", '", "comma": ". '"}
 _REWRITES = (
     (_DASHES, "-"),
     ("’", "'"),  # noqa: RUF001
@@ -44,6 +45,7 @@ _REWRITES = (
     (" +", " "),
     (_ZERO_OF_ACCOUNTS, r"\1 0"),
 )
+_MAY_NEED_REWRITING = r"[^ -~€£]|^[=']|  |-$"
 _WORDS_FOR_NUMBERS = {"true": "1", "false": "0"}
 _INFINITE = r"^[-+]?(inf|infinity|∞)$"
 _MISSING = Missing()
@@ -86,7 +88,7 @@ def is_written_number(cell: str) -> bool:
 def decimal_mark_of(cells: pa.Array) -> str | None:
     """The mark that most of the cells use which can be read in only one way."""
     parts = pc.extract_regex(pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFKC")), _NUMBER)
-    return _telling_mark(pc.struct_field(parts, "digits"))
+    return _telling_mark(_fitting_marks(pc.struct_field(parts, "digits")))
 
 
 def look_like_numbers(cells: pa.ChunkedArray, missing: Missing) -> bool:
@@ -110,8 +112,10 @@ def read_numbers(
     if is_numeric(cells.type):
         usual_mark, is_mark_given = "point", True
     if usual_mark == "point":
-        for cleaned in (missing.without_given, missing.without_any):  # The usual cases are quick.
+        untouched = [] if missing.given else [pa.chunked_array]
+        for cleaned in (*untouched, missing.without_any):  # The usual cases are quick.
             with contextlib.suppress(pa.ArrowInvalid):
+                as_floats(cleaned(cells[:QUICK_LOOK]))
                 return Numbers(as_floats(cleaned(cells)))
     coded = missing.among_numbers(cells).combine_chunks().dictionary_encode()
     if not len(coded.dictionary):
@@ -151,22 +155,27 @@ class _Spellings:
 
     def __init__(self, cells: pa.Array, counts: np.ndarray) -> None:
         self._cells, self._counts = cells, counts
-        text = pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFKC"))
-        for pattern, plain in _REWRITES:
-            text = pc.replace_substring_regex(text, pattern, plain)
+        text = cells
+        if matching(cells, _MAY_NEED_REWRITING).any():
+            text = pc.utf8_trim_whitespace(pc.utf8_normalize(cells, "NFKC"))
+            for pattern, plain in _REWRITES:
+                text = pc.replace_substring_regex(text, pattern, plain)
         lower = pc.utf8_lower(text)
         self.is_missing = matching(lower, _INFINITE)
         for word, number in _WORDS_FOR_NUMBERS.items():
             text = pc.if_else(pc.equal(lower, word), number, text)
         self._parts = pc.extract_regex(text, _NUMBER)
         self._digits = self._part("digits")
-        self._is_number = np.any([matching(self._digits, form) for form in _DIGITS.values()], 0)
+        self._fits = _fitting_marks(self._digits)
+        self._is_number = self._fits["point"] | self._fits["comma"]
         self._is_number &= as_mask(
             pc.equal(*(pc.match_substring(text, bracket) for bracket in "()"))
         )
         joined = pc.binary_join_element_wise(self._part("currency"), self._part("unit"), "")
         # 1 year and 2 years have one unit.
-        self._units = pc.replace_substring_regex(joined, r"(\pL{3})s$", r"\1").fill_null("")
+        units = joined.fill_null("").dictionary_encode()
+        singular = pc.replace_substring_regex(units.dictionary, r"(\pL{3})s$", r"\1")
+        self._units = singular.take(units.indices)
         self.has_bound = matching(self._part("bound"), ".")
 
     @property
@@ -177,7 +186,7 @@ class _Spellings:
 
     def decimal_mark(self, usual: str | None) -> tuple[str, str | None]:
         """Also return a cell for which it is a guess, if it is one."""
-        if mark := _telling_mark(self._digits):
+        if mark := _telling_mark(self._fits):
             return mark, None
         points, commas = (matching(self._digits, f"[{mark}]") for mark in ".,")
         if not (points | commas).any() or (usual == "point" and not commas.any()):
@@ -205,8 +214,10 @@ class _Spellings:
 
     def values(self, mark: str, unit: str) -> np.ndarray:
         has_unit = as_mask(pc.is_in(pc.utf8_lower(self._units), pa.array(["", unit.lower()])))
-        is_read = self._is_number & matching(self._digits, _DIGITS[mark]) & has_unit
-        digits = pc.replace_substring_regex(self._digits, _SEPARATORS[mark], "")
+        is_read = self._is_number & self._fits[mark] & has_unit
+        digits = self._digits
+        for separator in _SEPARATORS[mark]:
+            digits = pc.replace_substring(digits, separator, "")
         digits = pc.replace_substring(digits, ",", ".")
         plain = pc.binary_join_element_wise(digits, self._part("exponent"), "")
         values = pc.if_else(is_read, plain, None).cast(pa.float64()).to_numpy(False)
@@ -231,7 +242,12 @@ def _plain(cell: str) -> str:
     return cell
 
 
-def _telling_mark(digits: pa.Array) -> str | None:
-    point, comma = (matching(digits, _DIGITS[mark]) for mark in ("point", "comma"))
+def _fitting_marks(digits: pa.Array) -> dict[str, np.ndarray]:
+    """For each decimal mark, which of the cells can be read with it."""
+    return {mark: matching(digits, form) for mark, form in _DIGITS.items()}
+
+
+def _telling_mark(fits: dict[str, np.ndarray]) -> str | None:
+    point, comma = fits["point"], fits["comma"]
     lead = int((point & ~comma).sum()) - int((comma & ~point).sum())
     return "point" if lead > 0 else "comma" if lead < 0 else None

@@ -71,7 +71,7 @@ class _Evidence:
             return self._as_numbers(skips_words=True)
         if role := self._by_name():
             return role
-        if name in self.table.coded:
+        if name in self.table.coded or not len(self.known) + len(self.numbers.others):
             return self._as_categories()
         if not len(self.numbers.others):
             return self._as_whole_numbers() or self._as_numbers()
@@ -96,6 +96,10 @@ class _Evidence:
     def known(self) -> np.ndarray:
         return self.numbers.values[np.isfinite(self.numbers.values)]
 
+    @property
+    def are_whole(self) -> bool:
+        return np.array_equal(self.known, np.floor(self.known))
+
     @cached_property
     def words(self) -> pa.ChunkedArray:
         return self.schema.missing.among_words(self.cells)
@@ -115,7 +119,7 @@ class _Evidence:
         if not (is_id or names.is_label_column(name)) or name in map(names.clean_name, grouped):
             return None
         is_fine_grained = self.different > max(MAX_LEVELS, self.filled / 2)
-        has_fractions = self.numbers.are_most and (self.known % 1).any()
+        has_fractions = self.numbers.are_most and not self.are_whole
         if has_fractions and (is_id or self.different > min(MAX_LEVELS, self.filled / 2)):
             return None
         if is_id:
@@ -126,7 +130,7 @@ class _Evidence:
 
     def _as_whole_numbers(self) -> Role | None:
         """Whole numbers may be dates, codes or keys, and measure nothing."""
-        if self.numbers.unit or len(self.known) < forms.MIN_ROWS or (self.known % 1).any():
+        if self.numbers.unit or len(self.known) < forms.MIN_ROWS or not self.are_whole:
             return None
         if forms.are_days(self.name, self.known):
             return Role("unused", f"dates or times{_IF_MEASURED}")
@@ -206,7 +210,7 @@ class _Evidence:
     def _numbers_among_others(self) -> Role:
         """Levels such as 3+ and codes such as PC 17003 have digits. Anything else is a mistake."""
         name, rows, known = self.name, self.numbers.others, self.known
-        others, are_whole = as_text(self.cells.take(rows)), not (known % 1).any()
+        others, are_whole = as_text(self.cells.take(rows)), self.are_whole
         if are_whole and len(known) >= forms.MIN_ROWS and forms.are_keys(name, known):
             return Role("key", "whole numbers that tell the rows apart")
         example = others[0].as_py()[:40]

@@ -21,7 +21,7 @@ MAX_FOOTER_ROWS = 12
 MIN_ROWS = 4
 """Fewer do not show what the samples look like."""
 _REMARK = (
-    r"(?i)^(\(\d+ rows?\b|©|(source|notes?|generated|exported|created|printed)( on| by| at|:))"
+    r"(?i)^(```|\(\d+ rows?\b|©|(source|notes?|generated|exported|created|printed)( on| by| at|:))"
 )
 
 
@@ -60,7 +60,8 @@ def with_skipped_rows(table: Table, schema: Schema) -> Table:
         found.append((_extend_header(content, is_word, x, is_blank), "it belongs to the header"))
         if numbers and not schema.keeps_totals:
             rows = np.flatnonzero(~np.any([is_blank, *(marks for marks, _ in found)], axis=0))
-            titled = dict.fromkeys([*index, *own[:2], *words[:2]])
+            worded = [name for name in own[:1] if name in numbers and len(numbers[name].others)]
+            titled = dict.fromkeys([*index, *worded, *words[:2]])
             titles = [table.column(n).take(rows) for n in titled if is_text(table.types[n])]
             is_total = np.zeros(table.count, bool)
             is_total[rows] = totals_in(x[rows], list(map(as_text, titles)))

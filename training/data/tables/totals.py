@@ -66,9 +66,11 @@ def _is_a_statistic(body: np.ndarray, row: np.ndarray, is_sum: bool) -> bool:
 
 def _adds_up(parts: np.ndarray, total: np.ndarray, summands: int = 1, columns: int = 1) -> bool:
     """In most columns that have a total, allowing for the rounding of what is shown."""
-    is_telling = np.isfinite(total) & ((np.nan_to_num(parts) != 0).sum(axis=0) >= summands)
-    matches = np.isclose(np.nansum(parts, axis=0), total, rtol=1e-3, atol=0)[is_telling]
     # Values on both sides of 0 can add up to one of them by chance.
     is_larger = abs(total) >= np.fmax.reduce(abs(parts), initial=0)
+    if not is_larger.any():
+        return False
+    is_telling = np.isfinite(total) & ((np.nan_to_num(parts) != 0).sum(axis=0) >= summands)
+    matches = np.isclose(np.nansum(parts, axis=0), total, rtol=1e-3, atol=0)[is_telling]
     is_borne_out = matches.sum() >= max(columns, len(matches) / 2)
     return bool(is_borne_out and is_larger[is_telling][matches].any())
