@@ -55,7 +55,7 @@ def run_sweep(
                 inputs = load_inputs(sweep, given, None, executor.features, callback)
             store = output.claim(sweep, inputs)
             executor.check_store(store)
-            inputs, manifest, trial_log = output.establish(sweep, inputs, callback.note)
+            inputs, trial_log = output.establish(sweep, inputs, callback.note)
 
             scheduler = Scheduler(sweep, inputs, trial_log, callback.note)
             with tracking(sweep.file.track, sweep.name, trial_log, callback):
@@ -66,7 +66,7 @@ def run_sweep(
             answers = _answers(sweep, inputs, trial_log, executor, callback)
         _tidy_up(trial_log)
         callback.working("Writing the report")
-        publish_answers(store, manifest, inputs, answers)
+        publish_answers(store, trial_log.manifest, inputs, answers)
     if unanswered := [each for each in sweep.conditions if each.number not in answers]:
         where = f"The trials are recorded in {store.location}; {layout.REPORT} there has more."
         raise SweepFailed("\n".join([*(_why_unanswered(c, trial_log) for c in unanswered), where]))

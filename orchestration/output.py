@@ -107,11 +107,8 @@ class Output:
 
     def establish(
         self, sweep: Sweep, inputs: list[ConditionInput], note: Callable[[str], None]
-    ) -> tuple[list[ConditionInput], Manifest, TrialLog]:
-        """Check that a stored sweep is this one, repair it, and write what describes it.
-
-        The manifest that is returned describes the coming answer, and is published with it.
-        """
+    ) -> tuple[list[ConditionInput], TrialLog]:
+        """Check that a stored sweep is this one, repair it, and write what describes it."""
         store, stored = self._store, self.stored
         assert store is not None
         if stored:
@@ -147,7 +144,7 @@ class Output:
         _record_inputs(inputs, trial_log)
         earlier = f", which has {len(trial_log.rows)} finished trial(s)" if trial_log.rows else ""
         note(f"Writing to {store.location}{earlier}")
-        return inputs, manifest, trial_log
+        return inputs, trial_log
 
     def _take_lease(self, store: Store) -> None:
         try:

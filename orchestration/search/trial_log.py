@@ -43,7 +43,8 @@ class TrialLog:
         self.store = store
         self.tables = Tables(store)
         self._writes = Writes() if store.is_local else BackgroundWrites()
-        self._manifest = manifest
+        self.manifest = manifest
+        """It describes the coming answer, and is published with it."""
         self._members = members
         self.rows: list[Row] = []
         self._conditions: dict[int, _ConditionTrials] = defaultdict(_ConditionTrials)
@@ -76,7 +77,7 @@ class TrialLog:
     def repeats_of(self, winner: Row) -> list[Row]:
         """The complete trials whose mean and spread stand beside the winner."""
         rows = [row for row in self.rows_of(winner["condition"]) if row["state"] == "complete"]
-        if self._manifest.conditions[winner["condition"]].has_spread:
+        if self.manifest.conditions[winner["condition"]].has_spread:
             return rows
         return [row for row in rows if row["repeat_of"] == winner["trial"]]
 
@@ -87,7 +88,7 @@ class TrialLog:
         return [spec for spec in self.unfinished.values() if spec.condition == condition]
 
     def shared_columns(self, condition: int) -> Row:
-        grid = self._manifest.conditions[condition].grid
+        grid = self.manifest.conditions[condition].grid
         return {"condition": condition, **{f"grid_{key}": value for key, value in grid.items()}}
 
     def histories(self) -> dict[int, list[Row]]:
@@ -141,7 +142,7 @@ class TrialLog:
         trials = self._conditions[row["condition"]]
         trials.rows.append(row)
         trials.searches[row["method"]] += row["role"] == "search"
-        task = TASKS[self._manifest.conditions[row["condition"]].task.name]
+        task = TASKS[self.manifest.conditions[row["condition"]].task.name]
         members = self._members if task.reruns_members else 0
         trials.leaders = candidates([*trials.leaders, row])[: max(KEPT_WEIGHTS, members)]
         if may_have_weights:
@@ -154,7 +155,7 @@ class TrialLog:
         delete(layout.checkpoint_file(spec.trial))
         trials = self._conditions[spec.condition]
         best = [row["trial"] for row in trials.leaders]
-        scores_all = self._manifest.conditions[spec.condition].has_spread
+        scores_all = self.manifest.conditions[spec.condition].has_spread
         for row in [] if scores_all else list(trials.with_weights):
             if row["trial"] not in best and row["repeat_of"] not in best[:1]:
                 delete(layout.weights_file(row["trial"]))

@@ -273,12 +273,15 @@ def test_check_refuses_what_run_does_and_the_mended_sweep_can_use_the_folder(fau
     assert len(run_here(SWEEP, out="out").predictions) == ROWS
 
 
-def test_a_run_that_is_refused_after_it_has_begun_to_write_leaves_the_folder_usable():
-    greedy = SWEEP | {"seed": 1, "resources": {"workers": 64}, "methods": {"concurl": {}}}
-    with pytest.raises(consweep.InputError, match="64"):
-        run_here(greedy, address=None, out="out")
+def test_a_run_that_is_refused_after_it_has_begun_to_write_leaves_the_folder_usable(monkeypatch):
+    def refuse(*arguments):
+        raise consweep.InputError("No trial can start.")
+
+    with monkeypatch.context() as patch, pytest.raises(consweep.InputError, match="No trial"):  # noqa: PT012
+        patch.setattr("orchestration.driver.Scheduler", refuse)
+        run_here(SWEEP | {"seed": 1, "methods": {"concurl": {}}}, out="out")
     assert Path("out/manifest.json").exists()
-    assert len(run_here(SWEEP, out="out").predictions) == ROWS
+    assert run_here(SWEEP, out="out").trials["param_preprocessing"].count() == 2
 
 
 def test_test_rows_that_chose_the_winner_get_a_caution():

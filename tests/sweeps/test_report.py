@@ -258,7 +258,8 @@ def test_a_page_that_would_be_too_large_is_thinned(table):
 
 def test_a_report_replaces_no_other_kind_of_file_and_names_what_is_damaged(table):
     shutil.copytree(table, "out")
-    assert "must end in .html" in command("report", "out", "--out", "out/manifest.json").err
+    assert "must end in .html" in command("report", "out", "--out", "new.json").err
+    assert "belongs to the sweep" in command("report", "out", "--out", "out/manifest.json").err
     Path("out/sweep.yaml").write_text("[")
     before, outcome = Path("out/report.html").read_bytes(), command("report", "out")
     assert (outcome.status, "sweep.yaml is missing or damaged" in outcome.err) == (2, True)

@@ -30,7 +30,7 @@ def with_skipped_rows(table: Table, schema: Schema) -> Table:
     names = [name for name in table.columns if is_flat(table.types[name])]
     if not names or any(map(columns.is_encoded_image, table.types.values())):
         return table
-    missing, content = schema.missing, table.read(names[:SURVEYED_COLUMNS])
+    missing, content = schema.missing, table.read(_surveyed_columns(table, names, schema))
     index = [name for name in content.column_names if table.is_saved_index(name)]
     own = [name for name in table.columns if name not in index] or index
     is_lone = _are_empty(table, content, own[1:], missing)
@@ -51,7 +51,9 @@ def with_skipped_rows(table: Table, schema: Schema) -> Table:
         x = np.array([each.values for each in numbers.values()]).reshape(-1, table.count).T
         words = [name for name in content.column_names if name not in numbers]
         if own[0] in content.column_names and own[1:]:
-            is_remark = _are_remarks(content[own[0]], is_lone & ~is_blank, own[0] in numbers)
+            is_remark = _are_remarks(
+                content[own[0]], is_lone, np.isnan(x).all(axis=1), own[0] in numbers
+            )
             found.append((is_remark, "it is a comment or a footer"))
         is_wordy = (is_word.sum(axis=0) > 1) & np.isnan(x).all(axis=1)
         is_wordy &= is_wordy.sum() <= max(MAX_HEADER_ROWS, 0.05 * table.count)
@@ -69,6 +71,18 @@ def with_skipped_rows(table: Table, schema: Schema) -> Table:
     for marks, reason in reversed(found):
         reasons |= dict.fromkeys(np.flatnonzero(marks).tolist(), reason)
     return replace(table, skipped=dict(sorted(reasons.items())))
+
+
+def _surveyed_columns(table: Table, names: list[str], schema: Schema) -> list[str]:
+    """The first few, which name a row, and then those that hold numbers."""
+    first, later = (
+        names[: SURVEYED_COLUMNS // 2],
+        names[SURVEYED_COLUMNS // 2 : 10 * SURVEYED_COLUMNS],
+    )
+    if len(names) > SURVEYED_COLUMNS:
+        head = table.head(MAX_FOOTER_ROWS, later)
+        later.sort(key=lambda name: not look_like_numbers(head[name], schema.missing))
+    return [*first, *later][:SURVEYED_COLUMNS]
 
 
 def _are_empty(table: Table, content: pa.Table, names: list[str], missing: Missing) -> np.ndarray:
@@ -97,19 +111,24 @@ def _repeat_header(table: Table, content: pa.Table, own: list[str]) -> np.ndarra
     return repeats & (content.num_columns > 1)
 
 
-def _are_remarks(first: pa.ChunkedArray, is_lone: np.ndarray, holds_numbers: bool) -> np.ndarray:
+def _are_remarks(
+    first: pa.ChunkedArray, is_lone: np.ndarray, lacks_numbers: np.ndarray, holds_numbers: bool
+) -> np.ndarray:
     """Of the rows that fill only the first column, those whose cell is unlike the others there."""
-    if not is_lone.any() or not is_text(first.type):
+    if not (is_lone | lacks_numbers).any() or not is_text(first.type):
         return np.zeros(len(first), bool)
     text, usual = as_text(first), as_text(first.filter(~is_lone))
     is_last = np.arange(len(first)) >= len(first) - MAX_FOOTER_ROWS
     is_remark = is_last & matching(text, _REMARK)
+    is_comment = np.zeros(len(first), bool)
     if not columns.is_prose(sample := surveyed(usual)):
-        is_remark |= matching(text, "^(#|//|% )") & (columns.share_matching(sample, "^#") == 0)
+        if columns.share_matching(sample, "^#") < 0.5:  # A comment may have commas in it.
+            is_comment = matching(text, "^(# |##)") & lacks_numbers
+            is_comment |= matching(text, "^(#|//|% )") & is_lone
         has_spaces = columns.share_matching(sample, r"\pL\s") > 0.1
         form = r"\pL{3}" if holds_numbers else r"(\s+\S+){3}" if has_spaces else r"\s"
         is_remark |= is_last & matching(text, form)
-    return is_lone & is_remark & ~as_mask(pc.is_in(text, usual.combine_chunks()))
+    return is_comment | (is_lone & is_remark & ~as_mask(pc.is_in(text, usual.combine_chunks())))
 
 
 def _extend_header(
