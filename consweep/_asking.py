@@ -24,6 +24,7 @@ from training.clustering.questions import rows_to_ask
 from training.data.contents import shown_cells
 from training.data.description import samples_if_same
 from training.data.sampling import sampled_rows
+from training.data.schema import SchemaMismatch
 from training.errors import InputError
 
 MAX_OFFERED_ROWS = 3000
@@ -63,7 +64,7 @@ def ask_to_file(
     try:
         rows, ids, shown = _from_the_data(store, manifest, number, paths, chosen, answer["id"])
     except InputError as error:
-        if paths:
+        if paths or isinstance(error, SchemaMismatch):
             raise
         rows, ids, shown = answer["row"].to_numpy(), answer["id"], {}
         note = f"Note: the file has only the ids. To add the rows, give --data. {error}\n"
@@ -88,7 +89,7 @@ def _from_the_data(
     chosen: np.ndarray,
     stored_ids: pa.ChunkedArray,
 ) -> tuple[np.ndarray, pa.ChunkedArray, dict[str, Any]]:
-    """Every training sample's row and id as a run would read them now, and the chosen ones' cells."""
+    """Every training sample's row and id as they are read now, and the chosen ones' cells."""
     data = _data_section(store, manifest, number, paths)
     selection = open_training_data(data.path, data, stored_schema(store, manifest, number))
     source, fingerprint = selection.training, manifest.identity["the data"][number]
@@ -98,7 +99,9 @@ def _from_the_data(
     else:
         samples = samples_if_same(selection, data.read_options, fingerprint)
     if samples is None:
-        raise InputError(f"{source.name} is not the data of this sweep: it was sorted or changed.")
+        raise SchemaMismatch(
+            f"{source.name} is not the data of this sweep: it was sorted or changed."
+        )
     hidden = {source.id_column or "", data.labels or "", *source.schema.hint_columns}
     return (
         source.input_rows(samples),

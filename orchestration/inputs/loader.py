@@ -296,6 +296,9 @@ class _InputLoader:
         )
         is_carved = selection.validation is not None
         loaded = replace(loaded, train=train, held_out=held_out, is_carved=is_carved)
+        if earlier and earlier.fingerprint != train.fingerprint:
+            change = "These are not the earlier sweep's training samples in the same order."
+            loaded.description.treatments.append(("Note", change))
         if hints is not None:
             return loaded.with_hints(as_kept(hints, whole, train), f"from '{data.hints}'")
         if not (earlier and earlier.hints) or data.hints:

@@ -220,3 +220,56 @@ def test_a_small_file_is_refused_by_what_it_would_expand_to(monkeypatch):
     for file in Path().glob("t.*"):
         with pytest.raises(InputError, match="of this machine's memory"):
             read(file)
+
+
+def measured(rows=30):
+    numbers = np.arange(rows)
+    return pd.DataFrame({"a": numbers + 0.5, "b": numbers % 7 + 0.25, "c": numbers % 5 + 0.75})
+
+
+def test_a_second_header_in_another_order_is_refused():
+    frame = measured()
+    Path("t.csv").write_text(frame.to_csv(index=False) + frame[["c", "a", "b"]].to_csv(index=False))
+    with pytest.raises(InputError, match="data row 31 is a second header"):
+        read("t.csv")
+
+
+def test_two_stray_quotes_in_a_tsv_do_not_swallow_the_rows_between_them():
+    lines = [f"{n}.5\t{n % 7}\tpipe" for n in range(30)]
+    lines[10], lines[20] = '10.5\t3\t"big', '20.5\t6\tpipe 5"'
+    Path("t.tsv").write_text("\n".join(["a\tb\tkind", *lines]))
+    with pytest.raises(InputError, match="line 12 has a quote"):
+        read("t.tsv")
+
+
+def test_files_whose_columns_differ_in_letter_case_are_no_views():
+    measured().to_csv("jan.csv", index=False)
+    (measured() + 0.1).rename(columns=str.upper).to_csv("feb.csv", index=False)
+    with pytest.raises(InputError, match="parts of one table"):
+        read(["jan.csv", "feb.csv"])
+
+
+@pytest.mark.parametrize("form", ["parquet", "feather", "frame"])
+def test_durations_and_records_mean_the_same_in_every_typed_format(form):
+    frame = measured().assign(took=pd.to_timedelta(np.arange(30), unit="s"))
+    frame["at"] = [{"u": n / 4, "v": {"w": n % 3 + 0.5}} for n in range(30)]
+    if form != "frame":
+        getattr(frame, f"to_{form}")(f"t.{form}")
+    found = read(frame if form == "frame" else f"t.{form}")
+    assert found.features == ["a", "b", "c", "at.u", "at.v.w"]
+    assert found.x[5].tolist() == [5.5, 5.25, 0.75, 1.25, 2.5]
+
+
+def test_a_merged_cell_holds_for_each_of_its_rows():
+    frame = measured().assign(site=np.repeat(["north", "south", "east"], 10), run=np.arange(30) % 4)
+    frame.set_index(["site", "run"]).to_excel("merged.xlsx", merge_cells=True)
+    frame.set_index(["site", "run"]).to_csv("plain.csv")
+    assert np.array_equal(read("merged.xlsx").x, read("plain.csv").x)
+
+
+def test_fortrans_exponents_are_numbers_and_section_numbers_are_ids():
+    lines = [f"{n // 15 + 1}.{n % 15 + 1},{n + 1}.25D-01,{n % 7}" for n in range(30)]
+    Path("t.csv").write_text("\n".join(["id,a,b", *lines]))
+    found = read("t.csv")
+    assert (found.features, found.ids[9]) == (["a", "b"], "1.10")
+    assert found.x[0, 0] == 0.125

@@ -197,7 +197,7 @@ def test_ask_and_its_file_notice_data_that_was_sorted():
     assert command("ask", "out", "--out", "asked.csv").status == 0
     TABLE.sort_values("a").to_csv("table.csv", index=False)
     assert "sorted or changed" in command("ask", "out", "--data", "table.csv", "--out", "a.csv").err
-    assert "only the ids" in command("ask", "out", "--out", "b.csv").out
+    assert "sorted or changed" in command("ask", "out", "--out", "b.csv").err
     with pytest.raises(consweep.InputError, match="shows other values for the id"):
         run_here(SWEEP, hints="asked.csv", out="sorted")
 

@@ -70,7 +70,7 @@ def inspect_selection(
 def outlined_pass(
     selection: Selection, options: ReadOptions
 ) -> tuple[Pass, Sequence[EmbeddedView]]:
-    """A reading of vectors that embeds nothing. With a stored schema it has the same fingerprint."""
+    """A reading of vectors that embeds nothing. With a stored schema, its fingerprint holds."""
     whole, training = selection.whole, selection.training
     embedded = fit_embedders(whole, training, options, Outlines(whole.schema))
     whole, training = (with_embeddings(s, embedded, lambda *_: iter(())) for s in (whole, training))

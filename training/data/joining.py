@@ -9,10 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from training.data.source import INDEX, Source
+from training.data.names import is_named_like_id
+from training.data.source import INDEX, Source, TableView
 from training.data.subsets import subset
 from training.data.tables.cells import as_mask, one_spelling
-from training.data.tables.forms import are_nearly_distinct
+from training.data.tables.forms import are_nearly_distinct, without_midnight
+from training.data.tables.shared_columns import shared_columns
 from training.errors import InputError, listing
 
 NO_SAMPLE = -1
@@ -34,6 +36,7 @@ def samples_of(source: Source, other: Source, is_used: np.ndarray, *, is_bare: b
         samples = _by_key(source, source.keys[own], other, other.keys[theirs], is_used)
         if (samples[is_used] != NO_SAMPLE).any():
             _check_keys_agree(source, other, samples, used=own)
+            _check_is_the_only_way(source, other, (own, theirs), samples, is_used)
             return Match(samples, other.keys[theirs])
         if own.lower() == theirs.lower() and not is_bare:
             break
@@ -107,6 +110,8 @@ def _aligned(anchor: Source, view: Source, may_use_position: bool) -> Source:
                 f"Every view needs every sample, but {lacking.name} lacks {len(ids):,} id(s) of "
                 f"{holder.name}: {listing(ids[:5].to_pylist())}. Add or remove those rows."
             )
+    if keys is None or is_counter(keys):
+        _check_columns_agree(anchor, view, samples)
     how = "in their order" if keys is None else "by id"
     notes = [*view.notes, f"{view.name}: its rows were matched to {anchor.name} {how}."]
     notes += [f"{view.name}: row {row} is left out: {why}." for row, _, why in view.other_rows[:20]]
@@ -154,7 +159,10 @@ def _key_pairs(source: Source, other: Source) -> list[tuple[str, str]]:
         if two.lower() in (one.lower(), "id") or two == other.id_column
         if INDEX not in (one, two) or (one, two) == (source.id_column, other.id_column)
     ]
-    are_indexed = INDEX in source.keys and INDEX in other.keys
+    indexes = [each.keys[INDEX] for each in (source, other) if INDEX in each.keys]
+    # pandas counts rows from 0, and R from 1.
+    are_shifted = all(map(is_counter, indexes)) and len({each[0].as_py() for each in indexes}) > 1
+    are_indexed = len(indexes) == 2 and not are_shifted
     return [*sorted(pairs, key=rank), *[(INDEX, INDEX)] * are_indexed]
 
 
@@ -191,7 +199,7 @@ def _spellings(
     yield own, theirs
     own, theirs = (pc.utf8_normalize(_without(each, "^'"), "NFC") for each in (own, theirs))
     yield own, theirs
-    yield one_spelling(own), one_spelling(theirs)
+    yield one_spelling(without_midnight(own)), one_spelling(without_midnight(theirs))
     if has_files:  # Lists of images often give file names without their folder or their ending.
         theirs = _without(pc.replace_substring(theirs, "\\", "/"), r"^\./")
         for pattern in ("^$", "^.*/", r"^.*/|\.[^./]*$"):
@@ -256,8 +264,46 @@ def _check_keys_agree(source: Source, other: Source, samples: np.ndarray, used: 
         are_counters = used and is_counter(source.keys[name]) and is_counter(other.keys[name])
         differs = as_mask(pc.not_equal(own, theirs))
         if not are_counters and (differs & as_mask(pc.is_in(theirs, own))).sum() > 1:
+            raise _in_other_order(source, other, name, theirs[int(differs.argmax())].as_py())
+
+
+def _check_columns_agree(source: Source, other: Source, samples: np.ndarray) -> None:
+    """Nor must any column that two views hold alike, such as the site or the number of a visit."""
+    one, two = (each.views[0] for each in (source, other))
+    if isinstance(one, TableView) and isinstance(two, TableView):
+        rows = np.flatnonzero(samples != NO_SAMPLE)
+        for name, own, theirs in shared_columns(one.table, two.table):
+            differs = as_mask(pc.not_equal(own.take(samples[rows]), theirs.take(rows)))
+            if differs.any() and name not in source.keys.keys() & other.keys.keys():
+                raise _in_other_order(source, other, name, theirs[rows[differs.argmax()]].as_py())
+
+
+def _in_other_order(source: Source, other: Source, column: str, value: str) -> InputError:
+    return InputError(
+        f"{source.name} and {other.name} cannot be lined up: '{column}' is in a different order in "
+        f"each, as at '{value}'. Sort them alike, or name a column of all-different ids with --set "
+        "data.id=NAME."
+    )
+
+
+def _check_is_the_only_way(
+    source: Source, other: Source, pair: tuple[str, str], samples: np.ndarray, is_used: np.ndarray
+) -> None:
+    """A saved index may hold row numbers as well as ids, and `id` may be a table's own key."""
+    own, theirs = source.keys[pair[0]], other.keys[pair[1]].filter(is_used)
+    rivals: dict[str, pa.ChunkedArray] = {}
+    if pair[1] == INDEX != pair[0]:
+        for first in (0, 1):
+            numbers = pa.chunked_array([first + source.rows]).cast(pa.string())
+            rivals[f"row numbers from {first}"] = pc.index_in(theirs, numbers)
+    for name in filter(is_named_like_id, other.keys.keys() - source.keys.keys() - {pair[1]}):
+        further = other.keys[name].filter(is_used)
+        if pc.count_distinct(further).as_py() == len(further):
+            rivals[f"'{name}'"] = pc.index_in(further, own)
+    for how, found in rivals.items():
+        if not found.null_count and not np.array_equal(found, samples[is_used]):
+            used = "its saved index" if pair[1] == INDEX else f"'{pair[1]}'"
             raise InputError(
-                f"{source.name} and {other.name} cannot be lined up: '{name}' is in a different "
-                f"order in each, as at '{theirs[int(differs.argmax())]}'. Sort them alike, or name "
-                "a column of all-different ids with --set data.id=NAME."
+                f"{other.name} can be matched to {source.name} in two ways: by {used} as ids, or "
+                f"by {how}. Leave it one column of ids, called '{pair[0]}'."
             )

@@ -9,6 +9,7 @@ from training.errors import InputError, listing
 _THINGS = (
     "user|customer|cust|client|patient|product|item|order|account|session|store|movie|subject"
     "|sample|member|employee|person|student|record|case|device|transaction|passenger|respondent"
+    "|participant"
 )
 _ID = re.compile(
     rf"(?i:(.*[\s_.-])?(ids?|uuid|guid|({_THINGS})(id|key))|id[\s_-].*)|.*[a-z](Id|ID)"
@@ -19,6 +20,7 @@ _PERHAPS_ID = re.compile(
 _KEY = re.compile(
     r"(.* )?(key|pk|no|nr|num|number|code|ref|serial|n°|#)|.+(number|#|id|key)|row ?(num|no)|sno"
 )
+_NUMBERED_THING = re.compile(rf"({_THINGS}) ?(no|nr|num|number|code|ref|#)?|[a-z]id|mrn|seqn")
 _LABEL_COLUMN = re.compile(r"(.*[\s_-])?labels?|class|target|truth", re.IGNORECASE)
 _LABEL_ARRAY = re.compile(
     r"((train|test|val|valid|validation)[-_])?"
@@ -55,8 +57,13 @@ def is_named_like_id(name: str, *, loosely: bool = False) -> bool:
 
 
 def is_named_like_key(name: str) -> bool:
-    """As CustomerNo is, but also copy_number and Chlorid."""
+    """As serial_no is, but also copy_number and Chlorid."""
     return bool(_KEY.fullmatch(_words(name))) or is_named_like_id(name, loosely=True)
+
+
+def is_named_like_numbered_thing(name: str) -> bool:
+    """As CustomerNo and `subject` are. Where all its numbers differ, they measure nothing."""
+    return bool(_NUMBERED_THING.fullmatch(_words(name)))
 
 
 def is_label_column(name: str) -> bool:

@@ -1,4 +1,4 @@
-"""How a data set is read. It is inferred once, stored in the manifest and the model, and applied."""
+"""How a data set is read. It is inferred once, stored with the sweep, and then applied."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ EmbeddingKind = Literal["sentences", "words", "sparse"]
 
 
 class SchemaMismatch(InputError):
-    """The data has other columns or views than the stored schema."""
+    """The data is not what the stored schema was inferred from."""
 
 
 class Column(Growing):

@@ -67,8 +67,6 @@ def frame_table(name: str, frame: Any, folder: Path = Path()) -> Table:
             if level not in frame.columns
         ]
     content = pa.table([cells for _, cells in pairs], [title for title, _ in pairs])
-    while any(pa.types.is_struct(t) and not is_encoded_image(t) for t in content.schema.types):
-        content = content.flatten()
     table = _table(name, content.schema, len(frame), in_memory(content), folder)
     return replace(table, index=_first_named(levels))
 
@@ -104,6 +102,8 @@ def _table(name: str, schema: pa.Schema, count: int, batches: Batches, folder: P
         if levels and levels[0] not in schema.names:
             batches = _with_last_column(batches, len(schema), index)
             schema = schema.append(pa.field(levels[0], pa.int64()))
+    while any(map(_is_record, schema.types)):
+        schema, batches = _flattened(schema, batches)
     names, notes = distinct_names(name, schema.names)
     types = dict(zip(names, map(_plain_type, schema.types), strict=True))
     coded = {clean_name(each.name) for each in schema if pa.types.is_dictionary(each.type)}
@@ -126,6 +126,28 @@ def _plain_type(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_dictionary(kind):
         return _plain_type(kind.value_type)
     return pa.string() if kind == pa.string_view() else kind
+
+
+def _is_record(kind: pa.DataType) -> bool:
+    return pa.types.is_struct(kind) and not is_encoded_image(kind)
+
+
+def _flattened(schema: pa.Schema, batches: Batches) -> tuple[pa.Schema, Batches]:
+    """Each field of a column of records becomes a column, such as `address.city`."""
+    fields = [each.flatten() if _is_record(each.type) else [each] for each in schema]
+    origins = [(outer, inner) for outer, own in enumerate(fields) for inner in range(len(own))]
+
+    def flat(positions: list[int]) -> Iterator[pa.RecordBatch]:
+        stored = sorted({origins[n][0] for n in positions})
+        for batch in batches(stored):
+            cells = {
+                outer: column.flatten() if _is_record(column.type) else [column]
+                for outer, column in zip(stored, batch.columns, strict=True)
+            }
+            columns = [cells[outer][inner] for outer, inner in map(origins.__getitem__, positions)]
+            yield pa.record_batch(columns, list(map(str, positions)))
+
+    return pa.schema([each for own in fields for each in own], schema.metadata), flat
 
 
 def _with_last_column(batches: Batches, position: int, values: np.ndarray) -> Batches:

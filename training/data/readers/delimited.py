@@ -70,7 +70,7 @@ def _head(lines: Iterator[str]) -> list[str]:
 
 
 def _parts(lines: Iterator[str], delimiter: str, done: int) -> Iterator[list[Cells] | pa.Array]:
-    """Up to the first quote a line is a row, and Arrow splits those five times as fast."""
+    """Up to the first quote a line is a row, and Arrow splits those without Python's strings."""
     for part in in_parts(lines):
         if delimiter in (" ", LINES) or '"' in "".join(part):
             yield from in_parts(_rows(chain(part, lines), delimiter, done))
@@ -88,11 +88,20 @@ def _rows(lines: Iterable[str], delimiter: str, first_line: int = 0) -> Iterator
     reader, done = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), 0
     try:
         for row in reader:
+            if reader.line_num > done + 1 and _has_swallowed_rows(row, delimiter):
+                raise csv.Error
             yield row
             done = reader.line_num
     except csv.Error:
         where = f"the row that starts in line {first_line + done + 1:,}"
         raise csv.Error(f"{where} has a quote that is not closed where its cell ends") from None
+
+
+def _has_swallowed_rows(row: Cells, delimiter: str) -> bool:
+    """Tabs and bars are often written unquoted, so two stray quotes make one cell of many rows."""
+    lines = delimiter.join(row).split("\n")
+    are_rows = all(line.count(delimiter) == len(row) - 1 and line[:1].strip() for line in lines)
+    return delimiter in "\t|" and len(row) > 1 and are_rows
 
 
 def _delimiter(head: list[str], is_named_csv: bool) -> str:

@@ -47,9 +47,12 @@ class Labels:
                 "labels: the data's index is shuffled and theirs is not, so they could be matched "
                 "in two ways. Give labels.loc[data.index], or labels.to_numpy() for their order."
             )
-        if index is None and all(
-            key.isdigit() for key in found.own.keys.get(INDEX, numbers)[:9].to_pylist()
-        ):
+        theirs = found.own.keys.get(INDEX, numbers)
+        if index is None and source.is_table:
+            _check_not_shuffled(
+                "labels", theirs, source.count, "labels.sort_index(), or labels.to_numpy()"
+            )
+        if index is None and all(key.isdigit() for key in theirs[:9].to_pylist()):
             found.own.keys.pop(INDEX, None)
         return cls(found.own, is_bare=found.own.id_column in (None, INDEX) or source.ids is None)
 
@@ -88,7 +91,8 @@ class Labels:
         named.sort(key=lambda name: name.lower() != "label")
         if not named and len(columns) > 2:
             raise InputError(
-                f"{table.name}: which of {listing(columns)} holds the labels? Call that one 'label'."
+                f"{table.name}: which of {listing(columns)} holds the labels? Call that one "
+                "'label'."
             )
         label = (named or [n for n in columns if n not in keys] or columns)[0 if named else -1]
         others = [name for name in columns if name != label]
@@ -125,7 +129,7 @@ class Labels:
         )
         if match.keys is not None and len(unknown):
             problem = f"{own.name}: '{match.keys[int(unknown[0])]}' is not an id of the data"
-            if are_hints:
+            if are_hints or (own.id_column == INDEX and len(rows) < source.count):
                 raise InputError(f"{problem}, such as '{source.ids_at(np.zeros(1, int))[0]}'.")
             if len(rows) < source.count:
                 source.warnings.append(f"{problem}. {len(unknown):,} such label(s) are left out.")
@@ -161,8 +165,8 @@ class Labels:
             and own.count not in (source.count, total, _filled(source))
         ):
             raise InputError(
-                f"{own.name}: there are {own.count:,} labels for {source.count:,} samples. Give one "
-                "per sample, or a table of ids and labels."
+                f"{own.name}: there are {own.count:,} labels for {source.count:,} samples. Give "
+                "one per sample, or a table of ids and labels."
             )
         return samples_of(source, own, is_used, is_bare=self.is_bare)
 
@@ -172,6 +176,8 @@ class Labels:
         """Samples without ids are known by their row, from 0. A complete list may count from 1."""
         own, total = self.own, source.count + len(source.other_rows)
         keys = own.keys[key or INDEX]
+        if key == INDEX:
+            _check_not_shuffled(own.name, keys, source.count, "them sorted by it, or without it,")
         for first in (0, 1):
             numbers = pa.chunked_array([first + np.arange(total)]).cast(pa.string())
             is_known = as_mask(pc.is_in(one_spelling(keys), numbers))
@@ -183,10 +189,22 @@ class Labels:
                 given = Source(own.name, own.count)
                 given.identify("id", keys)
                 return samples_of(numbered, given, is_used, is_bare=False)
+        example = keys.filter(is_used)[int(np.argmin(is_known[is_used]))]
         raise InputError(
-            f"{own.name} gives labels by id, such as '{keys.filter(is_used)[int(np.argmin(is_known[is_used]))]}', but the data has no ids, "
-            f"and its rows count from 0 to {total - 1:,}. If both are in the same order, give a "
-            "file with the labels alone."
+            f"{own.name} gives labels by id, such as '{example}', but the data has no ids, and its "
+            f"rows count from 0 to {total - 1:,}. Name its id column with --set data.id=NAME. Or, "
+            "if both are in the same order, give a file with the labels alone."
+        )
+
+
+def _check_not_shuffled(name: str, index: pa.ChunkedArray, count: int, remedy: str) -> None:
+    """The data may have been shuffled alike and have lost its index, or never been shuffled."""
+    numbers = pa.array(np.arange(count + 1)).cast(pa.string())
+    are_rows = len(index) == count and as_mask(pc.is_in(index, numbers)).all()
+    if are_rows and (np.diff(index.cast(pa.int64())) < 0).any():
+        raise InputError(
+            f"{name}: their index is shuffled and the data's is not, so they could be matched in "
+            f"two ways. Give {remedy} for their order."
         )
 
 

@@ -23,6 +23,7 @@ from training.data.source import Request, Source
 from training.data.tables.grid import Grid
 from training.data.tables.opening import opened_table
 from training.data.tables.parts import are_parts, joined_parts
+from training.data.tables.shared_columns import with_shared_keys
 from training.data.tables.table import Table
 from training.data.tables.table_source import table_source
 from training.errors import InputError, listing, near_miss
@@ -132,8 +133,13 @@ class _Opened:
                 f"{sources[0].name} and {sources[1].name} are named like parts, but several arrays "
                 "are views of the same samples. Stack them into one array, or rename them."
             )
+        tables = [joined_parts(each) for each in self.views if isinstance(each, list)]
+        options = request.options
+        if schema.tables is None and not options.id:
+            unused = filter(None, [options.labels, request.hints, *options.ignore])
+            tables = with_shared_keys(tables, list(map(clean_name, unused)))
         made = [
-            (v, None) if isinstance(v, Source) else table_source(joined_parts(v), request)
+            (v, None) if isinstance(v, Source) else table_source(tables.pop(0), request)
             for v in self.views
         ]
         source = join_views([each for each, _ in made], may_use_position=schema.is_migrated)

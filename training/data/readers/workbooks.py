@@ -1,8 +1,10 @@
 """One sheet of an Excel workbook."""
 
 import contextlib
+import re
 import warnings
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -16,6 +18,7 @@ from training.errors import InputError, listing, near_miss
 SURVEYED_ROWS = 200
 NOTES_SHARE = 0.1
 """A sheet with fewer cells than this share of another's, and no table of numbers, holds notes."""
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):\1(\d+)"')
 
 
 def read_workbook(path: Path, options: ReadOptions) -> Grid:
@@ -38,11 +41,28 @@ def read_workbook(path: Path, options: ReadOptions) -> Grid:
 
 
 def _rows(sheet: Any, mark: str) -> Iterator[Cells]:
-    for row in sheet.iter_rows():
+    merged, open_ends = _merged_downwards(sheet), dict[int, tuple[int, str]]()
+    for number, row in enumerate(sheet.iter_rows(), start=1):
         cells = [_as_in_csv(cell, mark) for cell in row]
+        for place, (last, value) in open_ends.items():
+            if number <= last and any(cells):
+                cells += [""] * (place + 1 - len(cells))
+                cells[place] = value
+        open_ends |= {n: (last, cells[n]) for n, last in merged[number] if n < len(cells)}
         while cells and not cells[-1].strip():
             cells.pop()
         yield cells
+
+
+def _merged_downwards(sheet: Any) -> dict[int, list[tuple[int, int]]]:
+    """By first row, the place and last row of each cell whose value stands for several rows."""
+    from openpyxl.utils import column_index_from_string
+
+    merged = defaultdict(list)
+    with sheet._get_source() as xml:  # A sheet that is read row by row does not list them.
+        for column, first, last in _MERGED.findall(xml.read()):
+            merged[int(first)].append((column_index_from_string(column.decode()) - 1, int(last)))
+    return merged
 
 
 def _as_in_csv(cell: Any, mark: str) -> str:

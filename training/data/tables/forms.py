@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from training.data import names
 from training.data.tables.cells import share_matching
@@ -16,19 +17,27 @@ LARGEST_COUNTER = 1e9
 
 _MONTH = r"(jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
 _YEAR = r"(19|20)\d\d"
-DATE_OR_TIME = r"(?i)^({})(\PL|[ap]\.?m|t|z|at|uhr|[年月日时分]|(?-i:[A-Z]{{3,4}})|[A-Z]\w+/\w+)*$".format(
+_REST_OF_DATE = r"(\PL|[ap]\.?m|t|z|at|uhr|[年月日时分]|(?-i:[A-Z]{3,4})|[A-Z]\w+/\w+)*"
+_DAY = r"(\pL{3,9},? )?(\d\d?(st|nd|rd|th|\.)?[-/ ]?)?"
+DATE_OR_TIME = "(?i)^({}){}$".format(
     "|".join(
         (
             r"\d{1,4}[-/.] ?\d{1,2}[-/.] ?\d{1,4}\b|\d{4}-\d\d-\d\dT|\d{8}T\d|\d{4}年",
             r"\d{1,2}:\d\d|\d+ days?,? \d\d?:",
             rf"{_YEAR}([-/](0?[1-9]|1[0-2])|[-/ ]?[QWM]\d\d?)$|(\d\d?[-/]|Q[1-4][-/ ]){_YEAR}$",
-            rf"(\pL{{3,9}},? )?(\d\d?(st|nd|rd|th|\.)?[-/ ]?)?{_MONTH}[-/, ]*'?\d{{1,4}}(st|nd|rd|th)?",
+            rf"{_DAY}{_MONTH}[-/, ]*'?\d{{1,4}}(st|nd|rd|th)?",
             rf"\d\d?[-/ ]{_MONTH}$|{_YEAR}[-/ ]{_MONTH}|\d\d?\.? \pL{{3,9}}\.? {_YEAR}",
         )
-    )
+    ),
+    _REST_OF_DATE,
 )
 PHONE_NUMBER = r"^(\+\d|\(\d{2,5}\)|0\d{1,4}[ /-]|\d{3}[-.]\d{3}[-.])[\d ().-]{4,}(x\d+)?$"
 LINK = r"(?i)^(([a-z][a-z0-9]*://|www\.|data:)\S+|\S+@\S+\.\S+)$"
+
+
+def without_midnight(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """One format writes a day with a time, or a time with its fractions, and another without."""
+    return pc.replace_substring_regex(text, r"[ T]00:00:00(\.0+)?$|(:\d\d)\.0+$", r"\2")
 
 
 def are_nearly_distinct(different: int, rows: int) -> bool:
@@ -62,6 +71,8 @@ def are_keys(name: str, whole: np.ndarray) -> bool:
     repeats, span = count - len(distinct), np.ptp(whole) + 1
     if whole.min() < 0 or not are_nearly_distinct(len(distinct), count):
         return False
+    if names.is_named_like_numbered_thing(name):
+        return True
     if not names.is_named_like_key(name):
         is_a_run = span <= 1.1 * count and repeats <= count // 50 + (count > 20)
         is_by_design = is_a_run or count**2 / (2 * span) > 10 * (1 + repeats)

@@ -43,9 +43,10 @@ _REWRITES = (
     (r'^="(.*)"$', r"\1"),  # How a spreadsheet is told to keep a number as text, and the next too.
     ("^'", ""),
     (" +", " "),
+    (r"(\d)[dD]([-+]\d+)$", r"\1e\2"),  # Fortran's exponent.
     (_ZERO_OF_ACCOUNTS, r"\1 0"),
 )
-_MAY_NEED_REWRITING = r"[^ -~€£]|^[=']|  |-$"
+_MAY_NEED_REWRITING = r"[^ -~€£]|^[=']|  |-$|\d[dD][-+]"
 _WORDS_FOR_NUMBERS = {"true": "1", "false": "0"}
 _INFINITE = r"^[-+]?(inf|infinity|∞)$"
 _MISSING = Missing()
@@ -107,6 +108,8 @@ def read_numbers(
     per_cent: float | None = 100,
 ) -> Numbers:
     """The column's own cells tell the decimal mark if they can. With `unit`, no other is taken."""
+    if pa.types.is_temporal(cells.type):
+        return Numbers(np.full(len(cells), np.nan), np.flatnonzero(cells.is_valid()), False)
     if pa.types.is_boolean(cells.type) or (is_numeric(cells.type) and not missing.given):
         return Numbers(as_floats(cells))
     if is_numeric(cells.type):

@@ -54,4 +54,4 @@ def joined_parts(parts: list[Table]) -> Table:
 
 
 def _measured_columns(table: Table) -> set[str]:
-    return {name for name in table.named_columns if not is_named_like_id(name)}
+    return {name.casefold() for name in table.named_columns if not is_named_like_id(name)}

@@ -62,13 +62,17 @@ class _Evidence:
             return Role("unused", "empty")
         if columns.is_number_list(cells.type):
             return self._as_lists()
+        is_date = pa.types.is_temporal(cells.type)
+        if is_date and (name in self.table.shared_keys or self.table.is_saved_index(name)):
+            return Role("key", "dates or times")
         if not columns.is_numeric(cells.type) and not columns.is_text(cells.type):
-            is_date = pa.types.is_temporal(cells.type)
             return Role("unused", "dates or times" if is_date else f"of type {cells.type}")
         if name in map(names.clean_name, options.categories):
             return self._as_categories()
         if name in map(names.clean_name, options.numbers):
             return self._as_numbers(skips_words=True)
+        if name in self.table.shared_keys and not self._is_free_text():
+            return Role("key", f"another view has the same all-different values{_IF_MEASURED}")
         if role := self._by_name():
             return role
         if name in self.table.coded or not len(self.known) + len(self.numbers.others):
@@ -120,6 +124,8 @@ class _Evidence:
             return None
         is_fine_grained = self.different > max(MAX_LEVELS, self.filled / 2)
         has_fractions = self.numbers.are_most and not self.are_whole
+        if is_id and has_fractions and len(np.unique(self.known)) < self.different == self.filled:
+            has_fractions = len(self.numbers.others) > 0  # Only as text do 1.1 and 1.10 differ.
         if has_fractions and (is_id or self.different > min(MAX_LEVELS, self.filled / 2)):
             return None
         if is_id:
@@ -160,7 +166,8 @@ class _Evidence:
         if numbers.guessed:
             is_decimal = {"point": ".", "comma": ","}[numbers.decimal] in numbers.guessed
             other = "comma" if numbers.decimal == "point" else "point"
-            how = f"'{numbers.guessed}' is taken to set off {'decimals' if is_decimal else 'thousands'}"
+            what = "decimals" if is_decimal else "thousands"
+            how = f"'{numbers.guessed}' is taken to set off {what}"
             return _feature(
                 column, warning=f"in '{name}', the mark of {how}. If not, set data.decimal={other}."
             )

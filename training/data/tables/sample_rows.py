@@ -13,6 +13,7 @@ from training.data.tables.cells import as_mask, as_text, is_flat, is_text, match
 from training.data.tables.numbers import look_like_numbers, read_numbers
 from training.data.tables.table import Table
 from training.data.tables.totals import totals_in
+from training.errors import InputError
 
 BLANK = "the row is blank"
 SURVEYED_COLUMNS = 12
@@ -57,6 +58,7 @@ def with_skipped_rows(table: Table, schema: Schema) -> Table:
             found.append((is_remark, "it is a comment or a footer"))
         is_wordy = (is_word.sum(axis=0) > 1) & np.isnan(x).all(axis=1)
         is_wordy &= is_wordy.sum() <= max(MAX_HEADER_ROWS, 0.05 * table.count)
+        _check_no_other_header(table, content, is_wordy)
         if not any(columns.is_prose(as_text(surveyed(content[name]))) for name in words):
             found.append((is_wordy, "it has words where the others have numbers"))
         found.append((_extend_header(content, is_word, x, is_blank), "it belongs to the header"))
@@ -109,6 +111,19 @@ def _repeat_header(table: Table, content: pa.Table, own: list[str]) -> np.ndarra
         text = content[name] if is_text(content[name].type) else pa.nulls(table.count, pa.string())
         repeats &= as_mask(pc.equal(pc.utf8_trim(text, " \ufeff"), name))
     return repeats & (content.num_columns > 1)
+
+
+def _check_no_other_header(table: Table, content: pa.Table, is_wordy: np.ndarray) -> None:
+    """Beneath a header with its names in another order, every value is in the wrong column."""
+    rows = np.flatnonzero(is_wordy)
+    for row, cells in zip(rows.tolist(), content.take(rows).to_pylist(), strict=True):
+        words = {name: str(cell).strip() for name, cell in cells.items()}
+        moved = [word for name, word in words.items() if word != name and word in table.types]
+        if len(set(moved)) > 1:
+            raise InputError(
+                f"{table.name}: {table.row_name(row)} is a second header, with '{moved[0]}' in "
+                "another place. Give all the rows the columns in one order."
+            )
 
 
 def _are_remarks(

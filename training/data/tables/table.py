@@ -42,6 +42,8 @@ class Table:
     """The column that was a DataFrame's named index."""
     coded: frozenset[str] = frozenset()
     """The columns of numbers that the file declares to be categories."""
+    shared_keys: frozenset[str] = frozenset()
+    """The columns whose all-different values another view holds too."""
     class_names: dict[str, list[str]] = field(default_factory=dict)
     """What the Hugging Face layout keeps for a column of class numbers."""
     notes: list[str] = field(default_factory=list)

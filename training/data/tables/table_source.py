@@ -113,7 +113,8 @@ def _faults_in_ids(source: Source) -> Iterator[str]:
         pc.value_counts(source.ids.drop_null()),
     )
     if len(repeated := counts.field("values").filter(pc.greater(counts.field("counts"), 1))):
-        yield f"{where}, {len(repeated):,} id(s) repeat, such as '{repeated[0]}'. `row` tells them apart."
+        example = f"such as '{repeated[0]}'"
+        yield f"{where}, {len(repeated):,} id(s) repeat, {example}. `row` tells them apart."
     if source.ids.null_count:
         yield f"{where}, {source.ids.null_count:,} sample(s) have no id. `row` tells them apart."
 
