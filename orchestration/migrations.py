@@ -19,6 +19,7 @@ from training.data.source import Request, Source
 from training.errors import InputError, listing
 from training.model.migration import schema_of_version
 from training.model.model_file import header_of
+from training.networks.pretrained import Backbone
 
 
 def schema_of(store: Store, manifest: Manifest, number: int) -> Schema:
@@ -52,6 +53,17 @@ def hints_in_predictions(store: Store, manifest: Manifest) -> list[list[KeptHint
         ]
         for rows in own
     ]
+
+
+def framed_as_before(backbone: Backbone, fingerprints: Sequence[str]) -> Backbone:
+    """Format 2 could resize photos to a pixel more or less, and its sweeps go on with that size."""
+    framing = backbone.spec.framing
+    for nearby in framing.with_nearby_sizes() if framing and fingerprints else ():
+        spec = backbone.spec.model_copy(update={"framing": nearby})
+        candidate = Backbone(backbone.network, spec, backbone.projection)
+        if candidate.fingerprint in fingerprints:
+            return candidate
+    return backbone
 
 
 def warn_of_new_reading(source: Source, inputs: Sequence[Any], data: DataSection) -> None:

@@ -250,8 +250,8 @@ def _assumptions(
     yield f"Trials run {allocation}, each as fast as one alone on {here}."
     if allocation.gpus and device.type != "cuda":
         yield "No GPU was timed, so the trials' time is likely too high. Run this on a worker."
-    if (fuse := sweep.file.resources.fuse) != 1 and (allocation.gpus or fuse != "auto"):
-        yield "No trials are fused. On a GPU, those that are should take less."
+    if sweep.file.resources.fuse not in ("auto", 1):
+        yield "It is for trials that run alone, and not fused."
     if allocation.workers > 1:
         yield f"A trial's {allocation.workers} workers make it {allocation.workers} times as fast."
     yield f"{TIMED_STEPS} steps of up to {TIMED_TRIALS} draws of each method stand for all."

@@ -1,4 +1,4 @@
-"""Trains a runner's trials in fused passes, for as long as that works and pays."""
+"""Trains a runner's trials in fused passes, for as long as that works."""
 
 import math
 from collections import defaultdict
@@ -7,15 +7,14 @@ from collections.abc import Sequence
 from orchestration.search.errors import describe_error
 from training.devices import is_out_of_memory
 from training.fusing.numbers import CannotFuse
-from training.loop.pack import Race, train_together
+from training.loop.pack import train_together
 from training.loop.trial import Trial
 
 
 class Fuser:
     """For one pack."""
 
-    def __init__(self, only_if_faster: bool) -> None:
-        self._race = Race() if only_if_faster else None
+    def __init__(self) -> None:
         self._most = math.inf
         self.why_alone: str | None = None
 
@@ -24,12 +23,10 @@ class Fuser:
         passes = [] if self.why_alone else self._passes(trials)
         for together in passes:
             try:
-                train_together(together, seconds / len(passes), self._race)
+                train_together(together, seconds / len(passes))
             except Exception as error:
                 self._step_back(error, len(together))
                 return False
-            if self._race and self._race.is_lost:
-                self.why_alone = "fused steps were slower"
         return True
 
     def _passes(self, trials: Sequence[Trial]) -> list[list[Trial]]:

@@ -13,12 +13,12 @@ import torch
 from orchestration.cluster.allocation import Allocation
 from orchestration.cluster.capacity import Capacity
 from orchestration.execution.executor import Executor
-from orchestration.execution.runner import Runner, RunnerOptions
+from orchestration.execution.runner import Runner
 from orchestration.inputs.loader import ConditionInput
 from orchestration.progress import ProgressCallback
 from orchestration.search.scheduler import Scheduler
 from orchestration.search.spec import TrialSpec
-from orchestration.threads import using_threads
+from orchestration.threads import users_threads, using_threads
 from results.storage.store import Store
 from search_spaces.sweep import Sweep
 from training.errors import InputError
@@ -50,10 +50,10 @@ class InProcessExecutor(Executor):
         check_lease: Callable[[], None],
     ) -> None:
         self._callback.note(f"Trials run {self._allocation}, in this process")
-        options = RunnerOptions.of(self._sweep.file.resources, is_on_this_machine=True)
-        runner = Runner(store, lambda condition: inputs[condition].train.dataset, None, options)
+        threads = users_threads()
+        runner = Runner(store, lambda condition: inputs[condition].train.dataset, None, threads)
         with contextlib.ExitStack() as stack:
-            stack.enter_context(using_threads(options.threads or self._allocation.cpus))
+            stack.enter_context(using_threads(threads or self._allocation.cpus))
             stack.callback(gc.unfreeze)
             stack.enter_context(scheduler.running(self._allocation))
             self._callback.searching(scheduler.progress())

@@ -14,7 +14,7 @@ import torch
 
 from orchestration.cluster.allocation import Allocation
 from orchestration.cluster.worker_setup import set_up_worker, unusable_gpu
-from orchestration.execution.runner import Runner, RunnerOptions, Updates
+from orchestration.execution.runner import Runner, Updates
 from orchestration.search.spec import TrialSpec, TrialUpdate
 from results.storage.store import WORKERS_OUTAGE_SECONDS, Store
 from training.data.dataset import Dataset
@@ -36,7 +36,9 @@ class TrialContext:
     """One for each condition, in Ray's object store."""
 
     plugins: Plugins
-    options: RunnerOptions
+    threads: int | None
+    """The user's own number, which holds only on their machine."""
+
     folder: Path = field(default_factory=Path.cwd)
     """The driver's working folder, to which paths in the settings are relative."""
 
@@ -53,7 +55,7 @@ class RayWorker:
     ) -> None:
         if context.folder.is_dir():
             os.chdir(context.folder)
-        set_up_worker(context.options.threads or allocation.cpus, context.plugins)
+        set_up_worker(context.threads or allocation.cpus, context.plugins)
         keep_freed_memory()
         torch.backends.cudnn.benchmark = True  # A trial's batches all have one shape.
         store = Store(context.out)
@@ -62,7 +64,7 @@ class RayWorker:
         # As a handle, it would make the coordinator import this actor's class, and with it torch.
         self._actor = pickle.dumps(ray.get_runtime_context().current_actor)
         self._allocation = allocation
-        self._runner = Runner(store, SharedDatasets(context.datasets), group, context.options)
+        self._runner = Runner(store, SharedDatasets(context.datasets), group, context.threads)
         self._trials: list[int] = []
         threading.Thread(target=self._send_heartbeats, daemon=True).start()
 

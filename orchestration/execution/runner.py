@@ -5,7 +5,7 @@ import gc
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import torch
 
@@ -13,10 +13,9 @@ from orchestration.cluster.allocation import Allocation
 from orchestration.execution.fuser import Fuser
 from orchestration.execution.running_trial import RunningTrial
 from orchestration.search.spec import TrialSpec, TrialUpdate
-from orchestration.threads import users_threads, using_threads_that_pay
+from orchestration.threads import using_threads_that_pay
 from results.storage import layout
 from results.storage.store import Store
-from search_spaces.schema import Resources
 from training.data.dataset import Dataset
 from training.devices import is_out_of_memory
 from training.loop.device_data import DeviceData
@@ -29,17 +28,6 @@ Updates = dict[int, TrialUpdate]
 """By the trial's number."""
 
 
-@dataclass(frozen=True)
-class RunnerOptions:
-    fuses_only_if_faster: bool = False
-    threads: int | None = None
-    """The user's own number. Without one, a trial takes as many of its CPUs as pay."""
-
-    @classmethod
-    def of(cls, resources: Resources, *, is_on_this_machine: bool) -> "RunnerOptions":
-        return cls(resources.fuse == "auto", users_threads() if is_on_this_machine else None)
-
-
 class Runner:
     """Holds the current trials, and keeps their data on the device for the next."""
 
@@ -48,14 +36,17 @@ class Runner:
         store: Store,
         dataset_of: Callable[[int], Dataset],
         group: WorkerGroup | None = None,
-        options: RunnerOptions = RunnerOptions(),
+        threads: int | None = None,
     ) -> None:
-        """`dataset_of` takes a condition's number. `group` is for a trial of several workers."""
+        """`dataset_of` takes a condition's number. `group` is for a trial of several workers.
+
+        `threads` is the user's own number. Without one, a trial takes as many CPUs as pay.
+        """
         self._store = store
         self._dataset_of = dataset_of
         self._group = group
-        self._options = options
-        self._fuser = Fuser(options.fuses_only_if_faster)
+        self._users_threads = threads
+        self._fuser = Fuser()
         self._data: DeviceData | None = None
         self._pack: dict[int, RunningTrial] = {}
         self._updates: Updates = {}
@@ -73,7 +64,7 @@ class Runner:
         self._hold(specs, group, began)
         with self._writing_checkpoints(), contextlib.ExitStack() as stack:
             self._restore(dataset, group.device, allocation.gpus)
-            if not self._options.threads:
+            if not self._users_threads:
                 stack.enter_context(self._threads(allocation.cpus, dataset))
             while not self._train_fused(deadline):
                 for running in self._unreported:
@@ -96,7 +87,7 @@ class Runner:
     def _hold(self, specs: Sequence[TrialSpec], group: WorkerGroup, now: float) -> None:
         kept = {spec.trial: self._pack[spec.trial] for spec in specs if spec.trial in self._pack}
         if not kept:
-            self._fuser, self._counted_at = Fuser(self._options.fuses_only_if_faster), now
+            self._fuser, self._counted_at = Fuser(), now
         has_dropped, self._updates = len(kept) < len(self._pack), {}
         self._pack = {
             s.trial: kept.get(s.trial) or RunningTrial(s, self._store, group) for s in specs

@@ -24,13 +24,12 @@ from orchestration.ensemble.stage import answer_on
 from orchestration.environment import Interruptions
 from orchestration.execution.executor import Executor
 from orchestration.execution.ray_worker import TrialContext
-from orchestration.execution.runner import RunnerOptions
 from orchestration.execution.tune_loop import run_on_tune
 from orchestration.inputs.loader import ConditionInput
 from orchestration.inputs.sharing import publish_streamed, shared_bytes
 from orchestration.progress import ProgressCallback
 from orchestration.search.scheduler import Scheduler
-from orchestration.threads import using_threads
+from orchestration.threads import users_threads, using_threads
 from results.storage.store import Store
 from search_spaces.sweep import Sweep
 from training.data.dataset import Dataset
@@ -103,7 +102,7 @@ class TuneExecutor(Executor):
                 store.location,
                 self._shared(inputs, store),
                 self._sweep.plugins,
-                RunnerOptions.of(self._sweep.file.resources, is_on_this_machine=not self._joined),
+                None if self._joined else users_threads(),
             )
             while scheduler.has_trials_to_start:
                 self._callback.note(f"Trials run {allocation}")

@@ -23,7 +23,7 @@ from orchestration.inputs.needs import (
 )
 from orchestration.inputs.opening import open_training_data
 from orchestration.inputs.structured import prepare_annotated
-from orchestration.migrations import warn_of_new_reading
+from orchestration.migrations import framed_as_before, warn_of_new_reading
 from orchestration.progress import ProgressCallback
 from results.storage.manifest import Manifest
 from search_spaces.space import Space
@@ -128,9 +128,8 @@ def load_inputs(
     """Return each condition's input. A resumed sweep has `stored`, and `schemas` by condition."""
     callback, features = callback or ProgressCallback(), features or FeatureExecutor(best_device())
     preparer = Preparer(features, callback.working, sweep.file.resources.stream)
-    # One that began from scratch goes on so, even if a pretrained encoder is now at hand.
-    may_pick_pretrained = stored is None or PRETRAINED in stored.identity
-    loader = _InputLoader(sweep, given, callback, preparer, may_pick_pretrained, schemas or {})
+    stored_encoders = None if stored is None else stored.identity.get(PRETRAINED, [])
+    loader = _InputLoader(sweep, given, callback, preparer, stored_encoders, schemas or {})
     try:
         return [loader.load(condition) for condition in sweep.conditions]
     except torch.OutOfMemoryError as error:
@@ -148,7 +147,8 @@ class _InputLoader:
     _given: InMemory
     _callback: ProgressCallback
     _preparer: Preparer
-    _may_pick_pretrained: bool
+    _stored_encoders: list[str] | None
+    """The fingerprints of a resumed sweep's pretrained encoders."""
     _schemas: Mapping[int, Schema]
     _loaded: dict[object, ConditionInput] = field(default_factory=dict)
 
@@ -328,6 +328,8 @@ class _InputLoader:
             needs_one=bool(condition.objective and condition.objective.fuses_graph),
             is_framed=source.schema.is_framed,
         )
+        pretrained = [framed_as_before(each, self._stored_encoders or ()) for each in pretrained]
+        frozen = pretrained[0] if frozen else None
         max_side = max((backbone.spec.side for backbone in pretrained), default=None)
         framing = pretrained[0].spec.framing if len(pretrained) == 1 else None
         layout = ImageLayout.fit(survey, data.image_size, max_side)
@@ -341,6 +343,11 @@ class _InputLoader:
             description.treatments.append(("Encoder", how))
         prepared = ConditionInput(preprocessing, description, train, pretrained=pretrained)
         return replace(prepared, source=source) if frozen else prepared
+
+    @property
+    def _may_pick_pretrained(self) -> bool:
+        """A sweep that began from scratch goes on so, even if an encoder is now at hand."""
+        return self._stored_encoders != []
 
     def _check_trains(self, space: Space, problem: Problem) -> None:
         """Some settings of the space must suit the data. The search passes over the others."""

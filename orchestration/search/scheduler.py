@@ -57,7 +57,7 @@ class Scheduler:
         trial_log: TrialLog,
         note: Callable[[str], None] = lambda _: None,
     ) -> None:
-        self._packing = Packing(sweep, inputs, note)
+        self._packing = Packing(sweep, note)
         self._planner = Planner(sweep, inputs, trial_log)
         self._trial_log = trial_log
         self._inputs = inputs

@@ -9,7 +9,7 @@ import torch
 from training.evaluation.observation import Diverged
 from training.fusing.numbers import CannotFuse
 from training.loop.batches import ResidentBatches
-from training.loop.pack import Race, train_together
+from training.loop.pack import train_together
 from training.methods.concurl import ConCURL
 
 from support import blobs
@@ -78,8 +78,7 @@ def test_a_fused_trial_follows_the_same_trial_alone(case):
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if "cnn" in case])
-@pytest.mark.parametrize("race", [None, Race])
-def test_a_cnn_follows_it_in_double_precision(monkeypatch, case, race):
+def test_a_cnn_follows_it_in_double_precision(monkeypatch, case):
     """In float32, rounding tips a few of its many ReLUs the other way."""
     usual = ResidentBatches.batch
 
@@ -91,9 +90,8 @@ def test_a_cnn_follows_it_in_double_precision(monkeypatch, case, race):
     pack, apart = (trials_of(case, epochs=9, eval_every=9) for _ in range(2))
     for trial in pack + apart:
         trial.method.double()
-    race = race and race()
     for _ in range(5):
-        train_together(pack, 0, race)
+        train_together(pack, 0)
         for trial in pack + apart:
             trial.advance(0)
     for fused, alone in zip(pack, apart, strict=True):

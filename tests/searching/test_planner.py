@@ -107,8 +107,8 @@ def test_gpu_hours_count_work_that_was_lost_and_not_the_wait_for_a_node():
     assert resumed.seconds_allowed == pytest.approx(900, rel=0.1)
 
 
-def test_a_gpu_gets_packs_unasked_and_is_charged_once_for_each():
-    search = opened(gpus=1, fuse="auto", budget={"trials": 24, "gpu_hours": 1})
+def test_a_gpu_is_charged_once_for_each_pack():
+    search = opened(gpus=1, fuse=8, budget={"trials": 24, "gpu_hours": 1})
     pack = search.next_pack()
     assert len(pack) == 8
     assert search.demand[1] == 1
@@ -119,10 +119,8 @@ def test_a_gpu_gets_packs_unasked_and_is_charged_once_for_each():
     assert search.seconds_allowed == pytest.approx(2800, rel=0.01)
 
 
-def test_a_search_gets_a_pack_for_each_shape():
-    shapes = {"hidden_dim": {"choice": [8, 16, 32]}, "sinkhorn_iterations": {"int": [2, 3]}}
-    space = shapes | {"num_transforms": {"int": [2, 50]}}
-    assert len(opened(gpus=1, fuse="auto", budget={"trials": 24}, search=space).next_pack()) == 4
+def test_a_gpu_is_not_fused_unasked():
+    assert len(opened(gpus=1, fuse="auto", budget={"trials": 24}).next_pack()) == 1
 
 
 @pytest.mark.parametrize("sampler", SAMPLING_RULES)

@@ -11,6 +11,7 @@ from PIL import Image
 from sklearn.datasets import load_sample_images
 
 from orchestration.inputs.loader import InMemory, load_inputs
+from orchestration.migrations import framed_as_before
 from search_spaces.loading import load_sweep
 from training.networks.pretrained import Backbone
 
@@ -20,6 +21,8 @@ from support import tiny_sweep
 needs_weights = pytest.mark.skipif(
     not (is_here(DINO) and is_here(RESNET)), reason="needs the weights: make test-models"
 )
+FORMAT_2_DINO = "a0c727e4a2f73b5a"
+"""The fingerprint that release 3887e54 stored for it."""
 TINY = {
     "hidden_size": 16,
     "num_hidden_layers": 1,
@@ -112,7 +115,7 @@ def test_unlike_models_see_what_their_processor_shows_them(kind, sizes):
     images = photos(SIZES[sizes])
     ours, kept, backbone = our_features(images, "./model")
     with torch.no_grad():
-        check_alike(ours, kept, features_of(model, processor(images, return_tensors="pt")), 0.1)
+        check_alike(ours, kept, features_of(model, processor(images, return_tensors="pt")), 0.005)
         pixels = torch.rand(2, 3, 20, 30)
         restored = Backbone.restore(*backbone.portable())
         torch.testing.assert_close(restored(pixels), backbone(pixels))
@@ -125,7 +128,7 @@ def test_the_default_model(sizes):
     inputs = hf.AutoImageProcessor.from_pretrained(DINO)(images, return_tensors="pt")
     with torch.no_grad():
         theirs = pooled(hf.AutoModel.from_pretrained(DINO), inputs)
-    check_alike(*our_features(images, DINO)[:2], theirs, 0.1)
+    check_alike(*our_features(images, DINO)[:2], theirs, 0.015)
 
 
 @needs_weights
@@ -136,4 +139,11 @@ def test_a_timm_model(sizes):
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
     with torch.no_grad():
         theirs = model(torch.stack([transform(image) for image in images]))
-    check_alike(*our_features(images, RESNET)[:2], theirs, 0.1)
+    check_alike(*our_features(images, RESNET)[:2], theirs, 0.005)
+
+
+@needs_weights
+def test_a_sweep_of_format_2_goes_on_with_the_size_that_it_began_with():
+    backbone = Backbone.load(DINO)
+    assert backbone.spec.framing.resized == (256, 256)
+    assert framed_as_before(backbone, [FORMAT_2_DINO]).spec.framing.resized == (255, 255)

@@ -1,20 +1,18 @@
-import json
 import pickle
-import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from safetensors.torch import save_file
-from transformers import AutoModel, AutoTokenizer
+from sentence_transformers import SentenceTransformer
+from sentence_transformers.sentence_transformer import modules
 
 import consweep
 from training.data.prepare import feature_executor
 from training.networks.sentence_encoder import SentenceEncoder
 
-from pretrained_models import MINILM, folder_of, is_here
+from pretrained_models import MINILM, is_here
 from support import command, run_here
 
 needs_weights = pytest.mark.skipif(not is_here(MINILM), reason="needs weights: make test-models")
@@ -129,34 +127,36 @@ def test_inspect_says_which_columns_are_text_and_data_text_overrules_it():
     assert "64 samples, text" in command("inspect", "lines.txt").out
 
 
-def token_states(texts):
-    tokens = AutoTokenizer.from_pretrained(MINILM)(
-        texts, padding=True, truncation=True, max_length=256, return_tensors="pt"
-    )
-    return AutoModel.from_pretrained(MINILM)(**tokens).last_hidden_state, tokens.attention_mask
+def with_steps(*steps, pooling="mean", include_prompt=True, **options):
+    own = modules.Pooling(384, pooling, include_prompt=include_prompt)
+    transformer = SentenceTransformer(MINILM, device="cpu")[0]
+    return SentenceTransformer(modules=[transformer, own, *steps], device="cpu", **options)
+
+
+PROMPT = {"prompts": {"cluster": "Find the topic: "}, "default_prompt_name": "cluster"}
+UNLIKE_MODELS = {
+    "the default": lambda: SentenceTransformer(MINILM, device="cpu"),
+    "class token and a layer": lambda: with_steps(modules.Dense(384, 5), pooling="cls"),
+    "normalised first": lambda: with_steps(modules.Normalize(), modules.Dense(384, 5)),
+    "prompted": lambda: with_steps(modules.Normalize(), **PROMPT),
+    "prompt not pooled": lambda: with_steps(include_prompt=False, **PROMPT),
+    "truncated": lambda: with_steps(modules.Normalize(), truncate_dim=32),
+}
 
 
 @needs_weights
+@pytest.mark.parametrize("kind", UNLIKE_MODELS)
 @torch.no_grad()
-def test_the_encoder_follows_the_models_own_pooling():
+def test_a_saved_encoder_gives_what_sentence_transformers_gives(kind):
     texts = [*NEW, "word " * 300]
-    states, mask = token_states(texts)
-    mean = (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
-    encoder = SentenceEncoder.load(MINILM)
-    found = encoder(torch.tensor(encoder.tokens(texts)))
-    torch.testing.assert_close(found, torch.nn.functional.normalize(mean), atol=1e-5, rtol=0)
-
-    folder, dense = Path(shutil.copytree(folder_of(MINILM), "model")), torch.nn.Linear(384, 5)
-    modules = json.loads((folder / "modules.json").read_text())[:2]
-    modules.append({"path": "2_Dense", "type": "sentence_transformers.models.Dense"})
-    (folder / "2_Dense").mkdir()
-    save_file(dense.state_dict(prefix="linear."), folder / "2_Dense/model.safetensors")
-    for name, content in {
-        "modules.json": modules,
-        "1_Pooling/config.json": {"pooling_mode_cls_token": True, "include_prompt": True},
-        "2_Dense/config.json": {"activation_function": "torch.nn.modules.activation.Tanh"},
-    }.items():
-        (folder / name).write_text(json.dumps(content))
+    UNLIKE_MODELS[kind]().save("model", create_model_card=False)
+    theirs = SentenceTransformer("./model", device="cpu").encode(texts)
     encoder = SentenceEncoder.restore(*SentenceEncoder.load("./model").portable())
-    found = encoder(torch.tensor(encoder.tokens(texts)))
-    torch.testing.assert_close(found, dense(states[:, 0]).tanh(), atol=1e-4, rtol=0)
+    np.testing.assert_allclose(encoder(torch.tensor(encoder.tokens(texts))), theirs, atol=1e-4)
+
+
+@needs_weights
+def test_a_model_with_a_step_that_cannot_be_saved_is_refused():
+    with_steps(modules.Dense(384, 384, use_residual=True)).save("model", create_model_card=False)
+    with pytest.raises(consweep.InputError, match="a step that a saved model cannot hold"):
+        SentenceEncoder.load("./model")

@@ -24,6 +24,10 @@ _SAFELY = {
     "attn_implementation": None,  # A model's own configuration may name a kernel here.
     "dtype": torch.float32,
 }
+_NEEDS_EXTRA = (
+    "Pretrained encoders need the `pretrained` extra. "
+    "In consweep's folder, run: pip install -e '.[pretrained]'"
+)
 STAGED_MODELS = "CONSWEEP_STAGED_MODELS"
 """In a submitted job's environment: where each model folder was uploaded to, as JSON."""
 
@@ -53,6 +57,15 @@ def load_network(transformers: Any, name: str, offline: bool) -> tuple[Any, bool
     return network, not report["missing_keys"]
 
 
+def load_sentence_transformer(name: str, offline: bool) -> Any:
+    try:
+        from sentence_transformers import SentenceTransformer
+    except ImportError:
+        raise InputError(_NEEDS_EXTRA) from None
+    safely = dict(_SAFELY)
+    return SentenceTransformer(name, device="cpu", local_files_only=offline, model_kwargs=safely)
+
+
 def shown_name(name: str) -> str:
     return Path(name).resolve().name if Path(name).is_dir() else name
 
@@ -79,10 +92,7 @@ def _transformers() -> Iterator[Any]:
     try:
         import transformers
     except ImportError:
-        raise InputError(
-            "Pretrained encoders need the `pretrained` extra. "
-            "In consweep's folder, run: pip install -e '.[pretrained]'"
-        ) from None
+        raise InputError(_NEEDS_EXTRA) from None
     logging = transformers.utils.logging
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()

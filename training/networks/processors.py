@@ -11,6 +11,7 @@ from PIL import Image
 from training.data.images.framing import Framing
 
 _SIDE = 1024
+_NOISE_SHAPE = (300, 400)
 
 
 def measured_input(processor: Any) -> dict[str, Any]:
@@ -45,8 +46,15 @@ def measured_input(processor: Any) -> dict[str, Any]:
         resampling=_resampling(processor),
         rounds_margin=hasattr(processor, "data_config"),
     )
+    noise = np.random.default_rng(0).integers(256, size=(*_NOISE_SHAPE, 3), dtype=np.uint8)
+    shown = 255 * ((processed(noise) - black[:, None, None]) * std[:, None, None])[1]
+
+    def error(candidate: Framing) -> float:
+        rows, columns = candidate.matrices(*_NOISE_SHAPE)
+        return abs(rows @ noise[..., 1] @ columns.T - shown).mean()
+
     return {
-        "framing": framing,
+        "framing": min(framing.with_nearby_sizes(), key=error),  # Ramps are a pixel or two out.
         "mean": (-black * std).round(5).tolist(),
         "std": std.round(5).tolist(),
         "flips_colours": flips_colours,

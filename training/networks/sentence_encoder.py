@@ -1,39 +1,37 @@
-"""Pretrained text encoders, with the pooling that sentence-transformers' files describe."""
+"""Pretrained text encoders. sentence-transformers reads them, and checks what is computed here.
+
+A saved model holds their steps as plain data, since the library's own files name classes to import.
+"""
 
 import hashlib
-import json
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 import torch
-from pydantic import BaseModel
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn.functional import linear, normalize
 
+from training.data.growing import Growing
 from training.errors import InputError
 from training.networks import hub
 
 DEFAULT_SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 NO_TOKEN = -1
-MAX_TOKENS = 512
+MAX_TOKENS = 8192
+MAX_ERROR = 1e-3
 MAX_CHARACTERS_PER_TOKEN = 32
 BATCH_TOKENS = 4096
 
 Pooling = Literal["mean", "cls", "max", "lasttoken"]
-_POOLINGS: dict[str, Pooling] = {
-    "cls_token": "cls",
-    "mean_tokens": "mean",
-    "max_tokens": "max",
-    "lasttoken": "lasttoken",
-}
 _DENSE = "dense."
+_PROBES = ["Yes", "The parcel came two days late, and Zoë's box was damaged."]
+_ADDED_FIELDS = ("prompt", "unpooled_tokens", "normalised_layers", "truncated_to")
+"""They count for the fingerprint only where they are used, so stored fingerprints hold."""
 
 
-class SentenceSpec(BaseModel):
+class SentenceSpec(Growing):
     name: str
     tokenizer: str
     """As the `tokenizers` library writes it."""
@@ -41,11 +39,19 @@ class SentenceSpec(BaseModel):
     max_tokens: int
     lowers: bool = False
     pooling: Pooling = "mean"
-    dense: list[Literal["Tanh", "Identity"]] = []
+    prompt: str = ""
+    unpooled_tokens: int = 0
+    """Those of the prompt, if the pooling leaves them out."""
+
+    dense: list[Literal["Tanh", "Identity"]] = []  # noqa: RUF012 (pydantic copies it)
     """The activation of each linear layer after the pooling."""
 
+    normalised_layers: list[int] = []  # noqa: RUF012 (pydantic copies it)
+    """The linear layers whose input is scaled to length 1."""
+
     normalises: bool = False
-    config: dict[str, Any] = {}
+    truncated_to: int | None = None
+    config: dict[str, Any] = {}  # noqa: RUF012 (pydantic copies it)
 
 
 class SentenceEncoder(nn.Module):
@@ -64,43 +70,17 @@ class SentenceEncoder(nn.Module):
 
     @classmethod
     def _load(cls, transformers: Any, name: str, offline: bool) -> "SentenceEncoder":
-        def file(path: str) -> str | None:
-            return transformers.utils.cached_file(
-                name, path, local_files_only=offline, _raise_exceptions_for_missing_entries=False
-            )
-
-        def settings(path: str) -> Any:
-            return json.loads(Path(found).read_bytes()) if (found := file(path)) else {}
-
         network, _ = hub.load_network(transformers, name, offline)
         if network.main_input_name != "input_ids":
             raise InputError(f"encoder: '{name}' is not a text model, but the data holds text.")
-        tokenizer = transformers.AutoTokenizer.from_pretrained(
-            name, trust_remote_code=False, local_files_only=offline
-        )
-        own = settings("sentence_bert_config.json")
-        spec = SentenceSpec(
-            name=hub.shown_name(name),
-            tokenizer=tokenizer.backend_tokenizer.to_str(),
-            max_tokens=own.get("max_seq_length") or min(tokenizer.model_max_length, MAX_TOKENS),
-            lowers=bool(own.get("do_lower_case")),
-        )
-        changes: dict[str, Any] = {"dense": []}
-        dense: dict[str, Tensor] = {}
-        for module in settings("modules.json"):
-            kind, folder = module["type"].rpartition(".")[2], module["path"]
-            if kind == "Pooling":
-                changes["pooling"] = _pooling_in(settings(f"{folder}/config.json"), name)
-            elif kind == "Normalize":
-                changes["normalises"] = True
-            elif kind == "Dense" and (weights := file(f"{folder}/model.safetensors")):
-                layer = len(changes["dense"])
-                dense |= {f"{k.split('.')[-1]}{layer}": t for k, t in load_file(weights).items()}
-                activation = settings(f"{folder}/config.json")["activation_function"]
-                changes["dense"].append(activation.rpartition(".")[2])
-            elif kind != "Transformer":
-                raise InputError(f"encoder: '{name}' has a {kind} module that cannot be used.")
-        return cls(network, SentenceSpec.model_validate(dict(spec) | changes), dense)
+        library = hub.load_sentence_transformer(name, offline)
+        encoder = cls(network, *_described(library, name))
+        with torch.no_grad():
+            ours = encoder(torch.tensor(encoder.tokens(_PROBES))).numpy()
+        theirs = library.encode(_PROBES, show_progress_bar=False)
+        if ours.shape != theirs.shape or abs(ours - theirs).max() > MAX_ERROR * abs(theirs).max():
+            raise InputError(f"encoder: '{name}' has a step that a saved model cannot hold.")
+        return encoder
 
     @classmethod
     def restore(cls, spec: SentenceSpec, weights: dict[str, Tensor]) -> "SentenceEncoder":
@@ -140,7 +120,8 @@ class SentenceEncoder(nn.Module):
     @cached_property
     def fingerprint(self) -> str:
         """Depends on what the model computes, not on its name or where it lies."""
-        described = self.spec.model_dump_json(exclude={"name", "config", "tokenizer"})
+        unused = [name for name in _ADDED_FIELDS if not getattr(self.spec, name)]
+        described = self.spec.model_dump_json(exclude={"name", "config", "tokenizer", *unused})
         digest = hashlib.sha256(described.encode())
         for name, tensor in self.state_dict().items():
             if "pooler" not in name:  # It is not used, and is random where the model has none.
@@ -157,7 +138,8 @@ class SentenceEncoder(nn.Module):
         return tokenizer
 
     def _encoded(self, texts: Sequence[str]) -> list[Any]:
-        cut = [text[: MAX_CHARACTERS_PER_TOKEN * self.spec.max_tokens] for text in texts]
+        longest = MAX_CHARACTERS_PER_TOKEN * self.spec.max_tokens
+        cut = [self.spec.prompt + text[:longest] for text in texts]
         return self._tokenizer.encode_batch([t.lower() for t in cut] if self.spec.lowers else cut)
 
     def _embedded(self, tokens: Tensor) -> Tensor:
@@ -166,11 +148,13 @@ class SentenceEncoder(nn.Module):
         is_pair = self.network.config.is_encoder_decoder
         encoder = self.network.get_encoder() if is_pair else self.network
         states = encoder(input_ids=padded, attention_mask=is_token.long()).last_hidden_state
-        x = _pooled(states, is_token, self.spec.pooling)
+        start = self.spec.unpooled_tokens
+        x = _pooled(states[:, start:], is_token[:, start:], self.spec.pooling)
         for layer, activation in enumerate(self.spec.dense):
+            x = normalize(x, dim=1) if layer in self.spec.normalised_layers else x
             x = linear(x, self.dense[f"weight{layer}"], self.dense.get(f"bias{layer}"))
             x = x.tanh() if activation == "Tanh" else x
-        return normalize(x, dim=1) if self.spec.normalises else x
+        return (normalize(x, dim=1) if self.spec.normalises else x)[:, : self.spec.truncated_to]
 
 
 def _pooled(states: Tensor, is_token: Tensor, pooling: Pooling) -> Tensor:
@@ -183,10 +167,35 @@ def _pooled(states: Tensor, is_token: Tensor, pooling: Pooling) -> Tensor:
     return (states * is_token[..., None]).sum(dim=1) / is_token.sum(dim=1, keepdim=True)
 
 
-def _pooling_in(config: dict[str, Any], name: str) -> str:
-    modes = [key.removeprefix("pooling_mode_") for key, is_on in config.items() if is_on is True]
-    chosen = [_POOLINGS.get(mode, mode) for mode in modes if f"pooling_mode_{mode}" in config]
-    chosen = [config["pooling_mode"]] if "pooling_mode" in config else chosen
-    if len(chosen) != 1 or chosen[0] not in _POOLINGS.values():
-        raise InputError(f"encoder: '{name}' pools its tokens in a way that cannot be used.")
-    return chosen[0]
+def _described(library: Any, name: str) -> tuple[SentenceSpec, dict[str, Tensor]]:
+    """The steps of a SentenceTransformer as plain data, and the weights of its linear layers."""
+    transformer, *steps = library
+    prompt = library.prompts.get(library.default_prompt_name) or ""
+    found: dict[str, Any] = {"dense": [], "normalised_layers": [], "normalises": False}
+    weights: dict[str, Tensor] = {}
+    for step in steps:
+        kind, layer = type(step).__name__, len(found["dense"])
+        if kind == "Pooling" and step.pooling_mode in get_args(Pooling):
+            found["pooling"] = step.pooling_mode
+            if prompt and not step.include_prompt:
+                tokens = library.preprocess(_PROBES, prompt=prompt)
+                found["unpooled_tokens"] = int(tokens["prompt_length"])
+        elif kind == "Normalize":
+            found["normalises"] = True
+        elif kind == "Dense" and type(step.activation_function) in (nn.Tanh, nn.Identity):
+            found["dense"].append(type(step.activation_function).__name__)
+            found["normalised_layers"] += [layer] * found["normalises"]
+            found["normalises"] = False
+            weights |= {f"{key}{layer}": tensor for key, tensor in step.linear.state_dict().items()}
+        else:
+            raise InputError(f"encoder: '{name}' has a {kind} module that cannot be used.")
+    spec = SentenceSpec(
+        name=hub.shown_name(name),
+        tokenizer=library.tokenizer.backend_tokenizer.to_str(),
+        max_tokens=min(library.max_seq_length or MAX_TOKENS, MAX_TOKENS),
+        lowers=transformer.do_lower_case,
+        prompt=prompt,
+        truncated_to=library.truncate_dim,
+        **found,
+    )
+    return spec, weights

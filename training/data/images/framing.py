@@ -1,6 +1,7 @@
 """How a pretrained model's own processor resizes and crops an image."""
 
 from functools import lru_cache
+from itertools import product
 
 import numpy as np
 from PIL import Image
@@ -9,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from training.data.images.decoding import fit_to
 
 MAX_ELONGATION = 8
+NEARBY_PIXELS = 2
 
 
 class Framing(BaseModel):
@@ -32,6 +34,16 @@ class Framing(BaseModel):
             tuple(round(factor * side) for side in sides) for sides in (self.size, self.resized)
         )
         return self.model_copy(update={"size": size, "resized": resized})
+
+    def with_nearby_sizes(self) -> list["Framing"]:
+        """This one first, and then those that resize to a few pixels more or less."""
+        steps = sorted(product(range(-NEARBY_PIXELS, NEARBY_PIXELS + 1), repeat=2), key=_unevenness)
+        sizes = ((self.resized[0] + down, self.resized[1] + across) for down, across in steps)
+        return [
+            self.model_copy(update={"resized": (height, width)})
+            for height, width in sizes
+            if height >= self.size[0] and width >= self.size[1]
+        ]
 
     def start(self, side: int, axis: int) -> int:
         """Where the kept part begins, along a side of a resized image."""
@@ -63,6 +75,10 @@ class Framing(BaseModel):
             for n, kept in enumerate(self.size)
         )
         return rows, columns
+
+
+def _unevenness(steps: tuple[int, int]) -> tuple[int, int]:
+    return abs(steps[0] - steps[1]), abs(steps[0])
 
 
 @lru_cache(16)
