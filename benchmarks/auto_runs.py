@@ -15,7 +15,7 @@ from consweep.cli.app import app
 from results.storage.store import Store
 from results.tables.overview import Overview
 from results.tables.trust import trust_in
-from training.evaluation.metrics import label_scores
+from training.clustering.metrics import label_scores
 
 from auto_data import Data
 

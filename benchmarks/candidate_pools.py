@@ -12,13 +12,13 @@ import torch
 from orchestration.inputs.held_out import InMemory
 from orchestration.inputs.loader import ConditionInput, load_inputs
 from search_spaces.loading import load_sweep
-from training.data.dataset import Dataset
-from training.evaluation.evaluator import Evaluator
-from training.evaluation.objectives import Validity
-from training.loop.device_data import DeviceData
-from training.loop.distributed import WorkerGroup
-from training.loop.recipe import Recipe
-from training.methods.classical import FitMethod
+from training.core.dataset import Dataset
+from training.learning.device_data import DeviceData
+from training.learning.distributed import WorkerGroup
+from training.learning.methods.classical import FitMethod
+from training.selection.objectives import Validity
+from training.trials.evaluator import Evaluator
+from training.trials.recipe import Recipe
 
 import auto_data
 from auto_data import Data

@@ -7,9 +7,9 @@ from torch import nn
 from torch.utils.data import DataLoader
 from torchvision import transforms
 
-from training.loop.batches import Batch
-from training.loop.distributed import WorkerGroup
-from training.methods.base import Method, Moment, Stage
+from training.learning.batches import Batch
+from training.learning.distributed import WorkerGroup
+from training.learning.methods.base import Method, Moment, Stage
 from training.networks.encoders import CentrePixels, Encoder
 
 from stepping import Step, endlessly

@@ -18,11 +18,11 @@ import numpy as np
 import torch
 import typer
 
-from training.data.dataset import DataKind, Dataset
-from training.devices import best_device
-from training.loop.pack import train_together
-from training.methods import METHODS
-from training.methods.base import Method, Moment
+from training.core.dataset import DataKind, Dataset
+from training.core.devices import best_device
+from training.learning.methods.base import Method, Moment
+from training.registry import METHODS, task_of
+from training.trials.pack import train_together
 
 import fused_steps
 from conventional_loop import conventional_stepper
@@ -33,7 +33,7 @@ TARGET = 3
 WAITING_STAGES = {("protocol", "rebalance")}
 """Its transport plan is solved on the host."""
 
-CHECKED = [name for name, kind in METHODS.items() if kind.get_task().has_assignments]
+CHECKED = [name for name, kind in METHODS.items() if task_of(kind).has_assignments]
 """The detector is left out: its proposals are drawn on the device, so no CPU run matches it."""
 
 CPU, DEVICE = torch.device("cpu"), best_device()

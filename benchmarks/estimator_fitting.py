@@ -9,7 +9,7 @@ import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.nn.utils.rnn import pad_sequence
 
-from training.evaluation.validity.estimator import MAX_DEVIATIONS, Estimator
+from training.selection.validity.estimator import MAX_DEVIATIONS, Estimator
 
 NEARLY_BEST = 0.04
 """A candidate that is this much worse than the best should be picked 1/e times as often."""

@@ -1,4 +1,4 @@
-"""Fits training/evaluation/validity/weights.json, and compares the result with simpler rules.
+"""Fits training/selection/validity/weights.json, and compares the result with simpler rules.
 
 Usage: python benchmarks/fit_validity.py CACHE
 
@@ -17,7 +17,7 @@ import pandas as pd
 import typer
 from scipy.special import expit
 
-from training.evaluation.validity.estimator import WEIGHTS, Estimator
+from training.selection.validity.estimator import WEIGHTS, Estimator
 
 import auto_data
 import validity_examples

@@ -21,11 +21,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from training.data.dataset import Dataset
-from training.devices import best_device
-from training.graph.neighbours import nearest_neighbours
-from training.loop.pack import train_together
-from training.loop.trial import Trial
+from training.core.dataset import Dataset
+from training.core.devices import best_device
+from training.core.neighbours.exact import nearest_neighbours
+from training.trials.pack import train_together
+from training.trials.trial import Trial
 
 from stepping import new_trial
 

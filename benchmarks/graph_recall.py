@@ -6,7 +6,7 @@ Usage: python benchmarks/graph_recall.py
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from training.graph.fusion import neighbour_graph
+from training.clustering.fusion import neighbour_graph
 
 from auto_data import fashion_mnist
 

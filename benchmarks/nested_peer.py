@@ -84,7 +84,7 @@ def stored(out: str, at_a_time: int, folder: str) -> None:
         shared = [ray.put(dataset), ray.put(trials)]
 
         def train(config: dict) -> None:
-            from training.loop.device_data import DeviceData
+            from training.learning.device_data import DeviceData
 
             own_dataset, own_trials = ray.get(shared)
             data = DeviceData(own_dataset, torch.device("cpu"))

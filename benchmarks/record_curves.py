@@ -12,11 +12,11 @@ import optuna
 import pandas as pd
 import torch
 
-from training.evaluation.observation import Diverged
-from training.loop.device_data import DeviceData
-from training.loop.distributed import WorkerGroup
-from training.loop.recipe import Recipe
-from training.loop.trial import Trial
+from training.learning.device_data import DeviceData
+from training.learning.distributed import WorkerGroup
+from training.selection.observation import Diverged
+from training.trials.recipe import Recipe
+from training.trials.trial import Trial
 
 from search_problems import PROBLEMS, SearchProblem
 

@@ -13,7 +13,7 @@ import pandas as pd
 from orchestration.search.pruner import Pruner
 from orchestration.search.sampler import Sampler
 from search_spaces.distributions import Distribution
-from training.loop.trial import DEFAULT_EVALUATIONS
+from training.trials.trial import DEFAULT_EVALUATIONS
 
 from search_problems import SearchProblem
 

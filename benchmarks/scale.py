@@ -14,7 +14,7 @@ from large_vectors import write_vectors
 from PIL import Image
 from scipy.sparse import csr_array, save_npz
 
-from training.evaluation.metrics import label_scores
+from training.clustering.metrics import label_scores
 
 from per_trial import trivial_sweep
 from throughput import cifar10

@@ -13,7 +13,7 @@ import optuna  # noqa: E402
 import torch  # noqa: E402
 from stored_trials import stored_trials  # noqa: E402
 
-from training.loop.device_data import DeviceData  # noqa: E402
+from training.learning.device_data import DeviceData  # noqa: E402
 
 
 def main(out: str) -> None:

@@ -7,12 +7,12 @@ from itertools import count
 import numpy as np
 import torch
 
-from training.data.dataset import Dataset
-from training.loop.device_data import DeviceData
-from training.loop.distributed import WorkerGroup
-from training.loop.recipe import Recipe
-from training.loop.trial import Trial, start_trial
-from training.methods import method_class
+from training.core.dataset import Dataset
+from training.learning.device_data import DeviceData
+from training.learning.distributed import WorkerGroup
+from training.registry import method_class
+from training.trials.recipe import Recipe
+from training.trials.trial import Trial, start_trial
 
 Step = Callable[[], object]
 CLUSTERS = 10

@@ -11,12 +11,12 @@ from orchestration.inputs.held_out import InMemory
 from orchestration.inputs.loader import load_inputs
 from search_spaces.loading import load_sweep
 from search_spaces.space import Space
-from training.data.dataset import Dataset
-from training.loop.allocator import keep_freed_memory
-from training.loop.device_data import DeviceData
-from training.loop.distributed import WorkerGroup
-from training.loop.recipe import Recipe
-from training.loop.trial import Trial
+from training.core.dataset import Dataset
+from training.learning.device_data import DeviceData
+from training.learning.distributed import WorkerGroup
+from training.trials.allocator import keep_freed_memory
+from training.trials.recipe import Recipe
+from training.trials.trial import Trial
 
 
 @dataclass(frozen=True)

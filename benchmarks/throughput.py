@@ -8,14 +8,14 @@ import torch
 from torch import nn
 from torch.utils.data import DataLoader
 
-from training.data.dataset import DataKind, Dataset
+from training.core.dataset import DataKind, Dataset
 from training.data.images.layout import ImageLayout, Survey
 from training.data.prepare.collecting import Pass
 from training.data.selection import Selection, SelectionOptions
 from training.data.source import Request
-from training.loop.allocator import keep_freed_memory
 from training.networks.encoders import Architecture
 from training.networks.precision import Precision
+from training.trials.allocator import keep_freed_memory
 
 from auto_data import SHARED
 from conventional_loop import PillowImages

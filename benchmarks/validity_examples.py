@@ -12,12 +12,12 @@ from sklearn.metrics import adjusted_rand_score
 
 from training.clustering.consensus import renumbered, vote
 from training.clustering.structure import usual_counts
-from training.data.sampling import sampled_rows
-from training.evaluation.validity.accuracy import estimator_for
-from training.evaluation.validity.counts import measured_cuts
-from training.evaluation.validity.indices import measure
-from training.evaluation.validity.reference import Reference
-from training.evaluation.validity.vote import signs_in, uncalibrated_vote
+from training.core.sampling import sampled_rows
+from training.selection.validity.accuracy import estimator_for
+from training.selection.validity.counts import measured_cuts
+from training.selection.validity.indices import measure
+from training.selection.validity.reference import Reference
+from training.selection.validity.vote import signs_in, uncalibrated_vote
 
 from candidate_pools import KINDS, candidate_pool, prepared, problem
 from estimator_fitting import Candidates

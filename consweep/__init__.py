@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from consweep._result import Result
     from consweep._running import run
     from consweep._studying import ablate, retrain, trial
-    from training.errors import InputError, SweepFailed
-    from training.model import Model
+    from training.answer.predictor import Model
+    from training.core.errors import InputError, SweepFailed
 
 __all__ = [
     "InputError",
@@ -33,11 +33,11 @@ __all__ = [
 
 # Imported on first use: torch and Ray take seconds, and most commands need neither.
 _HOMES = {
-    "InputError": "training.errors",
-    "Model": "training.model",
+    "InputError": "training.core.errors",
+    "Model": "training.answer",
     "Result": "consweep._result",
     "SweepClustering": "consweep._estimator",
-    "SweepFailed": "training.errors",
+    "SweepFailed": "training.core.errors",
     "estimate": "consweep._estimating",
     "load": "consweep._models",
     "query": "consweep._query",

@@ -21,11 +21,11 @@ from search_spaces.schema import DataSection
 from search_spaces.section import validated
 from training.clustering.ensembles import MAX_CANDIDATES
 from training.clustering.questions import rows_to_ask
+from training.core.errors import InputError
+from training.core.sampling import sampled_rows
 from training.data.contents import shown_cells
 from training.data.description import samples_if_same
-from training.data.sampling import sampled_rows
 from training.data.schema import SchemaMismatch
-from training.errors import InputError
 
 MAX_OFFERED_ROWS = 3000
 

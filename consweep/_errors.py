@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from results.storage.store import OutputError
-from training.errors import InputError
+from training.core.errors import InputError
 
 
 @contextlib.contextmanager

@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 from consweep._models import load
 from consweep._running import run
 from search_spaces.loading import SweepSource
-from training.errors import InputError
-from training.model.predictor import NO_CLUSTER
+from training.answer.predictor import NO_CLUSTER
+from training.core.errors import InputError
 
 
 class SweepClustering(ClusterMixin, TransformerMixin, BaseEstimator):

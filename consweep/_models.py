@@ -1,5 +1,6 @@
 """Opens a sweep's saved model, and writes what it predicts or exports."""
 
+import copyreg
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -21,19 +22,19 @@ from results.storage.prediction_file import (
     write_predictions,
 )
 from results.storage.store import Store
+from training.answer.answers import Answers
+from training.answer.export import is_exported_model, to_onnx
+from training.answer.parts import Parts
+from training.answer.predictor import NO_CLUSTER, Model, check_some_were_read, open_for, stream
+from training.answer.structured_task import StructuredModel, StructuredTask
+from training.answer.table_model import TableModel
+from training.core.errors import InputError
+from training.core.plugins import PluginNotFound
+from training.core.remote import is_uri, mirror_path
 from training.data.prepare.collecting import describe_skipped
-from training.data.readers.remote import is_uri, mirror_path
 from training.data.source import Source
-from training.errors import InputError
-from training.evaluation.structured import StructuredModel, StructuredTask
-from training.evaluation.tasks import TASKS, Task
-from training.model import Model
-from training.model.answers import Answers
-from training.model.export import is_exported_model, to_onnx
-from training.model.parts import Parts
-from training.model.predictor import NO_CLUSTER, check_some_were_read, open_for, stream
-from training.model.structured import TableModel
-from training.plugins import PluginNotFound
+from training.registry import TASKS
+from training.selection.task import Task
 
 ConditionChoice = int | str | None
 
@@ -45,6 +46,19 @@ def load(out: str | os.PathLike[str], condition: ConditionChoice = None) -> Mode
     """
     saved, task = load_saved(out, condition)
     return Model(saved) if isinstance(saved, Parts) else TableModel(saved, task.product)
+
+
+def unpickled(content: bytes, product: str | None) -> Model:
+    """Every pickled model names this function, so it must keep its name and its place."""
+    if product is None:
+        return Model(Parts.from_bytes(content, "the pickle"))
+    (task,) = (t for t in TASKS.values() if isinstance(t, StructuredTask) and t.product == product)
+    return TableModel(task.load_model(content, "the pickle"), product)
+
+
+# A pickle holds the model's own file, and so is migrated as that is.
+copyreg.pickle(Model, lambda model: (unpickled, (model.to_bytes(), None)))
+copyreg.pickle(TableModel, lambda model: (unpickled, (model.to_bytes(), model.product)))
 
 
 def load_saved(

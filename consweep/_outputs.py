@@ -11,8 +11,8 @@ from ruamel.yaml import YAML, YAMLError
 from results.storage import layout
 from results.storage.store import Store
 from results.tables.schemas import KEYS
-from training.atomic_files import atomic_write
-from training.errors import InputError
+from training.core.atomic_files import atomic_write
+from training.core.errors import InputError
 
 
 @contextlib.contextmanager

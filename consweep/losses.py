@@ -4,15 +4,19 @@ from consweep._packages import claim
 
 claim()
 
-from training.losses.act import act_loss
-from training.losses.byol import byol_loss
-from training.losses.clustering import prototype_scores, sinkhorn, swapped_prediction_loss
-from training.losses.joint_embedding import barlow_twins_loss, haochen_loss, simclr_loss
-from training.losses.metric_learning import focal_loss
-from training.losses.protocol import class_alignment_loss, feature_loss, rebalanced_class_loss
-from training.losses.score import score_loss
-from training.losses.transforms import RandomTransforms
-from training.losses.transport import partial_transport, self_label_loss, transport_cost
+from training.learning.losses.act import act_loss
+from training.learning.losses.byol import byol_loss
+from training.learning.losses.clustering import prototype_scores, sinkhorn, swapped_prediction_loss
+from training.learning.losses.joint_embedding import barlow_twins_loss, haochen_loss, simclr_loss
+from training.learning.losses.metric_learning import focal_loss
+from training.learning.losses.protocol import (
+    class_alignment_loss,
+    feature_loss,
+    rebalanced_class_loss,
+)
+from training.learning.losses.score import score_loss
+from training.learning.losses.transforms import RandomTransforms
+from training.learning.losses.transport import partial_transport, self_label_loss, transport_cost
 
 __all__ = [
     "RandomTransforms",

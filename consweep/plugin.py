@@ -4,12 +4,12 @@ from consweep._packages import claim
 
 claim()
 
-from training.data.dataset import Problem
-from training.loop.batches import Batch
-from training.loop.optimisation import Optimisation
-from training.methods.base import Method, Moment, Stage
+from training.core.dataset import Problem
+from training.core.settings import TrainingSettings
+from training.learning.batches import Batch
+from training.learning.methods.base import Method, Moment, Stage
+from training.learning.optimisation import Optimisation
 from training.networks.encoders import build_encoder
-from training.settings import TrainingSettings
 
 __all__ = [
     "Batch",

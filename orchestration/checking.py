@@ -10,9 +10,9 @@ from orchestration.inputs.needs import check_methods_suit, deciding_variants
 from orchestration.inputs.opening import open_training_data
 from orchestration.inputs.structured import request_of
 from search_spaces.sweep import Condition, Sweep
+from training.answer.structured_task import StructuredTask
+from training.core.files import exists, expanded
 from training.data.embedding.views import has_text
-from training.data.readers.files import exists, expanded
-from training.evaluation.structured import StructuredTask
 
 MAX_PREPARED_VALUES = 2_000_000
 

@@ -4,10 +4,10 @@ import contextlib
 import os
 from collections.abc import Callable
 
-from orchestration.ensemble.answer import Answer
-from orchestration.ensemble.finished_trials import FinishedTrials
-from orchestration.ensemble.thumbnails import with_thumbnails
-from orchestration.ensemble.words import with_words
+from orchestration.answering.answer import Answer
+from orchestration.answering.finished_trials import FinishedTrials
+from orchestration.answering.thumbnails import with_thumbnails
+from orchestration.answering.words import with_words
 from orchestration.environment import silenced
 from orchestration.execution.executor import Executor
 from orchestration.execution.selection import open_executor
@@ -26,7 +26,7 @@ from results.storage.store import Store
 from results.tables.overview import condition_name, failure_reasons
 from search_spaces.defaults import Defaults
 from search_spaces.sweep import Condition, Sweep
-from training.errors import InputError, SweepFailed
+from training.core.errors import InputError, SweepFailed
 
 LoadSweep = Callable[[Defaults | None], Sweep]
 """Takes the defaults of the stored sweep, if one is resumed."""

@@ -1,13 +1,25 @@
 """What a stored sweep hands on, when it is resumed or when a new sweep follows from it."""
 
+from typing import NamedTuple
+
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from orchestration import migrations
-from orchestration.inputs.hints import KeptHint
 from results.storage import layout
 from results.storage.manifest import Manifest
 from results.storage.store import Store
 from training.data.schema import Schema
+
+
+class KeptHint(NamedTuple):
+    """A hint as a sweep stores it, with what is needed to find its sample in other data."""
+
+    sample: int
+    """Its position among the training samples."""
+    id: str | None
+    label: str
+    digest: str | None = None
+
 
 HINTS_FILE = TypeAdapter(list[list[KeptHint]])
 """One list for each condition."""
@@ -42,5 +54,5 @@ def stored_hints(store: Store, manifest: Manifest) -> list[list[KeptHint]]:
     try:
         hints = HINTS_FILE.validate_json(store.read(layout.HINTS))
     except (FileNotFoundError, ValidationError):
-        hints = migrations.hints_in_predictions(store, manifest)
+        hints = HINTS_FILE.validate_python(migrations.hints_in_predictions(store, manifest))
     return hints + [[] for _ in manifest.conditions[len(hints) :]]

@@ -14,10 +14,10 @@ from search_spaces.loading import load_sweep
 from search_spaces.section import checked_setting, fields_of, unknown
 from search_spaces.space import Space
 from search_spaces.sweep import Condition, Sweep
-from training.data.dataset import DataKind
+from training.core.dataset import DataKind
+from training.core.errors import InputError, listing
+from training.core.seeds import derive_seed
 from training.data.options import ReadOptions
-from training.errors import InputError, listing
-from training.seeds import derive_seed
 
 MIN_SEEDS = 2
 WARM_TRIALS = 3

@@ -6,19 +6,18 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from orchestration.inputs.hints import KeptHint
 from results.storage import layout
 from results.storage.manifest import Manifest
 from results.storage.store import Store
 from results.tables.parquet import Tables
 from search_spaces.schema import DataSection
+from training.answer.model_file import header_of
+from training.core.errors import InputError, listing
 from training.data.description import outlined_pass
 from training.data.schema import Schema
 from training.data.selection import Selection
 from training.data.source import Request, Source
-from training.errors import InputError, listing
-from training.model.migration import schema_of_version
-from training.model.model_file import header_of
+from training.migrations.models import schema_of_version
 from training.networks.pretrained import Backbone
 
 
@@ -33,7 +32,8 @@ def schema_of(store: Store, manifest: Manifest, number: int) -> Schema:
     return schema.model_copy(update={"per_cent": 100}) if is_workbook else schema
 
 
-def hints_in_predictions(store: Store, manifest: Manifest) -> list[list[KeptHint]]:
+def hints_in_predictions(store: Store, manifest: Manifest) -> list[list[tuple[int, str, str]]]:
+    """For each condition, the position, id and label of each hint."""
     if not any(info.hints for info in manifest.conditions):
         return []
     answers = Tables(store).read("predictions").select(["condition", "id", "hint"])
@@ -41,7 +41,7 @@ def hints_in_predictions(store: Store, manifest: Manifest) -> list[list[KeptHint
     missing = Schema().missing
     return [
         [
-            KeptHint(sample, name, label)
+            (sample, name, label)
             for sample, (name, label) in enumerate(
                 zip(
                     rows["id"].to_pylist(),

@@ -9,9 +9,8 @@ from glob import escape
 from importlib.metadata import version
 from pathlib import Path
 
-from orchestration.earlier import stored_hints, stored_schema
+from orchestration.earlier import KeptHint, stored_hints, stored_schema
 from orchestration.inputs.growth import allowed_changes, with_stored_numbers
-from orchestration.inputs.hints import KeptHint
 from orchestration.inputs.identity import has_settings_of, identity_of, short_hash
 from orchestration.inputs.loader import ConditionInput
 from orchestration.publishing import hints_file
@@ -33,10 +32,10 @@ from results.tables.schemas import KEYS, table_schemas, with_own_columns
 from search_spaces.defaults import Defaults
 from search_spaces.documents import to_yaml
 from search_spaces.sweep import Condition, Sweep
-from training.atomic_files import DiskFull
+from training.core.atomic_files import DiskFull
+from training.core.errors import InputError
 from training.data.schema import Schema
-from training.errors import InputError
-from training.evaluation.evaluator import readout_columns
+from training.trials.evaluator import readout_columns
 
 _RECORDED_PACKAGES = ("consweep", "torch", "ray", "optuna", "pyarrow", "scikit-learn")
 

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from orchestration.answering.answer import Answer
 from orchestration.earlier import HINTS_FILE
-from orchestration.ensemble.answer import Answer
 from orchestration.inputs.loader import ConditionInput
 from results.report import report_page
 from results.storage import layout

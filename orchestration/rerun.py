@@ -14,12 +14,12 @@ from orchestration.stored_sweep import StoredSweep, check_data_is_at_hand
 from results.storage.manifest import IN_MEMORY
 from results.tables.parquet import Row
 from results.tables.words import score
-from training.devices import best_device
-from training.errors import InputError
-from training.loop.device_data import DeviceData
-from training.loop.distributed import WorkerGroup
-from training.loop.fit_trial import FitTrial
-from training.loop.trial import Trial, start_trial
+from training.core.devices import best_device
+from training.core.errors import InputError
+from training.learning.device_data import DeviceData
+from training.learning.distributed import WorkerGroup
+from training.trials.fit_trial import FitTrial
+from training.trials.trial import Trial, start_trial
 
 SECONDS_PER_LINE = 5.0
 

@@ -17,7 +17,7 @@ from search_spaces.defaults import Defaults
 from search_spaces.documents import Document, parse_yaml
 from search_spaces.loading import load_sweep
 from search_spaces.sweep import Sweep
-from training.errors import InputError, listing
+from training.core.errors import InputError, listing
 
 
 @dataclass(frozen=True)

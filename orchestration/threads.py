@@ -9,8 +9,8 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from orchestration.environment import variables
-from training.data.dataset import Dataset
-from training.methods.base import BaseMethod, Method
+from training.core.dataset import Dataset
+from training.learning.methods.base import BaseMethod, Method
 
 # Waking a thread takes longer than a small operation, so each must be given so much work.
 PRODUCTS_PER_THREAD = 100_000_000

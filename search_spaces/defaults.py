@@ -13,10 +13,9 @@ from pydantic import BaseModel
 from search_spaces.documents import Document, flattened, preset_names, read_document
 from search_spaces.schema import SweepFile
 from search_spaces.section import defaults_of
-from training.data.dataset import DataKind
-from training.evaluation.tasks import TASKS
-from training.methods import accepted_settings
-from training.settings import TrainingSettings
+from training.core.dataset import DataKind
+from training.core.settings import TrainingSettings
+from training.registry import TASKS, accepted_settings
 
 _INHERITED = "*"
 

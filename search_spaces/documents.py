@@ -8,7 +8,7 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
-from training.errors import InputError, listing, near_miss
+from training.core.errors import InputError, listing, near_miss
 
 MAX_BYTES = 256 * 1024
 MAX_VALUES = 100_000

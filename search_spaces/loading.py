@@ -17,10 +17,10 @@ from search_spaces.documents import (
 from search_spaces.overrides import apply_override
 from search_spaces.schema import PATH_KEYS
 from search_spaces.sweep import Sweep
-from training.data.readers.files import exists
-from training.data.readers.remote import on_this_machine
-from training.errors import InputError
-from training.plugins import looking_in
+from training.core.errors import InputError
+from training.core.files import exists
+from training.core.plugins import looking_in
+from training.core.remote import on_this_machine
 
 SweepSource = str | os.PathLike[str] | Mapping[str, Any]
 

@@ -8,9 +8,9 @@ from search_spaces.documents import Document
 from search_spaces.schema import SweepFile
 from search_spaces.section import fields_of, lacks_word, unknown
 from search_spaces.space import IMBALANCE_KEYS
-from training.errors import InputError
-from training.methods import accepted_settings
-from training.settings import MethodSettings
+from training.core.errors import InputError
+from training.core.settings import MethodSettings
+from training.registry import accepted_settings
 
 _OTHER_PART = {"settings": "search", "search": "settings"}
 

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, field_serializer, model_validator
 
 from search_spaces.distributions import Distribution
 from search_spaces.section import Section
-from training.data.dataset import Sizes
+from training.core.dataset import Sizes
 from training.data.options import Name, Names
 from training.data.selection import SelectionOptions
 

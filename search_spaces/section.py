@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
-from training.errors import InputError, listing, near_miss
+from training.core.errors import InputError, listing, near_miss
 
 Model = TypeVar("Model", bound=BaseModel)
 MAX_VALUE_LENGTH = 60

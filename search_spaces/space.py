@@ -21,11 +21,11 @@ from search_spaces.section import (
     unknown,
     validated,
 )
-from training.data.dataset import Problem
-from training.errors import InputError
-from training.methods import accepted_settings, method_class
-from training.methods.base import BaseMethod
-from training.settings import MethodSettings
+from training.core.dataset import Problem
+from training.core.errors import InputError
+from training.core.settings import MethodSettings
+from training.learning.methods.base import BaseMethod
+from training.registry import accepted_settings, method_class
 
 MAX_CORNERS = 4096
 IMBALANCE_KEYS: dict[str, type] = {"imbalance_ratio": float, "imbalance_shape": str}

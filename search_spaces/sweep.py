@@ -18,11 +18,12 @@ from search_spaces.section import (
     validated,
 )
 from search_spaces.space import IMBALANCE_KEYS, Space, check_fits_a_column
-from training.errors import InputError, listing
-from training.evaluation.named_objectives import objective_named
-from training.evaluation.objectives import OBJECTIVES, Objective
-from training.evaluation.tasks import TASKS, Task
-from training.plugins import Plugins, is_reference, load_plugin
+from training.core.errors import InputError, listing
+from training.core.plugins import Plugins, is_reference, load_plugin
+from training.registry import TASKS, task_of
+from training.selection.named_objectives import objective_named
+from training.selection.objectives import OBJECTIVES, Objective
+from training.selection.task import Task
 
 MAX_CONDITIONS = 1000
 ASK_FOR_CLUSTERS = "Say how many clusters to find in your data, with --clusters K or data.clusters."
@@ -202,7 +203,7 @@ def _check_only_seeds_vary(file: SweepFile, conditions: list[Condition]) -> None
 
 def _shared_task(spaces: Mapping[str, Space]) -> Task:
     """Label-free methods of different tasks can all be compared by their clusters."""
-    tasks = {space.method_class.get_task(): name for name, space in spaces.items()}
+    tasks = {task_of(space.method_class): name for name, space in spaces.items()}
     supervised = next((task for task in tasks if task.trains_on_labels), None)
     if len(tasks) > 1 and supervised:
         other = next(name for task, name in tasks.items() if task is not supervised)

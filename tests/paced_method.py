@@ -2,7 +2,7 @@
 
 import time
 
-from training.methods.concurl import ConCURL
+from training.learning.methods.concurl import ConCURL
 
 
 class Paced(ConCURL):

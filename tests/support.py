@@ -45,9 +45,8 @@ def blobs(samples=120, clusters=3, features=6, seed=0):
 
 
 def reference(method):
-    """A method's expected values, or None where they are not at hand."""
-    file = SHARED / "reference" / f"{method}.json"
-    return json.loads(file.read_text()) if SHARED.is_dir() else None
+    """A method's expected values for its losses."""
+    return json.loads((ROOT / "tests/reference" / f"{method}.json").read_text())
 
 
 def tiny_sweep(path="unused", *, search=None, settings=None, **keys):

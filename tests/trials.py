@@ -8,21 +8,21 @@ import torch
 
 from orchestration.inputs.held_out import InMemory
 from orchestration.inputs.loader import load_inputs
-from training.data.dataset import DataKind, Dataset
-from training.evaluation.objectives import OBJECTIVES, Outcome
-from training.graph.neighbours import nearest_neighbours
-from training.loop.device_data import DeviceData
-from training.loop.distributed import WorkerGroup
-from training.loop.recipe import Recipe
-from training.loop.trial import Trial, start_trial
-from training.methods import METHODS
+from training.core.dataset import DataKind, Dataset
+from training.core.neighbours.exact import nearest_neighbours
+from training.learning.device_data import DeviceData
+from training.learning.distributed import WorkerGroup
+from training.registry import METHODS, task_of
+from training.selection.objectives import OBJECTIVES, Outcome
+from training.trials.recipe import Recipe
+from training.trials.trial import Trial, start_trial
 
 from support import TINY, blobs
 
 ALONE = WorkerGroup()
 
 # tests/detection has what the detector must do, as it needs other data.
-ASSIGNING = {name: kind for name, kind in METHODS.items() if kind.get_task().has_assignments}
+ASSIGNING = {name: kind for name, kind in METHODS.items() if task_of(kind).has_assignments}
 UNTRAINED = ("kmeans", "gaussian_mixture", "spectral", "hierarchy")
 _JOINT = {"encoder_width": 16, "hidden_dim": 16, "embedding_dim": 4, "probe_epochs": 5}
 TINY_SETTINGS = {
@@ -48,6 +48,15 @@ FORMS = {
 
 def on_cpu(x, labels=None, view_widths=()):
     dataset = Dataset(x, labels, nearest_neighbours(x), view_widths, kind=DataKind.of(x.shape[1:]))
+    return DeviceData(dataset, torch.device("cpu"))
+
+
+def hidden_clusters(seed=0, noise=1):
+    """Noise hides the clusters from an untrained encoder. The neighbours show them."""
+    random, labels = np.random.default_rng(seed), np.arange(192) % 3
+    signal = (np.tile(np.eye(3)[labels], 2) + random.normal(0, 0.05, (192, 6))).astype(np.float32)
+    x = np.hstack([signal, random.normal(0, noise, (192, 6))]).astype(np.float32)
+    dataset = Dataset(x, labels, nearest_neighbours(signal), kind=DataKind.VECTORS)
     return DeviceData(dataset, torch.device("cpu"))
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import torch
 import torch.distributed as dist
 
-from training.evaluation import observation
-from training.loop.batches import Batch
-from training.loop.distributed import WorkerGroup
-from training.methods.base import Moment
+from training.learning.batches import Batch
+from training.learning.distributed import WorkerGroup
+from training.learning.methods.base import Moment
+from training.selection import observation
 
 from support import blobs
 from trials import FORMS, UNTRAINED, finished, on_cpu, trial_of

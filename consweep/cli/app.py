@@ -35,8 +35,8 @@ from consweep.cli.options import (
 from consweep.cli.result_commands import query, report, run_and_show, show
 from consweep.cli.study_commands import ablate, retrain, trial
 from search_spaces.documents import preset_names, preset_text
+from training.core.errors import InputError, SweepFailed
 from training.data.options import ReadOptions
-from training.errors import InputError, SweepFailed
 
 if TYPE_CHECKING:
     from consweep._result import Result

@@ -6,7 +6,7 @@ from typing import Any
 from search_spaces.documents import parse_yaml
 from search_spaces.schema import DataSection
 from search_spaces.section import validated
-from training.errors import InputError
+from training.core.errors import InputError
 
 
 def with_lists_spelt_out(arguments: Sequence[str]) -> list[str]:

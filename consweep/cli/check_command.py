@@ -11,7 +11,7 @@ from consweep.cli.cluster_commands import check_cluster
 from consweep.cli.options import Clusters, DataPaths, Labels, Sets, Trials
 from results.tables.words import duration, hours
 from search_spaces.documents import is_cluster_file, read_document
-from training.errors import InputError, listing
+from training.core.errors import InputError, listing
 
 if TYPE_CHECKING:
     from orchestration.estimating.estimate import Estimate

@@ -21,7 +21,7 @@ from consweep.cli.options import (
     Trials,
     Workers,
 )
-from training.errors import InputError
+from training.core.errors import InputError
 
 if TYPE_CHECKING:
     from orchestration.driver import LoadSweep

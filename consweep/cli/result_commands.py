@@ -14,7 +14,7 @@ import typer
 
 from consweep._text import console, say, topics
 from consweep.cli.options import Stored
-from training.errors import InputError
+from training.core.errors import InputError
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyRelation

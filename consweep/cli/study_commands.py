@@ -11,7 +11,7 @@ from consweep.cli.arguments import parsed_overrides, parsed_values
 from consweep.cli.cluster_commands import submit_loaded
 from consweep.cli.options import Condition, DataPaths, Labels, Sets, Stored, TestPaths
 from consweep.cli.result_commands import run_and_show
-from training.errors import InputError
+from training.core.errors import InputError
 
 if TYPE_CHECKING:
     from orchestration.driver import LoadSweep

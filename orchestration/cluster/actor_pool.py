@@ -11,11 +11,11 @@ import torch
 from orchestration.cluster.allocation import Allocation
 from orchestration.cluster.nodes import Cluster, trouble_reaching, unreachable
 from orchestration.cluster.worker_setup import set_up_worker, unusable_gpu
-from orchestration.search.errors import describe_error
+from orchestration.errors import describe_error
 from results.storage.store import Store
 from search_spaces.sweep import Sweep
-from training.errors import SweepFailed
-from training.plugins import Plugins
+from training.core.errors import SweepFailed
+from training.core.plugins import Plugins
 
 Answer = TypeVar("Answer")
 

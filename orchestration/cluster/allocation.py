@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from orchestration.cluster.capacity import Capacity
 from search_spaces.schema import Resources
-from training.errors import InputError
+from training.core.errors import InputError
 
 MAX_DEFAULT_CPU_TRIALS = 8
 """Each costs memory, and the search learns nothing from trials that are still running."""

@@ -17,7 +17,7 @@ from orchestration.cluster.launches import Launches
 from orchestration.cluster.ray_internals import HEAD
 from results.storage.lease import Holder
 from results.storage.store import OutputError, Store
-from training.errors import SweepFailed
+from training.core.errors import SweepFailed
 
 AUTOSCALER_CONFIG = "~/ray_bootstrap_config.yaml"
 LOOK_SECONDS = 1.0

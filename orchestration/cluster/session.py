@@ -14,7 +14,7 @@ import ray
 from orchestration.cluster import ray_internals
 from orchestration.cluster.fork_server import asking_command
 from orchestration.environment import silenced, variables
-from training.errors import InputError
+from training.core.errors import InputError
 
 OBJECT_STORE_MARGIN = 2**28
 

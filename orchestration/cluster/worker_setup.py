@@ -5,8 +5,8 @@ from contextlib import ExitStack
 import ray
 
 from orchestration.threads import using_threads
-from training.devices import gpu_trouble
-from training.plugins import Plugins
+from training.core.devices import gpu_trouble
+from training.core.plugins import Plugins
 
 _for_good = ExitStack()
 

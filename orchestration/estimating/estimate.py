@@ -15,23 +15,23 @@ from orchestration.cluster.allocation import Allocation
 from orchestration.cluster.capacity import Capacity
 from orchestration.cluster.fork_server import CAN_FORK
 from orchestration.environment import silenced
+from orchestration.errors import describe_error
 from orchestration.estimating.prices import HourlyPrices
 from orchestration.estimating.timing import TIMED_STEPS, TimedEpoch, timed_epochs
 from orchestration.inputs.held_out import InMemory
 from orchestration.inputs.loader import ConditionInput, load_inputs
 from orchestration.launching.cluster_file import ClusterFile
 from orchestration.progress import ProgressCallback
-from orchestration.search.errors import describe_error
 from orchestration.search.pruner import Pruner
 from orchestration.search.sampler import Sampler
 from orchestration.threads import using_threads
 from search_spaces.schema import Pruning
 from search_spaces.sweep import Condition, Sweep, max_trials
+from training.core.devices import best_device
+from training.core.errors import InputError, SweepFailed
 from training.data.prepare.feature_executor import FeatureExecutor
-from training.devices import best_device
-from training.errors import InputError, SweepFailed
-from training.loop.device_data import DeviceData
-from training.loop.recipe import Recipe
+from training.learning.device_data import DeviceData
+from training.trials.recipe import Recipe
 
 TIMED_TRIALS = 3
 """Of each entry under `methods`."""

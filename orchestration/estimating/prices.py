@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from orchestration.cluster.allocation import Allocation
 from orchestration.cluster.capacity import Capacity
 from orchestration.launching.providers import Config, worker_types
-from training.errors import InputError, listing
+from training.core.errors import InputError, listing
 
 ON_DEMAND_DOLLARS = {
     "m6i.xlarge": 0.19,

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import torch
 
-from training.evaluation.evaluator import begin_evaluation
-from training.loop.device_data import DeviceData
-from training.loop.distributed import WorkerGroup
-from training.loop.recipe import Recipe
-from training.loop.trial import Trial, start_trial
-from training.methods.base import Stage
+from training.learning.device_data import DeviceData
+from training.learning.distributed import WorkerGroup
+from training.learning.methods.base import Stage
+from training.trials.evaluator import begin_evaluation
+from training.trials.recipe import Recipe
+from training.trials.trial import Trial, start_trial
 
 WARM_STEPS, TIMED_STEPS = 2, 6
 

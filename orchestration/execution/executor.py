@@ -6,16 +6,16 @@ from contextlib import ExitStack
 
 import torch
 
-from orchestration.ensemble.answer import Answer
-from orchestration.ensemble.finished_trials import FinishedTrials
-from orchestration.ensemble.stage import answer_on
+from orchestration.answering.answer import Answer
+from orchestration.answering.finished_trials import FinishedTrials
+from orchestration.answering.stage import answer_on
 from orchestration.inputs.loader import ConditionInput
 from orchestration.progress import ProgressCallback
 from orchestration.search.scheduler import Scheduler
 from results.storage.store import Store
 from search_spaces.sweep import Sweep
+from training.core.devices import best_device
 from training.data.prepare.feature_executor import FeatureExecutor
-from training.devices import best_device
 
 
 class Executor(ExitStack, ABC):

@@ -4,11 +4,11 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
-from orchestration.search.errors import describe_error
-from training.devices import is_out_of_memory
-from training.fusing.numbers import CannotFuse
-from training.loop.pack import train_together
-from training.loop.trial import Trial
+from orchestration.errors import describe_error
+from training.core.devices import is_out_of_memory
+from training.learning.fusing.numbers import CannotFuse
+from training.trials.pack import train_together
+from training.trials.trial import Trial
 
 
 class Fuser:

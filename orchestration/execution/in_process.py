@@ -21,8 +21,8 @@ from orchestration.search.spec import TrialSpec
 from orchestration.threads import users_threads, using_threads
 from results.storage.store import Store
 from search_spaces.sweep import Sweep
-from training.errors import InputError
-from training.loop.heartbeat import beats
+from training.core.errors import InputError
+from training.learning.heartbeat import beats
 
 
 class _Late(BaseException):

@@ -17,12 +17,12 @@ from orchestration.cluster.worker_setup import set_up_worker, unusable_gpu
 from orchestration.execution.runner import Runner, Updates
 from orchestration.search.spec import TrialSpec, TrialUpdate
 from results.storage.store import WORKERS_OUTAGE_SECONDS, Store
-from training.data.dataset import Dataset
-from training.data.prepare.disk_array import DiskArray
-from training.loop.allocator import keep_freed_memory
-from training.loop.distributed import WorkerGroup
-from training.loop.heartbeat import beats
-from training.plugins import Plugins
+from training.core.dataset import Dataset
+from training.core.disk_array import DiskArray
+from training.core.plugins import Plugins
+from training.learning.distributed import WorkerGroup
+from training.learning.heartbeat import beats
+from training.trials.allocator import keep_freed_memory
 
 HEARTBEAT_SECONDS = 2.0
 

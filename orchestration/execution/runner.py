@@ -16,11 +16,11 @@ from orchestration.search.spec import TrialSpec, TrialUpdate
 from orchestration.threads import using_threads_that_pay
 from results.storage import layout
 from results.storage.store import Store
-from training.data.dataset import Dataset
-from training.devices import is_out_of_memory
-from training.loop.device_data import DeviceData
-from training.loop.distributed import WorkerGroup
-from training.loop.trial import Trial
+from training.core.dataset import Dataset
+from training.core.devices import is_out_of_memory
+from training.learning.device_data import DeviceData
+from training.learning.distributed import WorkerGroup
+from training.trials.trial import Trial
 
 UPDATE_SECONDS = 5.0
 

@@ -7,16 +7,16 @@ from dataclasses import replace
 import safetensors.torch
 import torch
 
-from orchestration.search.errors import describe_error, whole_traceback
+from orchestration.errors import describe_error, whole_traceback
 from orchestration.search.spec import TrialSpec, TrialUpdate
 from results.storage import layout
 from results.storage.store import Store
-from training.atomic_files import DiskFull
-from training.evaluation.observation import Diverged
-from training.loop.device_data import DeviceData
-from training.loop.distributed import WorkerGroup
-from training.loop.fit_trial import FitTrial
-from training.loop.trial import Trial, start_trial
+from training.core.atomic_files import DiskFull
+from training.learning.device_data import DeviceData
+from training.learning.distributed import WorkerGroup
+from training.selection.observation import Diverged
+from training.trials.fit_trial import FitTrial
+from training.trials.trial import Trial, start_trial
 
 
 class RunningTrial:

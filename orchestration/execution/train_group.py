@@ -14,11 +14,11 @@ from ray.train.torch import TorchTrainer, get_device
 from ray.util.placement_group import get_current_placement_group
 
 from orchestration.cluster.allocation import Allocation
+from orchestration.errors import describe_error
 from orchestration.execution.ray_worker import RayWorker, TrialContext, gpu_failure
 from orchestration.execution.rendezvous import rendezvous_config
-from orchestration.search.errors import describe_error
 from orchestration.search.spec import TrialSpec, TrialUpdate
-from training.loop.distributed import WorkerGroup
+from training.learning.distributed import WorkerGroup
 
 EXIT_SECONDS = 3.0
 _EXIT = b""

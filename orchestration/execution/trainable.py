@@ -57,9 +57,8 @@ class TrialActor(tune.Trainable):
             if failure := gpu_failure(self._allocation):
                 return {UPDATES: [(spec.trial, failure) for spec in pack]}
             return {UPDATES: list(self._worker.advance(pack).items())}
-        from orchestration.execution.train_group import (
-            TrainGroup,  # Single workers need no Ray Train.
-        )
+        # Single workers need no Ray Train.
+        from orchestration.execution.train_group import TrainGroup
 
         self._group = self._group or TrainGroup(
             *connect(self.config[COORDINATOR]), self._allocation

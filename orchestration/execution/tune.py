@@ -11,6 +11,9 @@ import ray
 import torch
 from rich import filesize
 
+from orchestration.answering.answer import Answer
+from orchestration.answering.finished_trials import FinishedTrials
+from orchestration.answering.stage import answer_on
 from orchestration.cluster.actor_pool import ActorPool
 from orchestration.cluster.allocation import Allocation
 from orchestration.cluster.fork_server import fork_server
@@ -18,9 +21,6 @@ from orchestration.cluster.nodes import Cluster, NodesUnavailable
 from orchestration.cluster.ray_internals import JOB_CONFIG_VARIABLE
 from orchestration.cluster.remote_features import RemoteFeatureExecutor
 from orchestration.cluster.session import is_joined, ray_session
-from orchestration.ensemble.answer import Answer
-from orchestration.ensemble.finished_trials import FinishedTrials
-from orchestration.ensemble.stage import answer_on
 from orchestration.environment import Interruptions
 from orchestration.execution.executor import Executor
 from orchestration.execution.ray_worker import TrialContext
@@ -32,9 +32,9 @@ from orchestration.search.scheduler import Scheduler
 from orchestration.threads import users_threads, using_threads
 from results.storage.store import Store
 from search_spaces.sweep import Sweep
-from training.data.dataset import Dataset
-from training.devices import gpu_trouble
-from training.errors import InputError
+from training.core.dataset import Dataset
+from training.core.devices import gpu_trouble
+from training.core.errors import InputError
 
 
 class TuneExecutor(Executor):

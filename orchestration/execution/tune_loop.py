@@ -18,6 +18,7 @@ from ray.tune.search import Searcher
 from orchestration.cluster.nodes import Cluster
 from orchestration.cluster.ray_internals import without_tunes_census
 from orchestration.environment import variables
+from orchestration.errors import describe_error
 from orchestration.execution.coordinator import open_coordinator
 from orchestration.execution.ray_worker import TrialContext
 from orchestration.execution.trainable import (
@@ -28,9 +29,8 @@ from orchestration.execution.trainable import (
     TrialActor,
     pack_in,
 )
-from orchestration.search.errors import describe_error
 from orchestration.search.scheduler import Scheduler
-from training.errors import SweepFailed
+from training.core.errors import SweepFailed
 
 TICK_SECONDS = 0.25
 COORDINATING_SECONDS = 1.0

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from orchestration.progress import ProgressCallback
+from training.core.errors import InputError, listing
+from training.core.settings import DEFAULT_PRETRAINED, MethodSettings
 from training.data.embedding.views import has_text
 from training.data.images.layout import ImageLayout
 from training.data.source import Source
-from training.errors import InputError, listing
 from training.networks.pretrained import Backbone
 from training.networks.sentence_encoder import DEFAULT_SENTENCE_ENCODER, SentenceEncoder
-from training.settings import DEFAULT_PRETRAINED, MethodSettings
 
 FROM_SCRATCH = (
     "To train from scratch, which needs far more time and data, use "

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from search_spaces.schema import DataSection, Transfer
+from training.core.errors import InputError
 from training.data.description import Description
 from training.data.options import ReadOptions
 from training.data.prepare.preparation import Preparer, Split, count_shared_samples
@@ -11,7 +12,6 @@ from training.data.prepare.preprocessing import Preprocessing
 from training.data.readers.reading import as_inputs, open_source
 from training.data.selection import Selection, of_classes
 from training.data.source import Source
-from training.errors import InputError
 
 DEFAULT_VALIDATION = 0.2
 TRANSFER_TEST_SHARE = 0.2

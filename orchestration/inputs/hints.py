@@ -1,33 +1,22 @@
 """Reads `data.hints`: labels for a few rows, from a column, a file or an earlier sweep."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from orchestration.earlier import KeptHint
 from search_spaces.schema import DataSection
+from training.core.errors import InputError
+from training.core.files import exists, expanded
+from training.core.remote import on_this_machine
 from training.data.contents import differing, digests, shown_cells
 from training.data.prepare.preparation import Split
-from training.data.readers.files import exists, expanded
 from training.data.readers.labels import Labels
-from training.data.readers.remote import on_this_machine
 from training.data.source import Source
-from training.errors import InputError
 
 CHECKED_ROWS = 500
 _BLANKS = ("-1", "NA")
 """scikit-learn's and R's marks for no label. As the hint of most rows, they can be nothing else."""
-
-
-class KeptHint(NamedTuple):
-    """A hint as a sweep stores it, with what is needed to find its sample in other data."""
-
-    sample: int
-    """Its position among the training samples."""
-    id: str | None
-    label: str
-    digest: str | None = None
 
 
 def given_hints(source: Source, data: DataSection) -> pa.ChunkedArray | None:

@@ -7,10 +7,10 @@ from functools import cached_property
 import pyarrow as pa
 import torch
 
-from orchestration.earlier import Earlier
+from orchestration.earlier import Earlier, KeptHint
 from orchestration.inputs.encoders import FROM_SCRATCH, WantedEncoders, load_backbone
 from orchestration.inputs.held_out import DEFAULT_VALIDATION, HeldOutReader, InMemory, inputs_of
-from orchestration.inputs.hints import KeptHint, as_kept, given_hints, still_valid
+from orchestration.inputs.hints import as_kept, given_hints, still_valid
 from orchestration.inputs.needs import (
     any_sets,
     check_methods_suit,
@@ -28,9 +28,16 @@ from orchestration.progress import ProgressCallback
 from results.storage.manifest import Manifest
 from search_spaces.space import Space
 from search_spaces.sweep import ASK_FOR_CLUSTERS, SIZES_NEED_VALIDITY, Condition, Sweep
+from training.answer.structured_task import StructuredTask
 from training.clustering.hints import Hints
 from training.clustering.structure import Evidence, best_supported, usual_counts
-from training.data.dataset import Dataset, Problem
+from training.core.dataset import Dataset, Problem
+from training.core.devices import best_device
+from training.core.errors import InputError, SweepFailed, listing
+from training.core.neighbours.approximate import MAX_EXACT_ROWS
+from training.core.plugins import is_reference
+from training.core.seeds import derive_seed
+from training.core.settings import MethodSettings
 from training.data.description import Description, samples_if_same
 from training.data.images.layout import ImageLayout, Survey
 from training.data.prepare.feature_executor import FeatureExecutor
@@ -40,16 +47,10 @@ from training.data.prepare.rescaling import fit_rescalings
 from training.data.schema import Schema, SchemaMismatch
 from training.data.selection import Selection
 from training.data.source import Source
-from training.devices import best_device
-from training.errors import InputError, SweepFailed, listing
-from training.evaluation.objectives import OBJECTIVES, Objective
-from training.evaluation.structured import StructuredTask
-from training.graph.approximate import MAX_EXACT_ROWS
 from training.networks.encoders import Architecture
 from training.networks.pretrained import FrozenEncoder
-from training.plugins import is_reference
-from training.seeds import derive_seed
-from training.settings import MethodSettings
+from training.registry import task_of
+from training.selection.objectives import OBJECTIVES, Objective
 
 PRETRAINED = "the pretrained encoder"
 """Its key in a sweep's identity."""
@@ -96,7 +97,7 @@ class ConditionInput:
         return dataset.neighbours is not None and len(dataset) > MAX_EXACT_ROWS
 
     def problem_for(self, space: Space) -> Problem:
-        labelled_only = space.method_class.get_task().trains_on_labels
+        labelled_only = task_of(space.method_class).trains_on_labels
         return self.train.dataset.problem(self.clusters, labelled_only=labelled_only)
 
     def takes(self, space: Space) -> bool:

@@ -5,9 +5,10 @@ from itertools import product
 
 from search_spaces.space import Space
 from search_spaces.sweep import Condition
-from training.data.dataset import Problem
-from training.errors import InputError, listing
-from training.settings import MethodSettings
+from training.core.dataset import Problem
+from training.core.errors import InputError, listing
+from training.core.settings import MethodSettings
+from training.registry import task_of
 
 _DECIDING_SETTINGS = ("encoder", "finetune", "augmentation", "batch_size")
 
@@ -47,7 +48,7 @@ def check_methods_suit(condition: Condition) -> None:
         raise InputError("hints: they guide a run without labels, and labels rank this one.")
     for space in condition.spaces.values():
         is_for_clusters = refines([space]) or any_sets([space], "recluster", False)
-        if is_for_clusters and space.method_class.get_task().trains_on_labels:
+        if is_for_clusters and task_of(space.method_class).trains_on_labels:
             raise InputError(
                 f"methods.{space.method}: recluster, overcluster and smoothing are for "
                 "clusterings, and this method classifies."

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from search_spaces.schema import DataSection
+from training.core.errors import InputError
 from training.data.schema import Schema
 from training.data.selection import Selection
 from training.data.source import Request
-from training.errors import InputError
 
 
 def open_training_data(

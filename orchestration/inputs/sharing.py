@@ -9,7 +9,7 @@ from orchestration.progress import ProgressCallback
 from results.storage import layout
 from results.storage.outages import RetryPolicy
 from results.storage.store import WORKERS_OUTAGE_SECONDS, Store
-from training.data.prepare.disk_array import DiskArray
+from training.core.disk_array import DiskArray
 
 
 def shared_bytes(inputs: Sequence[ConditionInput]) -> int:

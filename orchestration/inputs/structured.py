@@ -6,18 +6,18 @@ import numpy as np
 
 from orchestration.inputs.held_out import DEFAULT_VALIDATION, HeldOutReader
 from search_spaces.schema import DataSection
-from training.data.description import Description
-from training.data.prepare.collecting import describe_skipped
-from training.data.prepare.preparation import Preparer, Split
-from training.data.prepare.preprocessing import Preprocessing
-from training.errors import InputError
-from training.evaluation.structured import (
+from training.answer.structured_task import (
     AnnotatedData,
     AnnotatedSplit,
     DataRequest,
     Place,
     StructuredTask,
 )
+from training.core.errors import InputError
+from training.data.description import Description
+from training.data.prepare.collecting import describe_skipped
+from training.data.prepare.preparation import Preparer, Split
+from training.data.prepare.preprocessing import Preprocessing
 
 _USED_KEYS = {
     *("path", "labels", "validation", "validation_labels", "test", "test_labels"),

@@ -17,7 +17,7 @@ from orchestration.cluster import ray_internals
 from orchestration.environment import silenced
 from orchestration.launching.providers import Config, provider_problems, worker_types
 from search_spaces.documents import is_cluster_file, read_document
-from training.errors import InputError
+from training.core.errors import InputError
 
 _STOCK_IMAGE = re.compile(r"(?:^|/)rayproject/ray(?:-\w+)?(?::(.*))?$")
 _PINNED_RAY = re.compile(r"(?<![\w-])ray(?:\[[\w, -]*\])?\s*==\s*([\w.]+)")

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from orchestration.cluster import ray_internals
-from training.errors import InputError, near_miss
+from training.core.errors import InputError, near_miss
 
 Config = dict[str, Any]
 

@@ -20,7 +20,7 @@ from orchestration.progress import ProgressCallback
 from results.storage.lease import wait_for_dead_holder
 from results.storage.store import Store
 from search_spaces.sweep import Sweep
-from training.errors import InputError
+from training.core.errors import InputError
 
 OUT_KEY = "consweep_out"
 POLL_SECONDS = 0.5

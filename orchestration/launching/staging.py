@@ -16,11 +16,11 @@ from search_spaces.documents import Document, to_yaml
 from search_spaces.loading import change_paths
 from search_spaces.schema import DataSection
 from search_spaces.sweep import Sweep
-from training.data.readers.files import IMAGE_SUFFIXES, exists
+from training.answer.structured_task import StructuredTask
+from training.core.errors import InputError
+from training.core.files import IMAGE_SUFFIXES, exists
+from training.core.remote import TRANSFERS_AT_ONCE, is_uri
 from training.data.readers.folders import visible_files
-from training.data.readers.remote import TRANSFERS_AT_ONCE, is_uri
-from training.errors import InputError
-from training.evaluation.structured import StructuredTask
 from training.networks.hub import STAGED_MODELS
 
 

@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from training.errors import InputError
+from training.core.errors import InputError
 
 OPENING_SECONDS = 180.0
 LINES_SHOWN = 6

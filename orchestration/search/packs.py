@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from orchestration.cluster.allocation import Allocation
 from orchestration.search.spec import TrialSpec
 from search_spaces.sweep import Sweep
-from training.methods import method_class
-from training.methods.base import Method
-from training.settings import TrainingSettings
+from training.core.settings import TrainingSettings
+from training.learning.methods.base import Method
+from training.registry import method_class
 
 
 class Packing:

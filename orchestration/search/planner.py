@@ -12,7 +12,7 @@ from orchestration.search.trial_log import TrialLog
 from results.tables.parquet import Row
 from search_spaces.space import Space
 from search_spaces.sweep import Condition, Sweep, max_trials
-from training.seeds import derive_seed
+from training.core.seeds import derive_seed
 
 FAILURES_TO_GIVE_UP = 4
 

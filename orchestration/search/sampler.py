@@ -19,8 +19,8 @@ from orchestration.search.spec import TrialSpec
 from results.tables.parquet import Row
 from search_spaces.distributions import Suggester
 from search_spaces.sweep import Condition
-from training.errors import InputError
-from training.settings import MethodSettings, TrainingSettings
+from training.core.errors import InputError
+from training.core.settings import MethodSettings, TrainingSettings
 
 MAX_DRAWS = 50
 MAX_REMEMBERED = 200

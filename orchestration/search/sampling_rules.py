@@ -16,7 +16,7 @@ from optuna.samplers import (
 )
 from optuna.trial import FrozenTrial, TrialState
 
-from training.seeds import derive_seed
+from training.core.seeds import derive_seed
 
 RANDOM_TRIALS = 8
 

@@ -15,7 +15,7 @@ from orchestration.search.planner import Planner
 from orchestration.search.spec import TrialSpec, TrialUpdate
 from orchestration.search.trial_log import TrialLog
 from search_spaces.sweep import Sweep
-from training.errors import SweepFailed
+from training.core.errors import SweepFailed
 
 RESTARTS = 2
 NODE_LOSS_SECONDS = 60.0

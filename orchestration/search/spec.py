@@ -9,8 +9,8 @@ from pydantic import BaseModel
 
 from results.tables.parquet import Row
 from search_spaces.space import Space
-from training.loop.recipe import Recipe
-from training.methods import method_class
+from training.registry import method_class
+from training.trials.recipe import Recipe
 
 
 class TrialSpec(BaseModel):

@@ -21,7 +21,7 @@ from results.storage.manifest import Manifest
 from results.storage.store import Store
 from results.tables.parquet import Row, Tables
 from results.tables.ranking import candidates
-from training.evaluation.tasks import TASKS
+from training.registry import TASKS
 
 KEPT_WEIGHTS = 3
 

@@ -12,8 +12,8 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from orchestration.errors import describe_error
 from orchestration.progress import ProgressCallback
-from orchestration.search.errors import describe_error
 from orchestration.search.trial_log import TrialLog
 from orchestration.tracking.tracker import Tracker, TrialNews
 from results.storage import layout

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from training.atomic_files import DiskFull
+from training.core.atomic_files import DiskFull
 
 Answer = TypeVar("Answer")
 

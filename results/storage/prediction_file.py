@@ -11,7 +11,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from results.storage.store import OutputError, Store
-from training.atomic_files import DiskFull, atomic_write
+from training.core.atomic_files import DiskFull, atomic_write
 
 _DOUBTS = {"confidence": pa.float64(), "outlier": pa.bool_()}
 CLUSTERS = pa.schema({"id": pa.string(), "cluster": pa.int64(), **_DOUBTS})

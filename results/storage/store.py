@@ -16,7 +16,7 @@ from pyarrow import fs
 
 from results.storage import layout
 from results.storage.outages import RetryPolicy
-from training.atomic_files import PARTIAL_NAME, atomic_write
+from training.core.atomic_files import PARTIAL_NAME, atomic_write
 
 OUTAGE_SECONDS = 120.0
 WORKERS_OUTAGE_SECONDS = 2 * OUTAGE_SECONDS

@@ -10,14 +10,14 @@ from consweep import InputError
 from search_spaces.loading import load_sweep
 from training.detection.annotations import Role
 from training.detection.box_loss import box_loss
+from training.detection.method import flipped
 from training.detection.metrics import precision_by_class
 from training.detection.settings import BoxLoss, DetectorSettings
-from training.loop.batches import Batch
-from training.loop.device_data import DeviceData
-from training.loop.recipe import Recipe
-from training.loop.trial import Trial
-from training.methods.base import Moment
-from training.methods.detector import flipped
+from training.learning.batches import Batch
+from training.learning.device_data import DeviceData
+from training.learning.methods.base import Moment
+from training.trials.recipe import Recipe
+from training.trials.trial import Trial
 
 import pretrained_models
 from annotated import detection_sweep, save_voc, scenes

@@ -11,10 +11,10 @@ import torch
 
 import consweep
 from orchestration.search.scheduler import Scheduler
-from training.data.dataset import Dataset
-from training.loop.device_data import DeviceData
-from training.loop.distributed import WorkerGroup
-from training.loop.pack import train_together
+from training.core.dataset import Dataset
+from training.learning.device_data import DeviceData
+from training.learning.distributed import WorkerGroup
+from training.trials.pack import train_together
 
 from pretend_gpu.memory import DEVICE, card
 from pretrained_models import RESNET

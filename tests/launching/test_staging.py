@@ -12,7 +12,7 @@ from orchestration.launching.staging import check_local_data, pack
 from orchestration.progress import ProgressCallback
 from results.storage.store import Store
 from search_spaces.loading import load_sweep
-from training.errors import InputError
+from training.core.errors import InputError
 
 from support import blobs, tiny_sweep
 from trials import loaded, noise_images

@@ -5,19 +5,19 @@ from torch.nn.functional import normalize
 from torch.testing import assert_close
 
 from consweep.losses import act_loss, barlow_twins_loss, haochen_loss, simclr_loss
-from training.data.dataset import Problem
-from training.evaluation.probes import (
+from training.core.dataset import Problem
+from training.learning.batches import Batch
+from training.learning.losses.act import whiten
+from training.learning.methods.act import VARIANTS, ACTSettings
+from training.learning.methods.base import Moment
+from training.selection.probes import (
     LabelledFeatures,
     fit_linear_probe,
     knn_predictions,
     linear_scores,
 )
-from training.loop.batches import Batch
-from training.losses.act import whiten
-from training.methods.act import VARIANTS, ACTSettings
-from training.methods.base import Moment
 
-from support import blobs, needs_shared, reference
+from support import blobs, reference
 from trials import ALONE, new_trial
 
 REFERENCE = reference("act")
@@ -32,7 +32,6 @@ def assert_matches(found, expected):
     assert_close(found, double(expected), atol=1e-8, rtol=0)
 
 
-@needs_shared
 @pytest.mark.parametrize("name", [*VARIANTS, "published_no_whitening"])
 def test_acts_reference_cases(name):
     inputs, case = REFERENCE["inputs"], REFERENCE["cases"][name]
@@ -62,7 +61,6 @@ def test_acts_reference_cases(name):
         assert all(getattr(switches, key) == case[key] for key in ("whiten", "scale", "g_source"))
 
 
-@needs_shared
 @pytest.mark.parametrize(
     ("name", "loss"),
     [("barlow_twins", barlow_twins_loss), ("haochen", haochen_loss), ("simclr", simclr_loss)],
@@ -74,7 +72,6 @@ def test_the_baselines_reference_cases(name, loss):
     assert_matches(torch.autograd.grad(found, h)[0], case["grad_h"])
 
 
-@needs_shared
 def test_knns_reference_case_with_tied_votes():
     case = REFERENCE["cases"]["knn"]
     training = LabelledFeatures(double(case["x_train"]), torch.tensor(case["y_train"]))

@@ -4,13 +4,13 @@ import torch
 from torch.testing import assert_close
 from torchvision.transforms.functional import adjust_saturation
 
-from training.augmentation import build_augmentation
-from training.augmentation.draws import Draws
-from training.augmentation.geometry import crop_and_flip
-from training.augmentation.photo import colour_jitter, gaussian_blur, rotate_hue, saturate
-from training.loop.batches import ResidentBatches
-from training.loop.distributed import WorkerGroup
-from training.settings import TrainingSettings
+from training.core.settings import TrainingSettings
+from training.learning.augmentation import build_augmentation
+from training.learning.augmentation.draws import Draws
+from training.learning.augmentation.geometry import crop_and_flip
+from training.learning.augmentation.photo import colour_jitter, gaussian_blur, rotate_hue, saturate
+from training.learning.batches import ResidentBatches
+from training.learning.distributed import WorkerGroup
 
 from support import blobs
 from trials import ALONE, noise_images, on_cpu

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 
 from training.clustering import ensembles
-from training.data.dataset import Dataset
-from training.graph.neighbours import nearest_neighbours
+from training.core.dataset import Dataset
+from training.core.neighbours.exact import nearest_neighbours
 
 
 def test_confidence_follows_a_samples_own_cluster_when_refinement_changes_their_order(monkeypatch):

@@ -5,10 +5,10 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from training.evaluation.evaluator import readout_columns
-from training.loop.batches import Batch
-from training.methods import METHODS
-from training.methods.base import Moment
+from training.learning.batches import Batch
+from training.learning.methods.base import Moment
+from training.registry import METHODS, task_of
+from training.trials.evaluator import readout_columns
 
 from support import blobs
 from trials import (
@@ -17,6 +17,7 @@ from trials import (
     FORMS,
     UNTRAINED,
     finished,
+    hidden_clusters,
     noise_images,
     on_cpu,
     saved_state,
@@ -37,8 +38,24 @@ def test_it_finds_easy_clusters_and_logs_what_it_declares(form):
 
 
 @trained_forms
+def test_it_finds_clusters_that_it_does_not_find_without_learning(form):
+    def accuracy(seed, epochs, learning_rate):
+        # A classifier's head learns at a rate of its own, so it needs more noise.
+        data, own = hidden_clusters(seed, noise=2 if form.startswith("score") else 1), {}
+        if form.startswith("protocol"):  # It uses no neighbours, and so keeps the noise.
+            data, own = on_cpu(*blobs(192, seed=seed), view_widths=(3, 3)), {"readout": "heads"}
+        own |= {"epochs": epochs, "eval_every": epochs, "learning_rate": learning_rate}
+        return finished(trial_of(form, data, seed=seed, **own)).history[-1]["acc"]
+
+    trained, untrained = (
+        np.median([accuracy(seed, *schedule) for seed in range(3)])
+        for schedule in ((30, 0.01), (4, 1e-12))
+    )
+    assert untrained < 0.8 < trained
+
+
+@trained_forms
 def test_training_lowers_its_loss_and_moves_its_encoder(form):
-    """Easy data alone would not show that it learns: an untrained encoder may separate it."""
     trial = trial_of(form, epochs=16)
     before = [parameter.clone() for parameter in trial.method.encoder.parameters()]
     finished(trial)
@@ -96,7 +113,7 @@ def test_it_takes_photos(method, precision):
 
 
 @pytest.mark.parametrize(
-    "method", [name for name, kind in METHODS.items() if not kind.get_task().trains_on_labels]
+    "method", [name for name, kind in METHODS.items() if not task_of(kind).trains_on_labels]
 )
 def test_labels_do_not_reach_a_method_that_does_not_classify(method):
     x, labels = blobs(64)

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 
-from training.evaluation.observation import Diverged
-from training.fusing.numbers import CannotFuse
-from training.loop.batches import ResidentBatches
-from training.loop.pack import train_together
-from training.methods.concurl import ConCURL
+from training.learning.batches import ResidentBatches
+from training.learning.fusing.numbers import CannotFuse
+from training.learning.methods.concurl import ConCURL
+from training.selection.observation import Diverged
+from training.trials.pack import train_together
 
 from support import blobs
 from trials import finished, new_trial, noise_images, on_cpu, saved_state

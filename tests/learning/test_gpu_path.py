@@ -5,7 +5,7 @@ import torch
 from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from training.losses.score import LOSSES
+from training.learning.losses.score import LOSSES
 
 from support import blobs
 from trials import (

@@ -12,12 +12,12 @@ import pytest
 
 import consweep
 from search_spaces.loading import load_sweep
-from training.data.dataset import DataKind
-from training.evaluation.objectives import OBJECTIVES, Objective, Outcome
-from training.evaluation.tasks import TASKS, Task
-from training.methods import METHODS
-from training.methods.classical import FitMethod
-from training.settings import TrainingSettings
+from training.core.dataset import DataKind
+from training.core.settings import TrainingSettings
+from training.learning.methods.classical import FitMethod
+from training.registry import METHODS, TASKS, task_of
+from training.selection.objectives import OBJECTIVES, Objective, Outcome
+from training.selection.task import Task
 
 from support import blobs, command, run_here, tiny_sweep
 from trials import loaded, new_trial, noise_images, on_cpu, tiny_settings
@@ -66,7 +66,7 @@ def test_an_objective_ranks_a_sweep_and_combines_its_trials(name):
 @pytest.mark.parametrize("name", [name for name, task in TASKS.items() if task.has_assignments])
 def test_a_task_ends_in_its_own_column_and_a_model(name):
     task = TASKS[name]
-    method = next(key for key, kind in METHODS.items() if kind.get_task() is task)
+    method = next(key for key, kind in METHODS.items() if task_of(kind) is task)
     sweep = tiny_sweep(methods={method: {"settings": tiny_settings(method)}})
     result = run_here(sweep, data=X, labels=np.array(list("abc"))[LABELS], trials=1, out="out")
     assert set(consweep.load(result).predict(X)) <= set(result.predictions[task.column])

@@ -8,14 +8,16 @@ from torch.testing import assert_close
 
 from orchestration.threads import using_threads
 from training.clustering import embeddings as classical
-from training.data.dataset import UNLABELLED, Dataset
-from training.evaluation import observation
-from training.graph import approximate, cells, neighbours, partitions
-from training.graph import fusion as fused_graph
-from training.graph.approximate import approximate_neighbours
-from training.graph.neighbours import fused, nearest_neighbours
-from training.graph.partitions import Graph
-from training.loop.device_data import DeviceData
+from training.clustering import fusion as fused_graph
+from training.clustering import partitions
+from training.clustering.partitions import Graph
+from training.core.dataset import UNLABELLED, Dataset
+from training.core.neighbours import approximate, cells
+from training.core.neighbours import exact as neighbours
+from training.core.neighbours.approximate import approximate_neighbours
+from training.core.neighbours.exact import fused, nearest_neighbours
+from training.learning.device_data import DeviceData
+from training.selection import observation
 
 from support import blobs
 from trials import FORMS, finished, new_trial, on_cpu, trial_of

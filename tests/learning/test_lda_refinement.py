@@ -9,10 +9,10 @@ from training.clustering import lda_refinement as borders
 from training.clustering.consensus import tally
 from training.clustering.fused_features import fused_features
 from training.clustering.lda_refinement import refine_with_lda
-from training.data.dataset import DataKind, Dataset
+from training.clustering.partitions import Graph
+from training.core.dataset import DataKind, Dataset
+from training.core.neighbours.exact import nearest_neighbours
 from training.data.prepare.rescaling import fit_rescalings
-from training.graph.neighbours import nearest_neighbours
-from training.graph.partitions import Graph
 
 
 def faint_groups(sizes=(500, 300, 200)):

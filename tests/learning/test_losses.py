@@ -1,18 +1,16 @@
-import json
-
 import numpy as np
 import pytest
 import torch
 from torch.nn.functional import normalize
 from torch.testing import assert_close
 
-from training.evaluation.metrics import label_scores
-from training.losses.byol import byol_loss, follow, target_momentum
-from training.losses.clustering import prototype_scores, sinkhorn, swapped_prediction_loss
-from training.losses.transforms import RandomTransforms
+from training.clustering.metrics import label_scores
+from training.learning.losses.byol import byol_loss, follow, target_momentum
+from training.learning.losses.clustering import prototype_scores, sinkhorn, swapped_prediction_loss
+from training.learning.losses.transforms import RandomTransforms
 
 import slow_concurl
-from support import SHARED, needs_shared
+from support import reference
 
 
 def cluster_and_consensus(z, prototypes, matrices, *, attached=False):
@@ -79,15 +77,14 @@ def test_the_target_follows_ever_more_slowly():
     assert target.running_mean.item() == 0
 
 
-@needs_shared
 @pytest.mark.parametrize("precision", ["float64", "float32"])
 class TestStoredReference:
     @pytest.fixture(autouse=True)
     def _load(self, precision):
-        reference = json.loads((SHARED / "reference/concurl.json").read_text())
+        stored = reference("concurl")
         self.dtype = getattr(torch, precision)
-        self.tolerance = reference["tolerance"][f"{precision}_abs"]
-        self.inputs, self.cases = reference["inputs"], reference["cases"]
+        self.tolerance = stored["tolerance"][f"{precision}_abs"]
+        self.inputs, self.cases = stored["inputs"], stored["cases"]
         self.z = self.tensor(self.inputs["z"]).requires_grad_()
         self.prototypes = normalize(self.tensor(self.inputs["prototypes_raw"])).requires_grad_()
 

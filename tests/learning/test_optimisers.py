@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from training.loop import eager_optimisers
+from training.learning import eager_optimisers
 
 from support import ROOT
 

@@ -5,12 +5,12 @@ import pytest
 import torch
 
 from training.clustering.consensus import stability, vote, weights_by_separation
+from training.clustering.fusion import fused_graph
+from training.clustering.metrics import label_scores
+from training.clustering.partitions import Graph, size_bonus
 from training.clustering.structure import best_supported, weigh_evidence
-from training.data.dataset import DataKind, Dataset
-from training.evaluation.metrics import label_scores
-from training.graph.fusion import fused_graph
-from training.graph.neighbours import fused, nearest_neighbours
-from training.graph.partitions import Graph, size_bonus
+from training.core.dataset import DataKind, Dataset
+from training.core.neighbours.exact import fused, nearest_neighbours
 from training.networks.hog import GradientHistograms
 
 from support import blobs

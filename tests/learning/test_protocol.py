@@ -5,13 +5,13 @@ from torch.nn.functional import normalize
 from torch.testing import assert_close
 
 from consweep import losses
-from training.evaluation.metrics import label_scores
-from training.losses.protocol import view_coefficients
-from training.losses.transport import transported_mass
-from training.methods.fusion import Fused, Fusion
-from training.methods.protocol import Encoded
+from training.clustering.metrics import label_scores
+from training.learning.losses.protocol import view_coefficients
+from training.learning.losses.transport import transported_mass
+from training.learning.methods.fusion import Fused, Fusion
+from training.learning.methods.protocol import Encoded
 
-from support import blobs, needs_shared, reference
+from support import blobs, reference
 from trials import finished, new_trial, on_cpu
 
 REFERENCE = reference("protocol")
@@ -39,7 +39,6 @@ def encoded():
     return Encoded(*(values.transpose(0, 1) for values in per_view), fused)
 
 
-@needs_shared
 def test_the_transports_reference_cases():
     for case in REFERENCE["pot"]:
         cost = losses.transport_cost(double(REFERENCE["pot_probs"]), case["cost"])
@@ -51,7 +50,6 @@ def test_the_transports_reference_cases():
         assert_matches(losses.partial_transport(*problem).plan, case["plan"], 1e-5)
 
 
-@needs_shared
 def test_the_losses_reference_cases(encoded):
     fused, plan = encoded.fused, double(REFERENCE["batch"]["plan"])
     h, q = encoded.features[:, 0], encoded.probabilities[:, 0]
@@ -68,7 +66,6 @@ def test_the_losses_reference_cases(encoded):
         assert_matches(found[case["name"]], case["value"])
 
 
-@needs_shared
 def test_the_stages_reference_totals(encoded):
     errors = double(REFERENCE["batch"]["x"]) - double(REFERENCE["batch"]["x_hat"])
     reconstruction = errors.square().mean(dim=(1, 2)).sum()
@@ -83,7 +80,6 @@ def test_the_stages_reference_totals(encoded):
         assert_matches(terms["loss"] + reconstruction, case["value"], 1e-8 if is_second else 1e-5)
 
 
-@needs_shared
 def test_the_fusions_reference_case():
     case, fusion = REFERENCE["fusion"], Fusion(2, 2, 2, 3, 0.1, feed_forward_width=3).double()
     given = {key.replace("gain", "weight"): double(v) for key, v in case["parameters"].items()}
@@ -110,7 +106,6 @@ def test_the_fusions_reference_case():
         assert_matches(found, case[name])
 
 
-@needs_shared
 def test_the_reference_ramp_coefficients_and_metrics():
     ramp, metrics = REFERENCE["mass_ramp"], REFERENCE["metrics"]
     ends = (ramp["mass_start"], ramp["mass_end"])

@@ -9,10 +9,10 @@ from consweep import InputError
 from search_spaces.defaults import Defaults
 from search_spaces.loading import load_sweep
 from training.clustering.embeddings import fit_components
-from training.evaluation import best_readout
-from training.evaluation.validity.reference import Reference
-from training.losses.clustering import sinkhorn
-from training.losses.transport import partial_codes
+from training.learning.losses.clustering import sinkhorn
+from training.learning.losses.transport import partial_codes
+from training.selection import best_readout
+from training.selection.validity.reference import Reference
 
 from support import run_here, tiny_sweep
 from trials import finished, new_trial, on_cpu

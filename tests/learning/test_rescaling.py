@@ -7,7 +7,7 @@ from sklearn.datasets import load_wine
 from sklearn.preprocessing import normalize
 
 from search_spaces.loading import load_sweep
-from training.errors import InputError
+from training.core.errors import InputError
 
 from support import blobs, tiny_sweep
 from trials import loaded

@@ -8,11 +8,11 @@ from torch.testing import assert_close
 
 from consweep.losses import focal_loss, score_loss
 from training.clustering.consensus import average, helpful_members
-from training.data.dataset import UNLABELLED
-from training.losses.labelled_pairs import LabelledPairs
-from training.losses.score import LOSSES
+from training.core.dataset import UNLABELLED
+from training.learning.losses.labelled_pairs import LabelledPairs
+from training.learning.losses.score import LOSSES
 
-from support import ROOT, blobs, needs_shared, reference
+from support import ROOT, blobs, reference
 from trials import finished, new_trial, on_cpu, saved_state
 
 REFERENCE = reference("score")
@@ -30,7 +30,6 @@ def reference_batch(case):
     return normalize(double(batch["raw"]), dim=1), torch.tensor(batch["labels"])
 
 
-@needs_shared
 def test_the_losses_reference_cases():
     assert {case["name"] for case in REFERENCE["losses"]} == set(LOSSES)
     for case in REFERENCE["losses"]:
@@ -45,7 +44,6 @@ def test_the_losses_reference_cases():
         assert found.item() == pytest.approx(case["value"], abs=1e-8), case
 
 
-@needs_shared
 def test_the_reference_kernels_and_classification_losses():
     for case in REFERENCE["kernels"]:
         similarities = LabelledPairs(*reference_batch(case), 1, 1, case["kernel"]).similarities
@@ -56,7 +54,6 @@ def test_the_reference_kernels_and_classification_losses():
         assert found.item() == pytest.approx(case[name], abs=1e-8)
 
 
-@needs_shared
 def test_the_overlap_example_matches_its_reference():
     expected = REFERENCE["overlap"]
     for position, degrees in enumerate(expected["separation_degrees"]):

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from sklearn.metrics import normalized_mutual_info_score
 
 from training.clustering.consensus import vote
-from training.data.dataset import Dataset
-from training.evaluation.metrics import label_scores, pairwise_nmi
-from training.evaluation.objectives import OBJECTIVES
-from training.evaluation.tasks import TASKS
-from training.graph.neighbours import nearest_neighbours
+from training.clustering.metrics import label_scores, pairwise_nmi
+from training.core.dataset import Dataset
+from training.core.neighbours.exact import nearest_neighbours
+from training.registry import TASKS
+from training.selection.objectives import OBJECTIVES
 
 from support import blobs
 from trials import scored

@@ -12,12 +12,12 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from training.data.prepare import disk_array
-from training.data.prepare.disk_array import DiskArray
-from training.data.prepare.scratch_dir import ScratchDir
-from training.errors import InputError
-from training.loop.device_data import DeviceData
-from training.loop.distributed import WorkerGroup
+from training.core import disk_array
+from training.core.disk_array import DiskArray
+from training.core.errors import InputError
+from training.core.scratch_dir import ScratchDir
+from training.learning.device_data import DeviceData
+from training.learning.distributed import WorkerGroup
 
 from trials import finished, new_trial, noise_images, on_cpu, saved_state
 

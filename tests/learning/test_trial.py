@@ -4,17 +4,17 @@ import torch
 from torch.nn.functional import normalize
 from torch.testing import assert_close
 
-from training.data.dataset import Problem
-from training.evaluation.evaluator import readout_columns
-from training.evaluation.observation import Diverged
-from training.loop.batches import Batch
-from training.methods.base import Moment
-from training.methods.concurl import ConCURL, ConCURLSettings
+from training.core.dataset import Problem
+from training.learning.batches import Batch
+from training.learning.methods.base import Moment
+from training.learning.methods.concurl import ConCURL, ConCURLSettings
 from training.networks.encoders import Architecture
+from training.selection.observation import Diverged
+from training.trials.evaluator import readout_columns
 
 import slow_concurl
 from support import blobs
-from trials import ALONE, finished, new_trial, noise_images, on_cpu, saved_state
+from trials import ALONE, finished, hidden_clusters, new_trial, noise_images, on_cpu, saved_state
 
 
 @pytest.mark.parametrize("transform", ["projection", "diagonal"])
@@ -110,7 +110,8 @@ def test_nan_is_an_error():
 
 
 def test_bfloat16_learns_too():
-    assert finished(new_trial(epochs=20, precision="bfloat16")).history[-1]["acc"] > 0.95
+    trial = new_trial(hidden_clusters(), epochs=30, eval_every=30, precision="bfloat16")
+    assert finished(trial).history[-1]["acc"] > 0.95
 
 
 @pytest.mark.parametrize("name", ["mlp", "small_cnn", "resnet18", "resnet34", "resnet50"])

@@ -8,7 +8,7 @@ import torch
 from timm.layers import BatchNormAct2d
 from torch.testing import assert_close
 
-from training.loop.distributed import synchronise_batch_norm
+from training.learning.distributed import synchronise_batch_norm
 
 import two_workers
 from trials import ALONE, FORMS

@@ -7,7 +7,7 @@ import pytest
 from orchestration.inputs.hints import given_hints
 from orchestration.inputs.opening import open_training_data
 from search_spaces.schema import DataSection
-from training.errors import InputError
+from training.core.errors import InputError
 
 from support import read
 

@@ -8,10 +8,10 @@ import scipy.io
 import scipy.sparse
 import torch
 
+from training.core.errors import InputError
 from training.data.options import ReadOptions
 from training.data.readers.reading import open_source
 from training.data.source import Request
-from training.errors import InputError
 
 from support import blobs, read
 

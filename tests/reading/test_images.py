@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
+from training.core.errors import InputError
 from training.data.images.decoding import UnreadableImage, decode
-from training.errors import InputError
 
 from support import read
 

@@ -8,6 +8,9 @@ import pytest
 import torch
 from torch import nn
 
+from training.answer.parts import Parts
+from training.answer.predictor import Model, open_for
+from training.core.errors import InputError
 from training.data.images.layout import ImageLayout, Survey
 from training.data.options import ReadOptions
 from training.data.prepare.feature_executor import FeatureExecutor
@@ -15,10 +18,6 @@ from training.data.prepare.preparation import Preparer
 from training.data.readers.reading import as_inputs, open_source
 from training.data.selection import Selection
 from training.data.source import Request
-from training.errors import InputError
-from training.model import Model
-from training.model.parts import Parts
-from training.model.predictor import open_for
 from training.networks.encoders import Architecture
 
 IMAGES = np.random.default_rng(0).integers(0, 17, (6, 8, 8)).astype(float)

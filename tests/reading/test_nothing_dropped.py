@@ -12,8 +12,8 @@ import pytest
 import scipy.io
 import scipy.sparse
 
+from training.core.errors import InputError
 from training.data import limits
-from training.errors import InputError
 
 from support import command, read
 

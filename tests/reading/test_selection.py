@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from search_spaces.loading import load_sweep
+from training.clustering.metrics import label_scores
+from training.core.errors import InputError
 from training.data.imbalance import imbalanced_rows, imbalanced_sizes, validation_mask
-from training.errors import InputError
-from training.evaluation.metrics import label_scores
 
-from support import blobs, command, needs_shared, read, reference, tiny_sweep
+from support import blobs, command, read, reference, tiny_sweep
 from trials import loaded
 
 X, LABELS = blobs(300)
@@ -29,7 +29,6 @@ def prepared(method="concurl", given=(X, LABELS), grid=None, **data):
     return loaded(load_sweep(sweep), *given)
 
 
-@needs_shared
 def test_the_reference_counts():
     for case in reference("protocol")["imbalance_counts"]:
         sizes = imbalanced_sizes(

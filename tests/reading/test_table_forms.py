@@ -13,10 +13,10 @@ import pytest
 import scipy.io
 import scipy.sparse
 
+from training.core.errors import InputError
 from training.data.options import ReadOptions
 from training.data.readers.reading import open_source
 from training.data.source import Request
-from training.errors import InputError
 
 from support import SHARED, needs_shared, read
 

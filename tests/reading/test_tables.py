@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from training.core.errors import InputError
 from training.data.prepare.scaling import Scaling
-from training.errors import InputError
 
 from support import read
 

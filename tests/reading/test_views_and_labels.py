@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from training.core.errors import InputError
 from training.data.options import ReadOptions
 from training.data.prepare.scaling import Scaling
 from training.data.readers.reading import open_source
 from training.data.source import Request
 from training.data.tables.vectors import VectorLayout
-from training.errors import InputError
 
 from support import SHARED, command, needs_shared, read
 

@@ -11,7 +11,7 @@ import consweep
 from orchestration.search.scheduler import Scheduler
 from results.storage.prediction_file import replacing
 from results.storage.store import Store
-from training.data.readers.remote import fetch
+from training.core.remote import fetch
 
 from support import TIMINGS, blobs, command, run_here, tiny_sweep
 

@@ -8,7 +8,7 @@ from orchestration.search.sampler import Sampler
 from orchestration.search.sampling_rules import SAMPLING_RULES
 from search_spaces.loading import load_sweep
 from search_spaces.schema import Pruning, Resources
-from training.errors import InputError
+from training.core.errors import InputError
 
 from support import blobs, tiny_sweep
 from trials import loaded

@@ -11,9 +11,9 @@ from scipy.io import savemat
 from search_spaces.documents import PAPERS, preset_names
 from search_spaces.loading import load_sweep
 from training.data.readers import builtin
-from training.loop.device_data import DeviceData
-from training.loop.recipe import Recipe
-from training.loop.trial import start_trial
+from training.learning.device_data import DeviceData
+from training.trials.recipe import Recipe
+from training.trials.trial import start_trial
 
 from annotated import save_voc, scenes
 from trials import ALONE, loaded, noise_images

@@ -8,10 +8,10 @@ import pytest
 from search_spaces.documents import preset_names, to_yaml
 from search_spaces.loading import load_sweep
 from search_spaces.section import fields_of
-from training.data.dataset import Problem
-from training.errors import InputError
-from training.methods import METHODS
-from training.settings import MethodSettings
+from training.core.dataset import Problem
+from training.core.errors import InputError
+from training.core.settings import MethodSettings
+from training.registry import METHODS
 
 from support import ROOT, tiny_sweep
 

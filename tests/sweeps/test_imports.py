@@ -30,4 +30,4 @@ def test_no_modules_import_each_other_in_a_circle():
         name = ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
         graph[name] = run_by_importing(file) - with_packages(name)
     order = list(TopologicalSorter(graph).static_order())
-    assert order.index("training.settings") < order.index("orchestration.driver")
+    assert order.index("training.core.settings") < order.index("orchestration.driver")

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import consweep
-from training.evaluation.metrics import label_scores
+from training.clustering.metrics import label_scores
 
 from support import blobs, command, run_here, tiny_sweep
 

@@ -13,7 +13,7 @@ import yaml
 
 import consweep
 from results.storage.store import Store
-from training.errors import without_passwords
+from training.core.errors import without_passwords
 
 from support import command, run_here
 

@@ -10,8 +10,8 @@ from sklearn.metrics import normalized_mutual_info_score
 
 import consweep
 from search_spaces.loading import load_sweep
-from training.data.dataset import Problem
-from training.methods import method_class
+from training.core.dataset import Problem
+from training.registry import method_class
 
 from support import ROOT, blobs, command, run_here, tiny_sweep
 

@@ -18,8 +18,8 @@ from search_spaces.documents import preset_names, read_document
 from search_spaces.loading import load_sweep
 from search_spaces.schema import SweepFile
 from search_spaces.section import fields_of
-from training.data.dataset import TRAITS, DataKind, Traits
-from training.methods import METHODS, accepted_settings
+from training.core.dataset import TRAITS, DataKind, Traits
+from training.registry import METHODS, accepted_settings
 
 import public_surface
 from support import ROOT, blobs, run_here, tiny_sweep
@@ -51,6 +51,22 @@ def test_a_model_that_the_first_release_pickled_predicts_what_it_did(name, data)
     model = pickle.loads((STORED / f"pickles-1/{name}.pickle").read_bytes())
     expected = np.load(STORED / f"format-1/{name}-probabilities.npy")
     np.testing.assert_allclose(model.predict_proba(STORED / "format-1" / data), expected, atol=1e-4)
+
+
+def test_a_model_that_the_second_release_pickled_predicts_what_it_did():
+    folder = STORED / "pickles-2"
+    model = pickle.loads((folder / "shares.pickle").read_bytes())
+    expected = np.load(folder / "shares-probabilities.npy")
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        np.testing.assert_allclose(each.predict_proba(folder / "shares.csv"), expected, atol=1e-4)
+
+
+def test_a_new_pickle_holds_the_models_file_and_names_no_class_that_may_move():
+    x = blobs()[0]
+    model = consweep.load(run_here({"methods": {"kmeans": {}}}, data=x, clusters=3, trials=1))
+    content = pickle.dumps(model)
+    assert b"training." not in content
+    np.testing.assert_array_equal(pickle.loads(content).predict_proba(x), model.predict_proba(x))
 
 
 @pytest.fixture

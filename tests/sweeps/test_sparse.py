@@ -7,8 +7,8 @@ import pytest
 import scipy.sparse
 
 import consweep
+from training.core.errors import InputError
 from training.data.embedding import views
-from training.errors import InputError
 
 from support import ROOT, command, read, run_here
 

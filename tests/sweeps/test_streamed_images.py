@@ -15,10 +15,9 @@ from orchestration.inputs.sharing import publish_streamed
 from orchestration.progress import ProgressCallback
 from results.storage.store import Store
 from search_spaces.loading import load_sweep
+from training.core import disk_array, remote
+from training.core.disk_array import DiskArray
 from training.data import limits
-from training.data.prepare import disk_array
-from training.data.prepare.disk_array import DiskArray
-from training.data.readers import remote
 
 from support import run_here, tiny_sweep
 from trials import loaded, noise_images

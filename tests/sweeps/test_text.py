@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from safetensors.torch import load_file
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 
@@ -159,4 +160,14 @@ def test_a_saved_encoder_gives_what_sentence_transformers_gives(kind):
 def test_a_model_with_a_step_that_cannot_be_saved_is_refused():
     with_steps(modules.Dense(384, 384, use_residual=True)).save("model", create_model_card=False)
     with pytest.raises(consweep.InputError, match="a step that a saved model cannot hold"):
+        SentenceEncoder.load("./model")
+
+
+@needs_weights
+def test_a_layers_pickled_weights_are_not_loaded():
+    with_steps(modules.Dense(384, 5)).save("model", create_model_card=False)
+    weights = Path("model/2_Dense/model.safetensors")
+    torch.save(load_file(weights), weights.with_name("pytorch_model.bin"))
+    weights.unlink()
+    with pytest.raises(consweep.InputError, match="without safetensors"):
         SentenceEncoder.load("./model")

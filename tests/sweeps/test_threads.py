@@ -9,7 +9,7 @@ import torch
 
 import consweep
 from orchestration.threads import using_threads_that_pay
-from training.methods.concurl import ConCURL
+from training.learning.methods.concurl import ConCURL
 
 from support import blobs, tiny_sweep
 from trials import new_trial, on_cpu

@@ -9,7 +9,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import consweep
-from training import plugins
+from training.core import plugins
 
 from support import blobs, command, run_here, tiny_sweep
 

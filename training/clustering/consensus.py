@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from training.evaluation.metrics import contingency, label_scores
+from training.clustering.metrics import contingency, label_scores
 
 MAX_ROUNDS = 20
 SHARPNESS = 12

@@ -10,8 +10,8 @@ from sklearn.manifold import spectral_embedding
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import normalize
 
-from training.data.sampling import sampled_rows
-from training.graph.approximate import MAX_EXACT_ROWS, approximate_nearest
+from training.core.neighbours.approximate import MAX_EXACT_ROWS, approximate_nearest
+from training.core.sampling import sampled_rows
 
 MAX_FITTED_ROWS = 10_000
 DIFFUSION_STEPS = 3

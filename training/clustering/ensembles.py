@@ -20,8 +20,8 @@ from training.clustering.consensus import (
 from training.clustering.fused_features import fused_features
 from training.clustering.hints import Hints
 from training.clustering.lda_refinement import refine_with_lda
-from training.data.dataset import Dataset
-from training.graph.partitions import Graph
+from training.clustering.partitions import Graph
+from training.core.dataset import Dataset
 
 Row = dict[str, Any]
 

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import nn
 
-from training.data.dataset import Dataset
-from training.data.sampling import sampled_rows
-from training.graph.fusion import GRADIENT_VOTES
+from training.clustering.fusion import GRADIENT_VOTES
+from training.core.dataset import Dataset
+from training.core.sampling import sampled_rows
 from training.networks.hog import GradientHistograms
 from training.networks.inference import outputs_for
 

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from scipy.optimize import linear_sum_assignment
 
+from training.clustering.metrics import contingency
 from training.data.prepare.classes import class_names, class_numbers
-from training.evaluation.metrics import contingency
 
 LOG_ODDS_OF_A_HIT = 1.5
 

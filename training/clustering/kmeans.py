@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from training.data.prepare.disk_array import Samples
-from training.data.sampling import sampled_rows
+from training.core.disk_array import Samples
+from training.core.sampling import sampled_rows
 
 RESTARTS = 10
 MAX_FITTED_ROWS = 20_000

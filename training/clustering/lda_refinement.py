@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import softmax
 
 from training.clustering.embeddings import MAX_FITTED_ROWS, fit_components
-from training.data.sampling import sampled_from_each
-from training.graph.neighbours import adjacency
+from training.core.neighbours.exact import adjacency
+from training.core.sampling import sampled_from_each
 
 MIN_FEATURES = 10
 """With fewer, the neighbours already draw better borders than planes do."""

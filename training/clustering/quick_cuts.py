@@ -13,9 +13,9 @@ from training.clustering.embeddings import (
     on_the_sphere,
 )
 from training.clustering.kmeans import fit_kmeans
-from training.data.dataset import Dataset, Problem
-from training.graph.neighbours import nearest_neighbours
-from training.graph.partitions import MAX_PARTS, Graph
+from training.clustering.partitions import MAX_PARTS, Graph
+from training.core.dataset import Dataset, Problem
+from training.core.neighbours.exact import nearest_neighbours
 
 COMPONENTS = 50
 SMOOTHING = 3

@@ -8,9 +8,9 @@ from torch import nn
 
 from training.clustering.embeddings import fit_components
 from training.clustering.quick_cuts import COMPONENTS, graph_of, quick_cuts
-from training.data.dataset import Dataset
-from training.data.sampling import distinct_rows, sampled_rows
-from training.loop.device_data import as_float
+from training.core.dataset import Dataset
+from training.core.sampling import distinct_rows, sampled_rows
+from training.networks.inference import as_float
 
 MAX_ROWS = 3000
 SUPPORT_TIE = 0.005

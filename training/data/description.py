@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow.compute as pc
 
+from training.core.errors import InputError, listing
 from training.data.embedding.outlines import Outlines
 from training.data.embedding.views import EmbeddedView, fit_embedders, remarks_on, with_embeddings
 from training.data.images.layout import DEFAULT_MAX_SIDE, ImageLayout, Survey
@@ -17,7 +18,6 @@ from training.data.schema import ViewLayout
 from training.data.selection import Selection
 from training.data.source import INDEX, Source
 from training.data.tables.vectors import VectorLayout
-from training.errors import InputError, listing
 
 MAX_NAMED = 500
 MIN_ROWS_FOR_STRAYS = 20

@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from training.data.dataset import UNLABELLED
+from training.core.dataset import UNLABELLED
+from training.core.seeds import derive_seed
 from training.data.prepare.classes import class_sizes
-from training.seeds import derive_seed
 
 Shape = Literal["long_tail", "step"]
 ABOUT_EQUAL = 2

@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from training.core.errors import InputError, listing
 from training.data.names import is_named_like_id
 from training.data.source import INDEX, Source, TableView
 from training.data.subsets import subset
 from training.data.tables.cells import as_mask, one_spelling
 from training.data.tables.forms import are_nearly_distinct, without_midnight
 from training.data.tables.shared_columns import shared_columns
-from training.errors import InputError, listing
 
 NO_SAMPLE = -1
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 from rich import filesize
 
-from training.errors import InputError
+from training.core.errors import InputError
 
 MAX_TABLE_COLUMNS = 30_000
 MAX_FEATURES = 200_000

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from training.errors import InputError, listing
+from training.core.errors import InputError, listing
 
 _THINGS = (
     "user|customer|cust|client|patient|product|item|order|account|session|store|movie|subject"

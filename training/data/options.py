@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator
 
-from training.data.growing import Growing
+from training.core.growing import Growing
 from training.data.names import clean_name
 
 

@@ -6,10 +6,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from training.data.growing import Growing
+from training.core.errors import InputError
+from training.core.growing import Growing
 from training.data.missing import Missing
 from training.data.options import ReadOptions
-from training.errors import InputError
 
 EmbeddingKind = Literal["sentences", "words", "sparse"]
 

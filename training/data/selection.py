@@ -7,14 +7,14 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field, field_validator
 
-from training.data.dataset import UNLABELLED
+from training.core.dataset import UNLABELLED
+from training.core.errors import InputError, listing, near_miss
 from training.data.imbalance import Shape, imbalanced_rows, validation_mask
 from training.data.options import FILE_FORMAT_KEYS, Names, ReadOptions
 from training.data.prepare.classes import class_names, class_numbers, spelt_alike
 from training.data.readers.reading import check_keys_are_honoured, open_source
 from training.data.source import Request, Source
 from training.data.subsets import concatenated, subset
-from training.errors import InputError, listing, near_miss
 
 MIN_VALIDATION_ROWS = 2
 

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import vstack
 
+from training.core.errors import InputError, listing
 from training.data.schema import SchemaMismatch
 from training.data.source import ArrayView, Source, TableView, View
-from training.errors import InputError, listing
 
 CHUNK_VALUES = 2**21
 

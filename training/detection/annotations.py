@@ -9,9 +9,9 @@ from typing import BinaryIO
 
 from PIL import ExifTags, Image
 
+from training.core.errors import InputError
+from training.core.files import reading
 from training.data.images.decoding import FORMATS
-from training.data.readers.files import reading
-from training.errors import InputError
 
 MAX_SHARE = 1.5
 """A corner that is a share of the image may overshoot 1 a little."""

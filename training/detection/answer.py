@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from training.answer.cluster_profiles.thumbnails import thumbnail
+from training.answer.structured_task import FinishedSplit, SplitAnswer
 from training.detection.boxes import box_columns
 from training.detection.canvas import Canvas
-from training.evaluation.cluster_profiles.thumbnails import thumbnail
-from training.evaluation.structured import FinishedSplit, SplitAnswer
 
 EXAMPLES = 6
 EXAMPLE_SIDE = 480

@@ -5,8 +5,8 @@ from dataclasses import replace
 from torch import Tensor
 
 from training.detection.settings import DetectorSettings
-from training.losses.precision import full_precision
-from training.losses.score import LOSSES, pairs_for
+from training.learning.losses.precision import full_precision
+from training.learning.losses.score import LOSSES, pairs_for
 
 
 @full_precision

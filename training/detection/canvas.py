@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from training.data.images.decoding import fit_to
 from training.data.images.layout import ImageLayout, Survey
+from training.networks.framing import fit_to
 
 DEFAULT_LONGER_SIDE = 320
 STRIDE = 32

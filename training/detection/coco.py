@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
-from training.data.readers.files import exists, reading
+from training.core.errors import InputError, listing
+from training.core.files import exists, reading
 from training.detection.annotations import AnnotatedImage, Box, Role, label_of
-from training.errors import InputError, listing
 
 Id = int | str
 

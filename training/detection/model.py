@@ -12,18 +12,18 @@ import pyarrow as pa
 from pydantic import BaseModel
 from safetensors.torch import load
 
+from training.answer.answers import Answers
+from training.answer.model_file import FORMAT_VERSION, group_of, header_of, to_file
+from training.core.devices import best_device
+from training.core.errors import InputError
+from training.core.files import reading
 from training.data.options import ReadOptions
-from training.data.readers.files import reading
 from training.data.readers.reading import as_inputs, is_path, open_source
 from training.data.source import ImageItem, Request, Source
 from training.detection.annotations import upright_size
 from training.detection.boxes import SCHEMA, box_columns
 from training.detection.canvas import Canvas
 from training.detection.network import DetectionNetwork, NetworkShape
-from training.devices import best_device
-from training.errors import InputError
-from training.model.answers import Answers
-from training.model.model_file import FORMAT_VERSION, group_of, header_of, to_file
 from training.networks.encoders import Architecture, Encoder
 from training.networks.inference import forward_in_batches
 from training.networks.pretrained import Backbone, BackboneSpec

@@ -16,10 +16,10 @@ from torchvision.models.detection.roi_heads import fastrcnn_loss
 from torchvision.ops import FeaturePyramidNetwork, MultiScaleRoIAlign, box_iou
 from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
 
+from training.core.errors import InputError
 from training.detection.annotations import Role
 from training.detection.canvas import STRIDE
 from training.detection.targets import CLASS, CORNERS, NO_BOX, ROLE
-from training.errors import InputError
 from training.networks.encoders import Encoder
 from training.networks.pretrained import Backbone
 

@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from training.answer.structured_task import AnnotatedData, AnnotatedSplit, DataRequest
+from training.core.errors import InputError, listing, near_miss
 from training.data.images.layout import Survey
 from training.data.imbalance import validation_mask
 from training.data.names import natural_order
@@ -14,8 +16,6 @@ from training.detection.annotations import AnnotatedImage, Role
 from training.detection.canvas import Canvas
 from training.detection.splits import Splits
 from training.detection.targets import objects_per_class, targets_of
-from training.errors import InputError, listing, near_miss
-from training.evaluation.structured import AnnotatedData, AnnotatedSplit, DataRequest
 
 Images = dict[str, list[AnnotatedImage]]
 

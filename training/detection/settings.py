@@ -4,8 +4,8 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from training.data.dataset import DataKind, Problem
-from training.settings import TrainingSettings
+from training.core.dataset import DataKind, Problem
+from training.core.settings import TrainingSettings
 
 DEFAULT_BACKBONE = "timm/mobilenetv3_large_100.ra_in1k"
 DEFAULT_BATCH = 4

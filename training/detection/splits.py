@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from training.data.readers.files import exists, is_hidden
-from training.data.readers.remote import on_this_machine
+from training.answer.structured_task import Place
+from training.core.errors import InputError, listing
+from training.core.files import exists, is_hidden
+from training.core.remote import on_this_machine
 from training.detection.annotations import AnnotatedImage
 from training.detection.coco import read_coco
 from training.detection.voc import annotation_files, listed_files, read_voc
-from training.errors import InputError, listing
-from training.evaluation.structured import Place
 
 WHOLE = "whole"
 _WORDS = {

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from training.evaluation.structured import (
+from training.answer.structured_task import (
     AnnotatedData,
     DataRequest,
     FinishedSplit,
@@ -14,8 +14,8 @@ from training.evaluation.structured import (
 if TYPE_CHECKING:
     import numpy as np
 
-    from training.data.dataset import Dataset
-    from training.methods.base import Outputs
+    from training.core.dataset import Dataset
+    from training.learning.methods.base import Outputs
 
 
 class Detection(StructuredTask):

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
 from xml.etree import ElementTree
 
-from training.data.readers.files import IMAGE_SUFFIXES, reading
+from training.core.errors import InputError
+from training.core.files import IMAGE_SUFFIXES, reading
 from training.data.readers.folders import visible_files
 from training.detection.annotations import AnnotatedImage, Box, Role, label_of
-from training.errors import InputError
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 IMAGES = "JPEGImages"

@@ -9,12 +9,12 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from training.data.dataset import Problem
-from training.errors import InputError
+from training.core.dataset import Problem
+from training.core.errors import InputError
+from training.core.plugins import is_reference, load_plugin
+from training.core.settings import MethodSettings
 from training.networks.hog import GradientHistograms
 from training.networks.pretrained import Backbone
-from training.plugins import is_reference, load_plugin
-from training.settings import MethodSettings
 
 SMALL_STEM_UP_TO = 64
 MAX_COMPILED_VARIANTS = 128

@@ -12,9 +12,9 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from training.data.readers.files import reading
-from training.data.readers.remote import on_this_machine
-from training.errors import InputError
+from training.core.errors import InputError
+from training.core.files import reading
+from training.core.remote import on_this_machine
 
 # Pickled weights, a repository's own code and kernels from the hub could run anything.
 _SAFELY = {
@@ -24,6 +24,7 @@ _SAFELY = {
     "attn_implementation": None,  # A model's own configuration may name a kernel here.
     "dtype": torch.float32,
 }
+_WITHOUT_OWN_WEIGHTS = ("Transformer", "Pooling", "Normalize")
 _NEEDS_EXTRA = (
     "Pretrained encoders need the `pretrained` extra. "
     "In consweep's folder, run: pip install -e '.[pretrained]'"
@@ -57,11 +58,23 @@ def load_network(transformers: Any, name: str, offline: bool) -> tuple[Any, bool
     return network, not report["missing_keys"]
 
 
-def load_sentence_transformer(name: str, offline: bool) -> Any:
+def load_sentence_transformer(transformers: Any, name: str, offline: bool) -> Any:
     try:
         from sentence_transformers import SentenceTransformer
     except ImportError:
         raise InputError(_NEEDS_EXTRA) from None
+
+    def file(path: str) -> str | None:
+        return transformers.utils.cached_file(
+            name, path, local_files_only=offline, _raise_exceptions_for_missing_entries=False
+        )
+
+    listed = file("modules.json")
+    for module in json.loads(Path(listed).read_bytes()) if listed else ():
+        kind = module["type"].rpartition(".")[2]
+        # The library would fall back on pickled weights.
+        if kind not in _WITHOUT_OWN_WEIGHTS and not file(f"{module['path']}/model.safetensors"):
+            raise InputError(f"encoder: '{name}' has a {kind} module without safetensors weights.")
     safely = dict(_SAFELY)
     return SentenceTransformer(name, device="cpu", local_files_only=offline, model_kwargs=safely)
 

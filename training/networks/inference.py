@@ -5,14 +5,17 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from training.data.prepare.disk_array import Samples
-from training.loop.device_data import as_float
+from training.core.disk_array import Samples
 from training.networks.pretrained import Backbone
 
 MAX_CHUNK_ROWS = 1024
 MAX_CHUNK_VALUES = 2**22
+
+
+def as_float(samples: Tensor) -> Tensor:
+    return samples / 255 if samples.dtype == torch.uint8 else samples.float()
 
 
 def chunk_rows(network: nn.Module, sample_shape: tuple[int, ...]) -> int:

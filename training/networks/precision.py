@@ -2,7 +2,7 @@
 
 import torch
 
-from training.data.dataset import DataKind
+from training.core.dataset import DataKind
 
 
 class Precision:

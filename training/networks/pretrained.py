@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from training.data.growing import Growing
-from training.data.images.framing import Framing
+from training.core.growing import Growing
 from training.networks import hub
+from training.networks.framing import Framing
 from training.networks.processors import measured_input
 from training.networks.sentence_encoder import SentenceEncoder
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from training.data.images.framing import Framing
+from training.networks.framing import Framing
 
 _SIDE = 1024
 _NOISE_SHAPE = (300, 400)

@@ -13,8 +13,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, normalize
 
-from training.data.growing import Growing
-from training.errors import InputError
+from training.core.errors import InputError
+from training.core.growing import Growing
 from training.networks import hub
 
 DEFAULT_SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -73,7 +73,7 @@ class SentenceEncoder(nn.Module):
         network, _ = hub.load_network(transformers, name, offline)
         if network.main_input_name != "input_ids":
             raise InputError(f"encoder: '{name}' is not a text model, but the data holds text.")
-        library = hub.load_sentence_transformer(name, offline)
+        library = hub.load_sentence_transformer(transformers, name, offline)
         encoder = cls(network, *_described(library, name))
         with torch.no_grad():
             ours = encoder(torch.tensor(encoder.tokens(_PROBES))).numpy()

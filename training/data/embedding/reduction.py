@@ -11,13 +11,13 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
+from training.core.errors import InputError
+from training.core.sampling import sampled_rows
 from training.data.embedding.embedder import Arrays, Compute, Embedder
 from training.data.limits import REDUCED_WIDTH
-from training.data.sampling import sampled_rows
 from training.data.schema import SchemaMismatch
 from training.data.source import ArrayView
 from training.data.subsets import with_features
-from training.errors import InputError
 
 MAX_KEPT_COLUMNS = 100_000
 MAX_FITTED_VALUES = 50_000_000

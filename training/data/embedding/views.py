@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from training.core.errors import InputError
 from training.data.embedding.embedder import Compute, Embedder
 from training.data.limits import MAX_FEATURES
 from training.data.missing import Missing
@@ -17,7 +18,6 @@ from training.data.source import ArrayView, Embedded, Source, TableView, View
 from training.data.subsets import in_even_chunks
 from training.data.tables.cells import as_text
 from training.data.tables.vectors import check_has_columns, report_roles, roles_in
-from training.errors import InputError
 
 MAX_DENSE_VALUES = 50_000_000
 MIN_REDUCED_WIDTH = 1000

@@ -52,24 +52,3 @@ def _pixels(image: Image.Image) -> np.ndarray:
         white = Image.new("RGBA", image.size, "white")
         image = Image.alpha_composite(white, image.convert("RGBA"))
     return np.asarray(image.convert("L" if image.mode in ("1", "L") else "RGB"))
-
-
-def fit_to(
-    pixels: np.ndarray,
-    height: int,
-    width: int,
-    resampling: int = Image.Resampling.BICUBIC,
-    stretches: bool = False,
-) -> np.ndarray:
-    """Scale until the image just covers the size, and keep its centre. Or else stretch it."""
-    if pixels.shape[:2] == (height, width):
-        return pixels
-
-    def fitted(array: np.ndarray) -> np.ndarray:
-        resize = Image.Image.resize if stretches else ImageOps.fit
-        return np.asarray(resize(Image.fromarray(array), (width, height), resampling))
-
-    if pixels.dtype == np.uint8 and pixels.shape[2] == 3:
-        return fitted(pixels)
-    planes = pixels if pixels.dtype == np.uint8 else pixels.astype(np.float32)
-    return np.stack([fitted(planes[..., channel]) for channel in range(planes.shape[2])], axis=2)

@@ -9,13 +9,13 @@ from typing import Literal
 
 import numpy as np
 
-from training.data.dataset import DataKind
-from training.data.growing import Growing
-from training.data.images.decoding import UnreadableImage, decode, fit_to
-from training.data.images.framing import Framing
+from training.core.dataset import DataKind
+from training.core.errors import InputError
+from training.core.growing import Growing
+from training.data.images.decoding import UnreadableImage, decode
 from training.data.prepare.pipelining import ahead, batched
 from training.data.source import Chunk, ImageItem, Source
-from training.errors import InputError
+from training.networks.framing import Framing, fit_to
 
 SURVEYED_FILES = 256
 DEFAULT_MAX_SIDE = 128

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from training.data.dataset import UNLABELLED
+from training.core.dataset import UNLABELLED
 from training.data.names import natural_order
 from training.data.tables.cells import one_spelling
 

@@ -8,12 +8,12 @@ from itertools import islice
 
 import numpy as np
 
+from training.core.disk_array import DiskArray, Samples
+from training.core.errors import InputError, listing
 from training.data.images.layout import Converting, ImageLayout
 from training.data.limits import MAX_SKIPPED_SHARE, check_memory, crowds_memory
-from training.data.prepare.disk_array import DiskArray, Samples
 from training.data.source import ArrayView, Chunk, Source
 from training.data.tables.vectors import VectorLayout
-from training.errors import InputError, listing
 
 Layout = VectorLayout | ImageLayout
 

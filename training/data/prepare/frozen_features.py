@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from platformdirs import user_cache_path
 
-from training.atomic_files import atomic_write
+from training.core.atomic_files import atomic_write
 from training.data.prepare.feature_executor import FeatureExecutor
 from training.data.prepare.pipelining import ahead
 from training.data.source import Chunk

@@ -11,7 +11,9 @@ import pyarrow as pa
 import torch
 from rich import filesize
 
-from training.data.dataset import Dataset
+from training.core.dataset import Dataset
+from training.core.disk_array import DiskArray, Samples
+from training.core.errors import InputError
 from training.data.description import (
     Description,
     describe_embedded,
@@ -25,7 +27,6 @@ from training.data.limits import check_memory
 from training.data.options import ReadOptions
 from training.data.prepare.classes import class_names, class_numbers, class_sizes
 from training.data.prepare.collecting import Layout, Pass, stacked
-from training.data.prepare.disk_array import DiskArray, Samples
 from training.data.prepare.feature_executor import FeatureExecutor
 from training.data.prepare.frozen_features import frozen_features
 from training.data.prepare.preprocessing import Preprocessing, Standardise
@@ -33,7 +34,6 @@ from training.data.prepare.scaling import Scaling
 from training.data.selection import Selection
 from training.data.source import Chunk, SkippedRow, Source
 from training.data.tables.vectors import VectorLayout
-from training.errors import InputError
 from training.networks.inference import forward_in_batches
 from training.networks.pretrained import Backbone
 from training.networks.sentence_encoder import SentenceEncoder

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from training.data.dataset import DataKind
+from training.core.dataset import DataKind
 from training.data.embedding.views import EmbeddedView
 from training.data.options import ReadOptions
 from training.data.prepare.collecting import Layout

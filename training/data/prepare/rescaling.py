@@ -10,7 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from training.data.dataset import Dataset
+from training.core.dataset import Dataset
+from training.core.neighbours.exact import nearest_neighbours
+from training.core.sampling import distinct_rows, sampled_rows
 from training.data.prepare.column_scalings import (
     COLUMN_SCALINGS,
     Columns,
@@ -18,9 +20,7 @@ from training.data.prepare.column_scalings import (
     fit_column_scale,
 )
 from training.data.prepare.scaling import Scaling
-from training.data.sampling import distinct_rows, sampled_rows
-from training.graph.neighbours import nearest_neighbours
-from training.loop.device_data import as_float
+from training.networks.inference import as_float
 
 MAX_FITTED_ROWS = 5000
 MAX_FITTED_VALUES = 10_000_000

@@ -3,9 +3,9 @@
 import numpy as np
 from pydantic import BaseModel
 
+from training.core.errors import InputError
 from training.data.schema import ViewLayout
 from training.data.tables.vectors import VectorLayout
-from training.errors import InputError
 
 WIDEST_SPAN = 8
 BLOCK_VALUES = 2**18

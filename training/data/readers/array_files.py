@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from training.core.errors import InputError
+from training.core.files import stem_of
 from training.data.limits import check_memory, check_values
 from training.data.options import ReadOptions
-from training.data.readers.files import stem_of
-from training.errors import InputError
 
 Arrays = dict[str, Any]
 """NumPy arrays and SciPy sparse matrices."""

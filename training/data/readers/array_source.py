@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from training.core.errors import InputError, listing
 from training.data.limits import REDUCED_WIDTH, check_features, check_values
 from training.data.names import is_label_array, is_named_like_id, of_other_splits
 from training.data.options import ReadOptions
@@ -15,7 +16,6 @@ from training.data.readers.array_files import Arrays
 from training.data.readers.axes import has_channels_first, with_samples_first
 from training.data.source import ArrayView, ImageItem, Request, Source, dense_chunks
 from training.data.tables.cells import NUMBER, as_text
-from training.errors import InputError, listing
 
 IMAGE_CHUNK = 256
 

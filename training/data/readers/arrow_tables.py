@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from training.core.files import reading
 from training.data.limits import check_columns
 from training.data.names import clean_name
 from training.data.options import ReadOptions
-from training.data.readers.files import reading
 from training.data.tables.cells import is_encoded_image, is_numeric
 from training.data.tables.table import Batches, Table, distinct_names, in_memory
 

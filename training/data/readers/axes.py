@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from training.core.errors import InputError, listing
 from training.data.options import ReadOptions
 from training.data.readers.array_files import Arrays
 from training.data.source import Request, Source
-from training.errors import InputError, listing
 
 
 def with_samples_first(

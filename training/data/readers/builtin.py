@@ -4,11 +4,11 @@ import numpy as np
 import pyarrow as pa
 from platformdirs import user_cache_path
 
+from training.core.errors import InputError
+from training.core.files import reading
 from training.data.readers.array_source import array_source
-from training.data.readers.files import reading
 from training.data.readers.superclasses import superclass_names
 from training.data.source import Request, Source
-from training.errors import InputError
 
 _TORCHVISION = {"cifar10": "CIFAR10", "cifar100": "CIFAR100", "stl10": "STL10"}
 BUILTIN_NAMES = (

@@ -12,13 +12,13 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from training.core.errors import InputError
+from training.core.files import COMPRESSIONS, suffix_of
 from training.data.options import ReadOptions
-from training.data.readers.files import COMPRESSIONS, suffix_of
 from training.data.readers.text_files import check_unpacked_size, opened_text
 from training.data.tables.cells import UNSPACED_SCRIPT, mean_words, share_matching
 from training.data.tables.grid import COMMENT, Cells, Grid, in_parts
 from training.data.tables.numbers import is_written_number
-from training.errors import InputError
 
 LONGEST_LINE = 2**23
 HEAD_LINES = 200

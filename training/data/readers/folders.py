@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from training.core.errors import InputError, listing
+from training.core.files import IMAGE_SUFFIXES, is_hidden, stem_of, suffix_of
 from training.data.names import (
     is_label_array,
     is_named_like_id,
@@ -15,11 +17,9 @@ from training.data.names import (
     natural_order,
     of_other_splits,
 )
-from training.data.readers.files import IMAGE_SUFFIXES, is_hidden, stem_of, suffix_of
 from training.data.readers.formats import FORMATS
 from training.data.readers.named_matrices import names_beside
 from training.data.source import Source
-from training.errors import InputError, listing
 
 _SPLIT = re.compile(r"(train|test|val|valid|validation)([-_.].*)?", re.IGNORECASE)
 _VIEW_SUFFIXES = {suffix for suffix, each in FORMATS.items() if each.counts_in_folder}

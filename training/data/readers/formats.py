@@ -4,17 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from training.core.errors import InputError
+from training.core.files import reading, suffix_of, zipped_table
 from training.data.options import ReadOptions
 from training.data.readers.array_files import Arrays, read_matlab, read_numpy
 from training.data.readers.arrow_tables import read_feather, read_parquet
 from training.data.readers.delimited import read_delimited
-from training.data.readers.files import reading, suffix_of, zipped_table
 from training.data.readers.json_tables import read_json
 from training.data.readers.named_matrices import NamedMatrix, read_anndata, read_mtx
 from training.data.readers.workbooks import read_workbook
 from training.data.tables.grid import Grid
 from training.data.tables.table import Table
-from training.errors import InputError
 
 Content = Grid | Table | Arrays | NamedMatrix
 

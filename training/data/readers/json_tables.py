@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 from typing import Any
 
+from training.core.errors import InputError
 from training.data.options import ReadOptions
 from training.data.readers.arrow_tables import frame_table
 from training.data.readers.text_files import check_unpacked_size, opened_text
 from training.data.tables.table import Table
-from training.errors import InputError
 
 MEMORY_PER_BYTE = 8
 """What Python's objects take for each byte of JSON."""

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from training.core.errors import InputError, listing
 from training.data.joining import NO_SAMPLE, Match, has_key, is_counter, repeated_id, samples_of
 from training.data.names import is_label_array, is_label_column
 from training.data.options import ReadOptions
@@ -21,7 +22,6 @@ from training.data.tables.header import table_of
 from training.data.tables.inference import keys_by_name
 from training.data.tables.table import Table
 from training.data.tables.table_source import labels_in
-from training.errors import InputError, listing
 
 
 @dataclass(frozen=True)

@@ -8,15 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from training.core.errors import InputError
+from training.core.files import stem_of, suffix_of
 from training.data.limits import check_memory, check_values
 from training.data.options import ReadOptions
 from training.data.readers.array_files import Arrays, read_matrix_market
 from training.data.readers.array_source import array_source, text_column
 from training.data.readers.delimited import read_delimited
-from training.data.readers.files import stem_of, suffix_of
 from training.data.source import ArrayView, Request, Source
 from training.data.tables.table import distinct_names
-from training.errors import InputError
 
 
 @dataclass(frozen=True)

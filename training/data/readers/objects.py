@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 from PIL import Image, ImageOps
 
+from training.core.files import reading
 from training.data.readers.array_files import Arrays
 from training.data.readers.arrow_tables import frame_table
-from training.data.readers.files import reading
 from training.data.source import Source
 from training.data.tables.table import Table
 

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from training.core import files
+from training.core.errors import InputError, listing, near_miss
+from training.core.remote import is_uri, on_this_machine
 from training.data.joining import join_views
 from training.data.limits import check_views
 from training.data.names import clean_name, is_part
 from training.data.options import ReadOptions
-from training.data.readers import files
 from training.data.readers.array_source import array_source, one_per_sample
 from training.data.readers.builtin import BUILTIN_NAMES, builtin_name, builtin_source
 from training.data.readers.folders import Folder, image_files_source, is_ids_file, is_labels_file
@@ -18,7 +20,6 @@ from training.data.readers.formats import Content, format_of, read_file
 from training.data.readers.labels import Labels
 from training.data.readers.named_matrices import NamedMatrix
 from training.data.readers.objects import read_object
-from training.data.readers.remote import is_uri, on_this_machine
 from training.data.source import Request, Source
 from training.data.tables.grid import Grid
 from training.data.tables.opening import opened_table
@@ -26,7 +27,6 @@ from training.data.tables.parts import are_parts, joined_parts
 from training.data.tables.shared_columns import with_shared_keys
 from training.data.tables.table import Table
 from training.data.tables.table_source import table_source
-from training.errors import InputError, listing, near_miss
 
 
 def is_path(value: object) -> bool:

@@ -9,9 +9,9 @@ from typing import IO
 
 import fsspec
 
+from training.core.errors import InputError
+from training.core.files import COMPRESSIONS, zipped_table
 from training.data.limits import check_memory
-from training.data.readers.files import COMPRESSIONS, zipped_table
-from training.errors import InputError
 
 SAMPLED_BYTES = 2**26
 

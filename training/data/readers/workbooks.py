@@ -10,10 +10,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from training.core.errors import InputError, listing, near_miss
 from training.data.limits import check_memory
 from training.data.options import ReadOptions
 from training.data.tables.grid import Cells, Grid, in_parts
-from training.errors import InputError, listing, near_miss
 
 SURVEYED_ROWS = 200
 NOTES_SHARE = 0.1

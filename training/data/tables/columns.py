@@ -4,13 +4,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from training.core.errors import InputError
 from training.data.missing import Missing
 from training.data.schema import Column
 from training.data.tables import written_vectors
 from training.data.tables.cells import as_floats, folded, is_number_list, is_text, one_spelling
 from training.data.tables.numbers import Numbers, is_written_number, read_numbers
 from training.data.tables.table import Table
-from training.errors import InputError
 
 
 def encoded(

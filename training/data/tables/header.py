@@ -9,6 +9,7 @@ from itertools import islice
 import numpy as np
 import pyarrow as pa
 
+from training.core.errors import InputError, listing
 from training.data.limits import check_values
 from training.data.names import clean_name, is_named_like_id, is_named_like_text
 from training.data.options import ReadOptions
@@ -16,7 +17,6 @@ from training.data.tables.cells import is_prose
 from training.data.tables.grid import COMMENT, Cells, Grid
 from training.data.tables.numbers import is_missing_word, is_written_number
 from training.data.tables.table import Table, distinct_names, in_memory
-from training.errors import InputError, listing
 
 HEAD_ROWS = 200
 HEAD_CELLS = 200_000

@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from training.core.errors import InputError
+from training.core.files import IMAGE_SUFFIXES, exists
 from training.data.names import clean_name, is_label_column, is_named_like_id, is_named_like_key
 from training.data.options import ReadOptions
-from training.data.readers.files import IMAGE_SUFFIXES, exists
 from training.data.schema import Schema, TableSchema
 from training.data.tables import cells
 from training.data.tables.cells import as_text
@@ -16,7 +17,6 @@ from training.data.tables.forms import are_nearly_distinct
 from training.data.tables.numbers import look_like_numbers, read_numbers
 from training.data.tables.roles import Role, roles_of
 from training.data.tables.table import Table
-from training.errors import InputError
 
 HEAD_ROWS = 64
 MAX_COLUMNS_BESIDE_PATHS = 16

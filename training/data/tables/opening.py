@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from training.core.errors import InputError
 from training.data.limits import check_values
 from training.data.names import clean_name
 from training.data.readers.named_matrices import NamedMatrix
@@ -17,7 +18,6 @@ from training.data.tables.header import table_of
 from training.data.tables.numbers import decimal_mark_of, look_like_numbers
 from training.data.tables.sample_rows import SURVEYED_COLUMNS, with_skipped_rows
 from training.data.tables.table import Table
-from training.errors import InputError
 
 HEAD_ROWS = 200
 HEAD_COLUMNS = 200

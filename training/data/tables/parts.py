@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pyarrow.compute as pc
 
+from training.core.errors import InputError, listing
 from training.data.names import is_named_like_id, is_part
 from training.data.tables.cells import as_text
 from training.data.tables.table import Table
-from training.errors import InputError, listing
 
 _IF_VIEWS = "If they are views of the same samples, give their columns different names"
 

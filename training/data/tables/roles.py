@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from training.core.errors import InputError, listing
 from training.data import names
 from training.data.limits import MAX_CATEGORIES
 from training.data.options import ReadOptions
@@ -18,7 +19,6 @@ from training.data.tables.cells import as_text, folded, one_spelling, share_matc
 from training.data.tables.columns import as_lists, not_a_number
 from training.data.tables.numbers import Numbers, read_numbers
 from training.data.tables.table import Table
-from training.errors import InputError, listing
 
 MAX_LEVELS = 12
 """Numbers with so few different values, among them one such as 3+, are categories."""

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from training.core.errors import InputError
 from training.data.missing import Missing
 from training.data.schema import Schema
 from training.data.tables import cells as columns
@@ -13,7 +14,6 @@ from training.data.tables.cells import as_mask, as_text, is_flat, is_text, match
 from training.data.tables.numbers import look_like_numbers, read_numbers
 from training.data.tables.table import Table
 from training.data.tables.totals import totals_in
-from training.errors import InputError
 
 BLANK = "the row is blank"
 SURVEYED_COLUMNS = 12

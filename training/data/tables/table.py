@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from training.core.errors import InputError, listing, near_miss
 from training.data.limits import check_columns
 from training.data.names import clean_name
-from training.errors import InputError, listing, near_miss
 
 Batches = Callable[[list[int]], Iterator[pa.RecordBatch]]
 """Takes the positions of the columns to read."""

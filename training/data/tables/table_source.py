@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from training.core.errors import InputError, listing
 from training.data.names import clean_name, is_label_column, is_named_like_id
 from training.data.schema import LeftOut, SchemaMismatch, TableSchema
 from training.data.source import INDEX, ImageItem, Request, SkippedRow, Source, TableView, View
@@ -16,7 +17,6 @@ from training.data.tables.inference import HEAD_ROWS, applied, inferred, located
 from training.data.tables.roles import Role, roles_of
 from training.data.tables.sample_rows import BLANK
 from training.data.tables.table import Table
-from training.errors import InputError, listing
 
 
 def table_source(whole: Table, request: Request) -> tuple[Source, TableSchema]:

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
+from training.core.errors import InputError, listing, near_miss
 from training.data.limits import check_features
 from training.data.options import ReadOptions
 from training.data.schema import Column, LeftOut, Schema, SchemaMismatch, ViewLayout
@@ -15,7 +16,6 @@ from training.data.subsets import with_features
 from training.data.tables.columns import encoded
 from training.data.tables.roles import Role, roles_of
 from training.data.tables.table import Table
-from training.errors import InputError, listing, near_miss
 
 CHUNK_VALUES = 2**21
 MAX_CHUNK_ROWS = 8192

@@ -1,1 +1,0 @@
-"""Objectives, tasks, metrics and probes, and the evaluator that applies them."""

@@ -1,1 +1,0 @@
-"""k-nearest-neighbour graphs, their fusion, and clusterings measured on them."""

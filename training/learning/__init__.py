@@ -1,0 +1,1 @@
+"""Losses, augmentation, the methods, and the batches and optimisers that they train with."""

@@ -1,0 +1,1 @@
+"""The methods that ship with consweep. `training/registry.py` gives them their names."""

@@ -1,0 +1,1 @@
+"""Objectives and validity indices, by which trials and numbers of clusters are chosen."""

@@ -1,0 +1,1 @@
+"""The one training loop: it runs a method of the registry, and scores it."""
