@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from orchestration.inputs.condition_input import ConditionInput
 from orchestration.inputs.held_out import InMemory
-from orchestration.inputs.loader import ConditionInput, load_inputs
+from orchestration.inputs.loader import load_inputs
 from search_spaces.loading import load_sweep
 from training.core.dataset import Dataset
 from training.learning.device_data import DeviceData

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from orchestration.inputs.condition_input import ConditionInput
 from orchestration.inputs.held_out import InMemory
-from orchestration.inputs.loader import ConditionInput, load_inputs
+from orchestration.inputs.loader import load_inputs
 from search_spaces.loading import load_sweep
 from search_spaces.sweep import Sweep
 

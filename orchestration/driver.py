@@ -11,8 +11,9 @@ from orchestration.answering.words import with_words
 from orchestration.environment import silenced
 from orchestration.execution.executor import Executor
 from orchestration.execution.selection import open_executor
+from orchestration.inputs.condition_input import ConditionInput
 from orchestration.inputs.held_out import InMemory
-from orchestration.inputs.loader import ConditionInput, load_inputs
+from orchestration.inputs.loader import load_inputs
 from orchestration.output import Output
 from orchestration.progress import ProgressCallback
 from orchestration.publishing import publish_answers

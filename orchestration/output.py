@@ -10,9 +10,9 @@ from importlib.metadata import version
 from pathlib import Path
 
 from orchestration.earlier import KeptHint, stored_hints, stored_schema
+from orchestration.inputs.condition_input import ConditionInput
 from orchestration.inputs.growth import allowed_changes, with_stored_numbers
 from orchestration.inputs.identity import has_settings_of, identity_of, short_hash
-from orchestration.inputs.loader import ConditionInput
 from orchestration.publishing import hints_file
 from orchestration.search.repair import delete_empty_files, renumber_rows, reopen_damaged_trials
 from orchestration.search.trial_log import TrialLog

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from orchestration.answering.answer import Answer
 from orchestration.earlier import HINTS_FILE
-from orchestration.inputs.loader import ConditionInput
+from orchestration.inputs.condition_input import ConditionInput
 from results.report import report_page
 from results.storage import layout
 from results.storage.manifest import Manifest, Status

@@ -10,7 +10,7 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from orchestration.inputs.loader import ConditionInput
+from orchestration.inputs.condition_input import ConditionInput
 from orchestration.search.spec import TrialSpec
 from orchestration.search.trial_log import TrialLog
 from results.storage import layout

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from orchestration.inputs.loader import ConditionInput
+from orchestration.inputs.condition_input import ConditionInput
 from orchestration.progress import ProgressCallback
 from training.answer.cluster_profiles.thumbnails import thumbnail, thumbnails_from
 from training.core.errors import InputError

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from orchestration.inputs.loader import ConditionInput
+from orchestration.inputs.condition_input import ConditionInput
 from results.tables.parquet import Row
 from training.answer.cluster_profiles.words import telling_columns, word_presence
 from training.data.embedding.views import content_in

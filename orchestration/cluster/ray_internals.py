@@ -15,7 +15,6 @@ from importlib import import_module
 from pathlib import Path
 from subprocess import list2cmdline
 from typing import Any
-from unittest.mock import patch
 
 import ray
 
@@ -31,13 +30,23 @@ def _nothing(*_: object, **__: object) -> None: ...
 
 
 @contextlib.contextmanager
+def _replaced(owner: object, **attributes: object) -> Iterator[None]:
+    """Each must exist, so that a name which Ray has changed fails at once."""
+    with contextlib.ExitStack() as stack:
+        for name, value in attributes.items():
+            stack.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
+        yield
+
+
+@contextlib.contextmanager
 def plain_driver() -> Iterator[None]:
     """Ray would build a new environment under `uv run`, and print a paragraph per lost worker."""
     from ray._private import ray_constants, worker
 
     with (
-        patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
-        patch.object(worker, "print_to_stdstream", _nothing),
+        _replaced(ray_constants, RAY_ENABLE_UV_RUN_RUNTIME_ENV=False),
+        _replaced(worker, print_to_stdstream=_nothing),
     ):
         yield
 
@@ -47,7 +56,7 @@ def without_tunes_census() -> Iterator[None]:
     """For its usage statistics, Tune imports MLflow and W&B if they are there. It takes seconds."""
     from ray.air._internal import usage
 
-    with patch.object(usage, "tag_callbacks", _nothing):
+    with _replaced(usage, tag_callbacks=_nothing):
         yield
 
 
@@ -57,7 +66,7 @@ def loopback_and_new_token() -> Iterator[None]:
     from ray._private import ray_constants
     from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
-    with patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False), contextlib.ExitStack() as stack:
+    with _replaced(ray_constants, ENABLE_RAY_CLUSTER=False), contextlib.ExitStack() as stack:
         AuthenticationTokenLoader.instance().reset_cache()
         stack.callback(AuthenticationTokenLoader.instance().reset_cache)
         yield
@@ -84,8 +93,8 @@ def init_without_services(worker_launcher: Sequence[str], **options: Any) -> Non
     settings = {"event_stats": False, "task_events_report_interval_ms": 0}
     unstarted = ("start_api_server", "start_monitor", "start_log_monitor")
     with (
-        patch.multiple(Node, **dict.fromkeys(unstarted, _nothing)),  # type: ignore[call-overload]
-        patch.object(services, "start_ray_process", start),
+        _replaced(Node, **dict.fromkeys(unstarted, _nothing)),
+        _replaced(services, start_ray_process=start),
     ):
         ray.init("local", _system_config=settings | dict.fromkeys(unused, False), **options)
 
@@ -234,7 +243,7 @@ def try_aws_bootstrap(config: Config) -> Config:
     steps = (aws._configure_from_launch_template, aws._configure_iam_role, aws._configure_subnet)
     steps += (aws._configure_key_pair, aws._configure_security_group)  # type: ignore[assignment]
     offline: Config = {step.__name__: up_to_a_request(step) for step in steps}
-    with patch.multiple(aws, resource_cache=_stop, **offline):
+    with _replaced(aws, resource_cache=_stop, **offline):
         return aws.bootstrap_aws(config)
 
 
@@ -247,5 +256,5 @@ def try_aws_launch(config: Config, node_config: Config) -> None:
     settings = {"region": config["provider"]["region"], "aws_credentials": credentials}
     provider = AWSNodeProvider(settings, config["cluster_name"])
     client = provider.ec2_fail_fast.meta.client
-    with patch.object(client, "_make_request", _stop), contextlib.suppress(_NeedsTheAccount):
+    with _replaced(client, _make_request=_stop), contextlib.suppress(_NeedsTheAccount):
         AWSNodeProvider._create_node(provider, {"SubnetIds": ["subnet-0"], **node_config}, {}, 1)

@@ -18,8 +18,9 @@ from orchestration.environment import silenced
 from orchestration.errors import describe_error
 from orchestration.estimating.prices import HourlyPrices
 from orchestration.estimating.timing import TIMED_STEPS, TimedEpoch, timed_epochs
+from orchestration.inputs.condition_input import ConditionInput
 from orchestration.inputs.held_out import InMemory
-from orchestration.inputs.loader import ConditionInput, load_inputs
+from orchestration.inputs.loader import load_inputs
 from orchestration.launching.cluster_file import ClusterFile
 from orchestration.progress import ProgressCallback
 from orchestration.search.pruner import Pruner

@@ -9,7 +9,7 @@ import torch
 from orchestration.answering.answer import Answer
 from orchestration.answering.finished_trials import FinishedTrials
 from orchestration.answering.stage import answer_on
-from orchestration.inputs.loader import ConditionInput
+from orchestration.inputs.condition_input import ConditionInput
 from orchestration.progress import ProgressCallback
 from orchestration.search.scheduler import Scheduler
 from results.storage.store import Store

@@ -14,7 +14,7 @@ from orchestration.cluster.allocation import Allocation
 from orchestration.cluster.capacity import Capacity
 from orchestration.execution.executor import Executor
 from orchestration.execution.runner import Runner
-from orchestration.inputs.loader import ConditionInput
+from orchestration.inputs.condition_input import ConditionInput
 from orchestration.progress import ProgressCallback
 from orchestration.search.scheduler import Scheduler
 from orchestration.search.spec import TrialSpec

@@ -25,7 +25,7 @@ from orchestration.environment import Interruptions
 from orchestration.execution.executor import Executor
 from orchestration.execution.ray_worker import TrialContext
 from orchestration.execution.tune_loop import run_on_tune
-from orchestration.inputs.loader import ConditionInput
+from orchestration.inputs.condition_input import ConditionInput
 from orchestration.inputs.sharing import publish_streamed, shared_bytes
 from orchestration.progress import ProgressCallback
 from orchestration.search.scheduler import Scheduler

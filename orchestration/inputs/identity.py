@@ -5,7 +5,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from orchestration.inputs.loader import PRETRAINED, ConditionInput
+from orchestration.inputs.condition_input import ConditionInput
+from orchestration.inputs.loader import PRETRAINED
 from search_spaces.documents import flattened
 from search_spaces.schema import PATH_KEYS
 from search_spaces.sweep import Sweep

@@ -1,13 +1,12 @@
 """Prepares each condition's data, and refuses what cannot be trained, before any trial."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
-import pyarrow as pa
 import torch
 
-from orchestration.earlier import Earlier, KeptHint
+from orchestration.earlier import Earlier
+from orchestration.inputs.condition_input import ConditionInput
 from orchestration.inputs.encoders import FROM_SCRATCH, WantedEncoders, load_backbone
 from orchestration.inputs.held_out import DEFAULT_VALIDATION, HeldOutReader, InMemory, inputs_of
 from orchestration.inputs.hints import as_kept, given_hints, still_valid
@@ -29,93 +28,25 @@ from results.storage.manifest import Manifest
 from search_spaces.space import Space
 from search_spaces.sweep import ASK_FOR_CLUSTERS, SIZES_NEED_VALIDITY, Condition, Sweep
 from training.answer.structured_task import StructuredTask
-from training.clustering.hints import Hints
-from training.clustering.structure import Evidence, best_supported, usual_counts
-from training.core.dataset import Dataset, Problem
+from training.clustering.structure import best_supported, usual_counts
+from training.core.dataset import Problem
 from training.core.devices import best_device
 from training.core.errors import InputError, SweepFailed, listing
-from training.core.neighbours.approximate import MAX_EXACT_ROWS
 from training.core.plugins import is_reference
 from training.core.seeds import derive_seed
 from training.core.settings import MethodSettings
-from training.data.description import Description, samples_if_same
+from training.data.description import samples_if_same
 from training.data.images.layout import ImageLayout, Survey
 from training.data.prepare.feature_executor import FeatureExecutor
-from training.data.prepare.preparation import Preparer, Split, check_enough_samples
-from training.data.prepare.preprocessing import Preprocessing
+from training.data.prepare.preparation import Preparer, check_enough_samples
 from training.data.prepare.rescaling import fit_rescalings
 from training.data.schema import Schema, SchemaMismatch
 from training.data.selection import Selection
-from training.data.source import Source
 from training.networks.encoders import Architecture
-from training.networks.pretrained import FrozenEncoder
-from training.registry import task_of
 from training.selection.objectives import OBJECTIVES, Objective
 
 PRETRAINED = "the pretrained encoder"
 """Its key in a sweep's identity."""
-
-
-@dataclass(frozen=True)
-class ConditionInput:
-    """One condition's prepared splits, with the objective, K and methods that suit them."""
-
-    preprocessing: Preprocessing
-    description: Description
-    train: Split
-    held_out: dict[str, Split] = field(default_factory=dict)
-    """Any of `validation`, `test`, `transfer_train` and `transfer`."""
-
-    is_carved: bool = False
-    """Whether the validation rows come from the same input as the training rows."""
-
-    pretrained: Sequence[FrozenEncoder] = field(default_factory=list)
-    objective: Objective = OBJECTIVES["modularity"]
-    clusters: int = 2
-    evidence: list[Evidence] = field(default_factory=list)
-    pool: list[Space] = field(default_factory=list)
-    """The entries under `methods` that are for this data."""
-
-    kept_hints: list[KeptHint] = field(default_factory=list)
-    source: Source | None = None
-    """The training samples, where only features of its images, text or sparse matrix are kept."""
-
-    @cached_property
-    def hints(self) -> Hints | None:
-        rows, labels = [h.sample for h in self.kept_hints], [h.label for h in self.kept_hints]
-        return Hints.of(rows, pa.chunked_array([labels], pa.string())) if rows else None
-
-    def with_hints(self, hints: list[KeptHint], origin: str) -> "ConditionInput":
-        hinted = replace(self, kept_hints=hints)
-        facts = [fact for fact in self.description.facts if fact[0] != "Hints"]
-        self.description.facts = facts + ([("Hints", f"{hinted.hints}, {origin}")] if hints else [])
-        return hinted
-
-    @property
-    def has_approximate_graph(self) -> bool:
-        dataset = self.train.dataset
-        return dataset.neighbours is not None and len(dataset) > MAX_EXACT_ROWS
-
-    def problem_for(self, space: Space) -> Problem:
-        labelled_only = task_of(space.method_class).trains_on_labels
-        return self.train.dataset.problem(self.clusters, labelled_only=labelled_only)
-
-    def takes(self, space: Space) -> bool:
-        return space.is_for(self.problem_for(space))
-
-    def holding(self, dataset: Dataset) -> "ConditionInput":
-        return replace(self, train=replace(self.train, dataset=dataset))
-
-    def with_graphs(self) -> "ConditionInput":
-        shared = ("rescalings", "suited_rescalings", "sizes")
-        of_training = {name: getattr(self.train.dataset, name) for name in shared}
-        splits = {name: split for name, split in self.held_out.items() if name == "test"}
-        for name, split in {**splits, "train": self.train}.items():
-            alike = split if name == "train" else split.changing(**of_training)
-            if alike.dataset.neighbours is None:
-                alike = alike.changing(neighbours=self.objective.neighbours(alike.dataset))
-            splits[name] = alike
-        return replace(self, train=splits.pop("train"), held_out=self.held_out | splits)
 
 
 def load_inputs(

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
-from orchestration.inputs.loader import ConditionInput
+from orchestration.inputs.condition_input import ConditionInput
 from orchestration.search.packs import can_share_a_pass
 from orchestration.search.pruner import Pruner
 from orchestration.search.sampler import Proposal, Sampler

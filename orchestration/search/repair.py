@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pyarrow.compute as pc
 
-from orchestration.inputs.loader import ConditionInput
+from orchestration.inputs.condition_input import ConditionInput
 from orchestration.search.spec import TrialSpec
 from results.storage import layout
 from results.storage.manifest import FORMAT_VERSION, Manifest, Status

@@ -13,7 +13,7 @@ from optuna.distributions import BaseDistribution
 from optuna.samplers import RandomSampler
 from optuna.trial import FixedTrial, FrozenTrial, TrialState, create_trial
 
-from orchestration.inputs.loader import ConditionInput
+from orchestration.inputs.condition_input import ConditionInput
 from orchestration.search.sampling_rules import SAMPLING_RULES
 from orchestration.search.spec import TrialSpec
 from results.tables.parquet import Row

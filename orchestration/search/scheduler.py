@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from orchestration.cluster.allocation import Allocation
-from orchestration.inputs.loader import ConditionInput
+from orchestration.inputs.condition_input import ConditionInput
 from orchestration.progress import RunningTrial, SearchProgress
 from orchestration.search.budget import BudgetTracker
 from orchestration.search.packs import Packing

@@ -50,11 +50,6 @@ class Shard:
     group: WorkerGroup
     total: int
 
-    @property
-    def team(self) -> WorkerGroup:
-        """The name by which released plug-ins know `group`."""
-        return self.group
-
     def _start(self, rank: int) -> int:
         return rank * self.total // self.group.size
 
