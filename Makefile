@@ -1,20 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 NODE := examples/cluster/node
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: install demo test test-gpu test-faults test-cluster test-scaling test-hosts \
-	test-node-setup test-install lint test-models bench-setup bench lock
+.PHONY: install demo test test-integration test-gpu test-faults test-cluster test-scaling \
+	test-hosts test-node-setup test-install lint test-models bench-setup bench lock
 
 install: .venv/.installed
 
 demo: install
 	$(BIN)/consweep run digits
 
-# Without the models, the tests that need real pretrained weights are skipped.
 test: .venv/.installed-dev
+	$(PYTEST) $(addprefix --ignore=tests/,integration gpu faults cluster install)
+
+# Without the models, the tests that need real pretrained weights are skipped.
+test-integration: .venv/.installed-dev
 	-@$(MAKE) --no-print-directory test-models
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile \
-	  --ignore=tests/gpu --ignore=tests/faults --ignore=tests/cluster --ignore=tests/install
+	$(PYTEST) tests/integration
 
 test-gpu: .venv/.installed-dev
 	$(BIN)/pytest tests/gpu

@@ -56,9 +56,13 @@ def unpickled(content: bytes, product: str | None) -> Model:
     return TableModel(task.load_model(content, "the pickle"), product)
 
 
-# A pickle holds the model's own file, and so is migrated as that is.
-copyreg.pickle(Model, lambda model: (unpickled, (model.to_bytes(), None)))
-copyreg.pickle(TableModel, lambda model: (unpickled, (model.to_bytes(), model.product)))
+def _reduced(model: Model) -> tuple[Callable[..., Model], tuple[bytes, str | None]]:
+    """A pickle holds the model's own file, and so is migrated as that is."""
+    return unpickled, (model.to_bytes(), model.product if isinstance(model, TableModel) else None)
+
+
+for _kind in (Model, TableModel):
+    copyreg.pickle(_kind, _reduced)
 
 
 def load_saved(

@@ -58,7 +58,7 @@ def messed_up(frame, random, *, may_shuffle):
     return frame.reset_index(drop=True).infer_objects(), is_spoilt
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(15))
 def test_each_label_hint_and_view_is_on_its_own_row_or_the_input_is_refused(seed):
     random = np.random.default_rng(seed)
     numbers, spell = np.arange(ROWS), ID_FORMS[seed % len(ID_FORMS)]

@@ -1,4 +1,4 @@
-"""With real weights, which `make test` downloads beforehand."""
+"""With real weights, which `make test-integration` downloads beforehand."""
 
 import io
 import json
