@@ -9,7 +9,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import consweep
-from orchestration.inputs import loader as inputs
+from orchestration.inputs import condition_input
 from results.storage.manifest import FORMAT_VERSION, Manifest
 from results.storage.store import Store
 from results.tables.schemas import KEYS
@@ -102,7 +102,7 @@ def test_it_resumes_with_the_head_the_read_out_and_the_objective_of_its_time(
 
 @pytest.mark.parametrize(("most_exact_rows", "warns"), [(10, True), (24, False)])
 def test_extending_it_on_an_approximate_graph_warns(monkeypatch, most_exact_rows, warns):
-    monkeypatch.setattr(inputs, "MAX_EXACT_ROWS", most_exact_rows)
+    monkeypatch.setattr(condition_input, "MAX_EXACT_ROWS", most_exact_rows)
     for trials in ("2", "3"):
         outcome = command(
             "run", "table/sweep.yaml", "--trials", trials, "--out", "table", "--address", "none"

@@ -21,7 +21,7 @@ PACKAGES = {path.parent.name for path in ROOT.glob("*/__init__.py")}
 
 def declared(*more):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    names = ("aws", "gcp", "pretrained", *more)
+    names = ("gcp", "pretrained", *more)
     extras = [project["optional-dependencies"][name] for name in names]
     return [Requirement(line) for lines in (project["dependencies"], *extras) for line in lines]
 
