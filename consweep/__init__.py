@@ -34,7 +34,7 @@ __all__ = [
 # Imported on first use: torch and Ray take seconds, and most commands need neither.
 _HOMES = {
     "InputError": "training.core.errors",
-    "Model": "training.answer",
+    "Model": "training.answer.predictor",
     "Result": "consweep._result",
     "SweepClustering": "consweep._estimator",
     "SweepFailed": "training.core.errors",
