@@ -85,7 +85,8 @@ def _a_pack_takes_a_quarter_of_the_operations():
     assert kernels(lambda: train_together(pack, 0)) / len(pack) < alone / 4
     assert card.waits.total() <= len(pack) + 1  # The order of each trial's rows, and the losses.
 
-    trials = run_here(tiny_sweep(), data=blobs()[0], trials=4, out="packs").trials
+    sweep = tiny_sweep(resources={"concurrent": 1, "fuse": 2})
+    trials = run_here(sweep, data=blobs()[0], trials=4, out="packs").trials
     assert set(trials["device"]) == {"gpu"}
     assert trials["error"].isna().all()
     assert trials["seconds"][0] == trials["seconds"][1]
