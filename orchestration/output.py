@@ -49,8 +49,11 @@ class Output:
         self._store = self._found = None if out is None else Store(out)
         self.stored: Manifest | None = None
         if self._store and stored_manifest(self._store):
-            self._take_lease(self._store)  # So a second driver is refused before it reads any data.
-            self.stored = _manifest_with_trials(self._store)
+            with contextlib.ExitStack() as on_failure:  # The caller has nothing to close yet.
+                on_failure.callback(self.close)
+                self._take_lease(self._store)  # So a second driver is refused before it reads data.
+                self.stored = _manifest_with_trials(self._store)
+                on_failure.pop_all()
 
     def close(self) -> None:
         self._held.close()

@@ -198,7 +198,12 @@ class Store:
         while True:
             # On gs://, `open_input_file` would ask for a generation that may just have gone.
             with self.filesystem.open_input_stream(path, compression=None) as file:
-                content = file.read()
+                try:
+                    content = file.read()
+                except OSError:  # A bucket gives a plain error for a file that has just gone.
+                    if self.filesystem.get_file_info(path).type == fs.FileType.NotFound:
+                        raise FileNotFoundError(path) from None
+                    raise
             # A bucket is asked for the size first, so a file that grows just then is cut short.
             if self.is_local or self.filesystem.get_file_info(path).size == len(content):
                 return content
