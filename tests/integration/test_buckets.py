@@ -126,3 +126,20 @@ def test_a_whole_study_takes_place_in_a_bucket(google):
         second.trials["param_w_consensus"][0]
         == json.loads(final.trials["settings"][0])["w_consensus"]
     )
+
+
+def test_a_file_that_is_deleted_as_it_is_read_is_not_found(s3_uri):
+    store = Store(s3_uri)
+    store.write("lease.json", b"{}")
+    real = store.filesystem
+
+    def open_and_delete(path, **options):
+        stream = real.open_input_stream(path, **options)
+        real.delete_file(path)
+        return stream
+
+    store.filesystem = SimpleNamespace(
+        open_input_stream=open_and_delete, get_file_info=real.get_file_info
+    )
+    with pytest.raises(FileNotFoundError):
+        store.read("lease.json")
