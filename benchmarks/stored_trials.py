@@ -14,7 +14,6 @@ from search_spaces.space import Space
 from training.core.dataset import Dataset
 from training.learning.device_data import DeviceData
 from training.learning.distributed import WorkerGroup
-from training.trials.allocator import keep_freed_memory
 from training.trials.recipe import Recipe
 from training.trials.trial import Trial
 
@@ -29,7 +28,6 @@ class StoredTrial:
 
     def repeat(self, data: DeviceData) -> Iterator[float]:
         """Yield each evaluation's objective."""
-        keep_freed_memory()  # As in consweep's workers, or the peer would be the slower one.
         torch.set_num_threads(1)
         trial = Trial(self.recipe, data, WorkerGroup())
         while len(trial.history) < self.epochs:

@@ -15,7 +15,6 @@ from training.data.selection import Selection, SelectionOptions
 from training.data.source import Request
 from training.networks.encoders import Architecture
 from training.networks.precision import Precision
-from training.trials.allocator import keep_freed_memory
 
 from auto_data import SHARED
 from conventional_loop import PillowImages
@@ -103,7 +102,6 @@ def against_lightly() -> dict[str, float]:
     half = max(1, cores // 2)
     splits = {(0, cores), (half, half), (cores, half), (cores, cores)}
     peer, best_split = max((_lightlys_rate(images, *split), split) for split in splits)
-    keep_freed_memory()  # As consweep's workers do.
     ours, limit = our_rates(images)
     return {
         "throughput_vs_lightly": ours / peer,

@@ -26,6 +26,7 @@ from training.core.sampling import sampled_rows
 from training.data.contents import shown_cells
 from training.data.description import samples_if_same
 from training.data.schema import SchemaMismatch
+from training.migrations.manifests import upgraded_sweep_file
 
 MAX_OFFERED_ROWS = 3000
 
@@ -115,7 +116,7 @@ def _data_section(
 ) -> DataSection:
     """Only this part of the sweep file is loaded, as the rest may name code."""
     document, grid = (
-        YAML(typ="safe").load(store.read(layout.SWEEP_FILE)),
+        upgraded_sweep_file(YAML(typ="safe").load(store.read(layout.SWEEP_FILE))),
         manifest.conditions[number].grid,
     )
     keys = document["data"] | {key: grid[key] for key in grid if key.startswith("imbalance_")}
@@ -125,7 +126,6 @@ def _data_section(
         if (path if isinstance(path, str) else " ".join(path)) == grid["data"]:
             keys |= own
             break
-    keys.pop("rules", None)
     is_selected_by_label = keys.get("classes") or keys.get("imbalance_ratio", 1) != 1
     if not is_selected_by_label and any(map(str(keys.get("labels")).__contains__, "./")):
         keys["labels"] = None  # Their file is not needed here, and may have moved.

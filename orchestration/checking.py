@@ -10,7 +10,6 @@ from orchestration.inputs.needs import check_methods_suit, deciding_variants
 from orchestration.inputs.opening import open_training_data
 from orchestration.inputs.structured import request_of
 from search_spaces.sweep import Condition, Sweep
-from training.answer.structured_task import StructuredTask
 from training.core.files import exists, expanded
 from training.data.embedding.views import has_text
 
@@ -22,7 +21,7 @@ def check_sweep(sweep: Sweep) -> None:
     is_small: dict[str, bool] = {}
     for condition in sweep.conditions:
         check_methods_suit(condition)
-        if not isinstance(condition.task, StructuredTask):
+        if not condition.task.structure:
             WantedEncoders.of([settings for _, settings in deciding_variants(condition)])
         if (key := condition.data.model_dump_json()) not in is_small:
             is_small[key] = _check_data(condition)
@@ -37,10 +36,10 @@ def _check_data(condition: Condition) -> bool:
     is_here = all(exists(expanded(p)) for p in data.all_paths) and not any(
         "://" in n for n in named
     )
-    if isinstance(task, StructuredTask):
+    if task.structure:
         request = request_of(data, task)
         if is_here:
-            task.read(request)
+            task.structure.read(request)
         return False
     if not is_here:
         return False

@@ -27,7 +27,7 @@ from results.storage.store import Store
 from results.tables.overview import condition_name, failure_reasons
 from search_spaces.defaults import Defaults
 from search_spaces.sweep import Condition, Sweep
-from training.core.errors import InputError, SweepFailed
+from training.core.errors import SweepFailed
 
 LoadSweep = Callable[[Defaults | None], Sweep]
 """Takes the defaults of the stored sweep, if one is resumed."""
@@ -42,18 +42,11 @@ def run_sweep(
 ) -> Store:
     """Run a sweep, or what is left of it, and return where it is."""
     with silenced("optuna"), contextlib.closing(Output(out)) as output:
-        # A stored sweep is resumed with the defaults that it began with.
         sweep = output.sweep_to_run(load_sweep)
         check_data_is_at_hand(sweep, given)
         with open_executor(address, sweep, callback) as executor:
-            inputs = []
-            # A sweep that is only guessed to be this one may have a schema for other data.
-            with contextlib.suppress(*[InputError] if output.is_guess else ()):
-                stored, schemas = output.stored, output.schemas
-                inputs = load_inputs(sweep, given, stored, executor.features, callback, schemas)
-            if not inputs or output.holds_other_data(sweep, inputs):
-                sweep = load_sweep(None)
-                inputs = load_inputs(sweep, given, None, executor.features, callback)
+            stored, schemas = output.stored, output.schemas(sweep)
+            inputs = load_inputs(sweep, given, stored, executor.features, callback, schemas)
             store = output.claim(sweep, inputs)
             executor.check_store(store)
             inputs, trial_log = output.establish(sweep, inputs, callback.note)

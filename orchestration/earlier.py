@@ -1,14 +1,17 @@
 """What a stored sweep hands on, when it is resumed or when a new sweep follows from it."""
 
+import contextlib
 from typing import NamedTuple
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from orchestration import migrations
 from results.storage import layout
 from results.storage.manifest import Manifest
 from results.storage.store import Store
+from results.tables.parquet import Tables
+from training.answer.model_file import header_of
 from training.data.schema import Schema
+from training.migrations.sweeps import hints_in
 
 
 class KeptHint(NamedTuple):
@@ -46,13 +49,22 @@ class Earlier(BaseModel):
 
 
 def stored_schema(store: Store, manifest: Manifest, number: int) -> Schema:
-    stored = manifest.conditions[number].data_schema
-    return Schema(**stored) if stored else migrations.schema_of(store, manifest, number)
+    """Where the manifest lacks the columns, the model has them. Without one they are inferred."""
+    schema = Schema(**manifest.conditions[number].data_schema)
+    if schema.views is None:
+        with contextlib.suppress(FileNotFoundError, KeyError, ValueError):
+            described = header_of(store.read(layout.model_file(number)), "the model")
+            return Schema.model_validate(described["data_schema"])
+    return schema
 
 
 def stored_hints(store: Store, manifest: Manifest) -> list[list[KeptHint]]:
+    """Without their file, they are taken from the predictions."""
     try:
         hints = HINTS_FILE.validate_json(store.read(layout.HINTS))
     except (FileNotFoundError, ValidationError):
-        hints = HINTS_FILE.validate_python(migrations.hints_in_predictions(store, manifest))
+        hints = HINTS_FILE.validate_python(
+            hints_in(Tables(store).of_condition("predictions", number)) if info.hints else []
+            for number, info in enumerate(manifest.conditions)
+        )
     return hints + [[] for _ in manifest.conditions[len(hints) :]]

@@ -12,9 +12,10 @@ from pathlib import Path
 from orchestration.earlier import KeptHint, stored_hints, stored_schema
 from orchestration.inputs.condition_input import ConditionInput
 from orchestration.inputs.growth import allowed_changes, with_stored_numbers
-from orchestration.inputs.identity import has_settings_of, identity_of, short_hash
+from orchestration.inputs.identity import identity_of, short_hash
 from orchestration.publishing import hints_file
 from orchestration.search.repair import delete_empty_files, renumber_rows, reopen_damaged_trials
+from orchestration.search.rescoring import rescore_trials
 from orchestration.search.trial_log import TrialLog
 from results.storage import layout
 from results.storage.lease import Lease
@@ -33,7 +34,6 @@ from search_spaces.defaults import Defaults
 from search_spaces.documents import to_yaml
 from search_spaces.sweep import Condition, Sweep
 from training.core.atomic_files import DiskFull
-from training.core.errors import InputError
 from training.data.schema import Schema
 from training.trials.evaluator import readout_columns
 
@@ -46,7 +46,7 @@ class Output:
     def __init__(self, out: str | os.PathLike[str] | None) -> None:
         self._held = contextlib.ExitStack()
         self._lease: Lease | None = None
-        self._store = self._found = None if out is None else Store(out)
+        self._store = None if out is None else Store(out)
         self.stored: Manifest | None = None
         if self._store and stored_manifest(self._store):
             with contextlib.ExitStack() as on_failure:  # The caller has nothing to close yet.
@@ -63,41 +63,18 @@ class Output:
         self._lease.check()
 
     def sweep_to_run(self, load: Callable[[Defaults | None], Sweep]) -> Sweep:
-        """Without an `out`, look under runs/ for a sweep that a fresh reading might not find."""
+        """A stored sweep is resumed with the defaults that it began with."""
         if self.stored:
-            return _as_stored(load(Defaults.stored(self.stored.defaults)), self.stored)
-        today, guesses = load(None), []
-        for folder in () if self._store else Path("runs").glob(f"{escape(today.name)}-*"):
-            with contextlib.suppress(InputError, OutputError):
-                manifest = Manifest.read(Store(folder))
-                then, first = load(Defaults.stored(manifest.defaults)), manifest.conditions[0]
-                is_special = then.defaults != today.defaults or (first.data_schema or {}).get(
-                    "hint_columns"
-                )
-                if is_special and has_settings_of(manifest.identity, then):
-                    is_alike = first.source == _source_of(then.conditions[0])
-                    guesses.append(((is_alike, folder.stat().st_mtime), folder, manifest, then))
-        if not guesses:
-            return today
-        _, folder, self.stored, then = max(guesses, key=lambda guess: guess[0])
-        self._found = Store(folder)
-        return then
+            return _as_stored(load(Defaults(**self.stored.defaults)), self.stored)
+        return load(None)
 
-    @property
-    def schemas(self) -> dict[int, Schema]:
-        """The stored ones, by condition."""
-        store, stored = self._found, self.stored
+    def schemas(self, sweep: Sweep) -> dict[int, Schema]:
+        """How each condition's data is to be read, as far as that is known."""
+        if self._store is None:
+            return {each.number: _with_known_hint_columns(sweep, each) for each in sweep.conditions}
+        store, stored = self._store, self.stored
         numbers = range(len(stored.conditions)) if stored else ()
-        return {n: stored_schema(store, stored, n) for n in numbers if store and stored}
-
-    @property
-    def is_guess(self) -> bool:
-        """Whether `stored` was found under runs/ by its settings alone."""
-        return self.stored is not None and self._store is None
-
-    def holds_other_data(self, sweep: Sweep, inputs: Sequence[ConditionInput]) -> bool:
-        """Whether what was found under runs/ is not this sweep after all."""
-        return self.is_guess and not _default_store(sweep, inputs).exists(layout.MANIFEST)
+        return {number: stored_schema(store, stored, number) for number in numbers if stored}
 
     def claim(self, sweep: Sweep, inputs: Sequence[ConditionInput]) -> Store:
         self._store = self._store or _default_store(sweep, inputs)
@@ -120,7 +97,7 @@ class Output:
             inputs = _with_stored_hints(sweep, inputs, stored_hints(store, stored), note)
         manifest = interim = _manifest_of(sweep, inputs)
         if stored:
-            inputs = _keep_first_runs_choices(manifest, stored, inputs, note)
+            inputs = _keep_first_runs_choices(manifest, stored, inputs)
             manifest.changes = [*stored.changes, *_dated(changes, store, note)]
             interim = _describing_stored_answer(manifest, stored)
         for table in () if stored else KEYS:  # A refused run may have left other columns.
@@ -141,6 +118,8 @@ class Output:
             schemas = with_own_columns(schemas, task.own_scores, task.own_columns)
         Tables(store).create(schemas)
         if stored:
+            if rescored := rescore_trials(store, inputs):
+                note(f"Scored {rescored:,} stored trial(s) again, as the objective has changed.")
             reopen_damaged_trials(store, sweep, manifest)
         trial_log = TrialLog(store, manifest, sweep.file.ensemble.members)
         _record_inputs(inputs, trial_log)
@@ -200,13 +179,26 @@ def _source_of(condition: Condition) -> str:
 
 def _as_stored(sweep: Sweep, stored: Manifest) -> Sweep:
     """It keeps its name and its preset, also when it is resumed from its own sweep.yaml."""
-    presets = Defaults.stored(stored.defaults).used_by(stored.name, ()).presets
+    presets = Defaults(**stored.defaults).used_by(stored.name, ()).presets
     defaults = sweep.defaults.model_copy(update={"presets": sweep.defaults.presets | presets})
     return with_stored_numbers(replace(sweep, name=stored.name, defaults=defaults), stored)
 
 
 def _default_store(sweep: Sweep, inputs: Sequence[ConditionInput]) -> Store:
-    return Store(f"runs/{sweep.name}-{short_hash(identity_of(sweep, inputs))}")
+    """Under other defaults it would be another sweep, so they are part of the name."""
+    identity = identity_of(sweep, inputs) | {"defaults": sweep.defaults.model_dump(mode="json")}
+    return Store(f"runs/{sweep.name}-{short_hash(identity)}")
+
+
+def _with_known_hint_columns(sweep: Sweep, condition: Condition) -> Schema:
+    """A column that gave hints to a sweep under runs/ must not become a feature of the next."""
+    columns: set[str] = set()
+    for folder in Path("runs").glob(f"{escape(sweep.name)}-*"):
+        with contextlib.suppress(OutputError):  # It need not be a sweep.
+            for info in Manifest.read(Store(folder)).conditions:
+                if info.source == _source_of(condition):
+                    columns.update(info.data_schema.get("hint_columns", ()))
+    return Schema(hint_columns=sorted(columns))
 
 
 def _manifest_of(sweep: Sweep, inputs: Sequence[ConditionInput]) -> Manifest:
@@ -227,7 +219,6 @@ def _manifest_of(sweep: Sweep, inputs: Sequence[ConditionInput]) -> Manifest:
                 task=TaskInfo.model_validate(condition.task, from_attributes=True),
                 clusters=item.clusters,
                 samples=len(item.train.dataset),
-                approximate_graph=item.has_approximate_graph,
                 repeats=sweep.file.repeats,
                 data_kind=item.train.dataset.kind,
                 has_spread=sweep.file.ensemble.spread,
@@ -244,18 +235,11 @@ def _manifest_of(sweep: Sweep, inputs: Sequence[ConditionInput]) -> Manifest:
 
 
 def _keep_first_runs_choices(
-    manifest: Manifest, stored: Manifest, inputs: list[ConditionInput], note: Callable[[str], None]
+    manifest: Manifest, stored: Manifest, inputs: list[ConditionInput]
 ) -> list[ConditionInput]:
     """Stored rows name a grid's data by its first path, and rounding could tip the choice of K."""
-    pairs = list(zip(manifest.conditions, stored.conditions, strict=False))
-    if any(now.approximate_graph and not first.approximate_graph for now, first in pairs):
-        note(
-            "Warning: the stored trials were scored on an exact neighbour graph, and new ones get "
-            "an approximate one. To compare like with like, choose another --out."
-        )
-    for now, first in pairs:
+    for now, first in zip(manifest.conditions, stored.conditions, strict=False):
         now.grid, now.clusters = first.grid, first.clusters
-        now.approximate_graph = first.approximate_graph
     kept = zip(inputs, manifest.conditions, strict=True)
     return [replace(item, clusters=info.clusters) for item, info in kept]
 

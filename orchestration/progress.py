@@ -7,7 +7,7 @@ from training.data.description import Description
 
 
 @dataclass(frozen=True)
-class RunningTrial:
+class TrialProgress:
     trial: int
     progress: float
     objective: float | None
@@ -19,7 +19,7 @@ class SearchProgress:
 
     finished: list[Row]
     total: int
-    running: list[RunningTrial]
+    running: list[TrialProgress]
     seconds_left: float | None
     lost_workers: int = 0
     shortage: str | None = None

@@ -39,7 +39,7 @@ class StoredSweep:
         return parse_yaml(self.store.read(file).decode(), self.store.path(file))
 
     def sweep(self, overrides: Mapping[str, Any]) -> Sweep:
-        sweep = load_sweep(self.document(), overrides, Defaults.stored(self.manifest.defaults))
+        sweep = load_sweep(self.document(), overrides, Defaults(**self.manifest.defaults))
         return with_stored_numbers(replace(sweep, name=self.manifest.name), self.manifest)
 
     def trial(self, number: int) -> Row:

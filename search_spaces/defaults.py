@@ -1,11 +1,6 @@
-"""The defaults and the preset that a sweep began with. It keeps them when a release changes them.
+"""The defaults and the preset that a sweep began with. It keeps them if a release changes them."""
 
-A setting that a later release adds gets its value in `before_added`, or else its default.
-"""
-
-import json
 from collections.abc import Iterable
-from importlib.resources import files
 from typing import Any
 
 from pydantic import BaseModel
@@ -15,6 +10,7 @@ from search_spaces.schema import SweepFile
 from search_spaces.section import defaults_of
 from training.core.dataset import DataKind
 from training.core.settings import TrainingSettings
+from training.migrations.settings import upgraded_settings
 from training.registry import TASKS, accepted_settings
 
 _INHERITED = "*"
@@ -34,15 +30,9 @@ class Defaults(BaseModel):
     """What `objective: auto` stands for: by task with labels, and by kind of data without."""
 
     settings: dict[str, dict[str, Any]] = {}
-    """By method. Format 1 has those that plug-ins inherit under `*`."""
+    """By method. Under `*` are those that a method without an entry inherits."""
 
     presets: dict[str, Document] = {}
-
-    @classmethod
-    def stored(cls, recorded: dict[str, Any] | None) -> "Defaults":
-        """Format 1 recorded none, so those of its release are shipped."""
-        file = files("search_spaces") / "format-1-defaults.json"
-        return cls.model_validate(json.loads(file.read_bytes()) if recorded is None else recorded)
 
     @classmethod
     def today(cls, recorded: "Defaults | None" = None) -> "Defaults":
@@ -63,7 +53,7 @@ class Defaults(BaseModel):
         recorded = self.settings.get(implementation) or {
             name: value for name, value in inherited.items() if today.get(name) == base.get(name)
         }
-        recorded = {**settings.before_added, **recorded} if recorded else {}
+        recorded = upgraded_settings(settings, recorded) if recorded else {}
         return {name: recorded.get(name, value) for name, value in today.items()}
 
     def filled_in(self, document: Document) -> Document:

@@ -21,6 +21,7 @@ from training.core.errors import InputError
 from training.core.files import exists
 from training.core.plugins import looking_in
 from training.core.remote import on_this_machine
+from training.migrations.manifests import upgraded_sweep_file
 
 SweepSource = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -49,8 +50,7 @@ def load_sweep(
         is_stored |= Path(source).name == "sweep.yaml" and (
             "://" in given or exists(folder / "manifest.json")
         )
-    if is_stored and isinstance(document.get("data"), dict):
-        document["data"].pop("rules", None)  # Format 2 wrote it. The schema has taken its place.
+    document = upgraded_sweep_file(document) if is_stored else document
     with looking_in(folder):
         for key, value in overrides.items():
             apply_override(document, key, value)

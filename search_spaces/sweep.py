@@ -18,12 +18,12 @@ from search_spaces.section import (
     validated,
 )
 from search_spaces.space import IMBALANCE_KEYS, Space, check_fits_a_column
+from training.answer.task import Task
 from training.core.errors import InputError, listing
 from training.core.plugins import Plugins, is_reference, load_plugin
 from training.registry import TASKS, task_of
 from training.selection.named_objectives import objective_named
 from training.selection.objectives import OBJECTIVES, Objective
-from training.selection.task import Task
 
 MAX_CONDITIONS = 1000
 ASK_FOR_CLUSTERS = "Say how many clusters to find in your data, with --clusters K or data.clusters."

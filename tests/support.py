@@ -15,6 +15,9 @@ import pytest
 import consweep
 from consweep.__main__ import main
 from orchestration.environment import variables
+from results.storage.manifest import Manifest
+from results.storage.store import Store
+from search_spaces.defaults import Defaults
 from training.data.description import inspect_selection
 from training.data.images.layout import ImageLayout, Survey
 from training.data.prepare.collecting import Pass
@@ -47,6 +50,10 @@ def blobs(samples=120, clusters=3, features=6, seed=0):
 def reference(method):
     """A method's expected values for its losses."""
     return json.loads((ROOT / "tests/reference" / f"{method}.json").read_text())
+
+
+def format_1_defaults():
+    return Defaults(**Manifest.read(Store(ROOT / "tests/stored/format-1/table")).defaults)
 
 
 def tiny_sweep(path="unused", *, search=None, settings=None, **keys):

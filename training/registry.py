@@ -4,6 +4,8 @@ import inspect
 from functools import cache
 from typing import Any
 
+from training.answer.task import Task
+from training.answer.tasks import Classification, Representation
 from training.core.errors import InputError, listing, near_miss
 from training.core.plugins import is_reference, load_object
 from training.core.settings import MethodSettings, TrainingSettings
@@ -17,8 +19,6 @@ from training.learning.methods.concurl import ConCURL
 from training.learning.methods.protocol import PROTOCOL
 from training.learning.methods.score import SCoRe
 from training.learning.methods.wrapped import is_wrappable, wrapped
-from training.selection.task import Task
-from training.selection.tasks import Classification, Representation
 
 METHODS: dict[str, type[BaseMethod]] = {
     "concurl": ConCURL,

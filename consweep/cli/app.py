@@ -1,9 +1,7 @@
 """The commands. Each imports what it needs, so that the light ones start at once."""
 
-import contextlib
 import io
 import sys
-import threading
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -92,29 +90,24 @@ def run(
     overrides = parsed_overrides(sets)
 
     def run_it() -> "Result":
-        # A program may have called the command, after work that a fork would not survive.
-        is_fresh = sys.modules.keys().isdisjoint(("torch", "sklearn", "ray"))
-        is_fresh = is_fresh and threading.active_count() == 1
         from consweep._running import run as run_sweep
-        from orchestration.execution.selection import sharing_imports
 
-        with sharing_imports(address) if is_fresh else contextlib.nullcontext():
-            return run_sweep(
-                source,
-                data=data or None,
-                labels=labels,
-                hints=hints,
-                test=test or None,
-                clusters=clusters,
-                trials=trials,
-                seed=seed,
-                workers=workers,
-                gpus=gpus,
-                overrides=overrides,
-                start_from=start_from,
-                address=address,
-                out=out,
-            )
+        return run_sweep(
+            source,
+            data=data or None,
+            labels=labels,
+            hints=hints,
+            test=test or None,
+            clusters=clusters,
+            trials=trials,
+            seed=seed,
+            workers=workers,
+            gpus=gpus,
+            overrides=overrides,
+            start_from=start_from,
+            address=address,
+            out=out,
+        )
 
     run_and_show(run_it)
 
@@ -180,12 +173,12 @@ def predict(
     if idle := sorted(options.keys() - ReadOptions.model_fields.keys()):
         raise InputError(f"data.{idle[0]} has no effect on a prediction. Leave it out.")
     from consweep._errors import one_input_error
-    from consweep._models import load_saved, predict_to_file
+    from consweep._models import load, predict_to_file
     from consweep._progress import progress_display
 
     with one_input_error(), progress_display(True) as callback:
-        saved, _ = load_saved(stored, condition)
-        outcome = predict_to_file(stored, saved, data, options, out, callback.working)
+        model = load(stored, condition)
+        outcome = predict_to_file(stored, model, data, options, out, callback.working)
     say(outcome)
 
 
@@ -213,10 +206,10 @@ def export(
 ) -> None:
     """Write a sweep's model as ONNX."""
     from consweep._errors import one_input_error
-    from consweep._models import export_to_file, load_saved
+    from consweep._models import export_to_file, load
 
     with one_input_error():
-        export_to_file(stored, *load_saved(stored, condition), out)
+        export_to_file(stored, load(stored, condition), out)
     say(f"Wrote {out}.")
 
 

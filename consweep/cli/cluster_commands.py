@@ -82,7 +82,7 @@ def submit_loaded(
     with one_input_error(), contextlib.ExitStack() as stack:
         store = Store(out)
         stored = stored_manifest(store)
-        sweep = load(Defaults.stored(stored.defaults) if stored else None)
+        sweep = load(Defaults(**stored.defaults) if stored else None)
         if store.is_local and cluster and cluster.is_in_a_cloud:
             raise InputError(
                 f"--out {out}: a cloud's nodes cannot reach it. Give s3://… or gs://…."

@@ -17,7 +17,6 @@ from orchestration.answering.structured_stage import StructuredStage
 from results.tables.parquet import Row
 from training.answer.cluster_profiles.features import distinctive_features
 from training.answer.cluster_profiles.samples import profile_samples
-from training.answer.structured_task import StructuredTask
 from training.clustering.consensus import Consensus, renumbered
 from training.clustering.ensembles import cluster_stability
 from training.clustering.kmeans import fit_kmeans
@@ -40,8 +39,8 @@ def answer_on(device: torch.device, dataset: Dataset, rest: FinishedTrials) -> A
 
 
 def _answer(trials: FinishedTrials) -> Answer:
-    if isinstance(task := trials.condition.task, StructuredTask):
-        return StructuredStage(trials, task).answer()
+    if structure := trials.condition.task.structure:
+        return StructuredStage(trials, structure).answer()
     return EnsembleStage(trials).answer()
 
 

@@ -9,7 +9,7 @@ from orchestration.answering.answer import Answer
 from orchestration.answering.finished_trials import FinishedTrials
 from orchestration.answering.repeats import spread
 from results.tables.parquet import Row
-from training.answer.structured_task import FinishedSplit, StructuredTask
+from training.answer.structure import FinishedSplit, Structure
 from training.data.images.layout import ImageLayout
 from training.data.prepare.preparation import Split
 from training.learning.methods.base import Outputs
@@ -18,9 +18,10 @@ _ANSWERED_TABLES = ("predictions", "ensemble", "summary", "classes", "samples")
 
 
 class StructuredStage:
-    def __init__(self, trials: FinishedTrials, task: StructuredTask) -> None:
+    def __init__(self, trials: FinishedTrials, structure: Structure) -> None:
         self._trials = trials
-        self._task = task
+        self._structure = structure
+        self._own_scores = trials.condition.task.own_scores
         self._winner = trials.ranked[0]
         self._tables = trials.trial_log.tables
         self._shared = trials.trial_log.shared_columns(trials.condition.number)
@@ -28,7 +29,7 @@ class StructuredStage:
 
     def answer(self) -> Answer:
         trials, data, winner = self._trials, self._trials.data, self._winner
-        model = self._task.model(
+        model = self._structure.model(
             trials.method(winner), data.preprocessing.layout, data.train.classes
         )
         self._add_rows("ensemble", [{**winner, "weight": 1.0, "agreement": 1.0}])
@@ -44,7 +45,7 @@ class StructuredStage:
         assert isinstance(images, ImageLayout)
         assert split.sizes is not None
         finished = FinishedSplit(split.dataset, split.sizes, images, split.classes)
-        found = self._task.answer(outputs, finished)
+        found = self._structure.answer(outputs, finished)
         for columns in found.predictions:
             with_ids = columns | {"id": split.ids.take(columns["row"])}
             part = self._tables.from_columns(
@@ -55,20 +56,24 @@ class StructuredStage:
         self._parts["samples"].append(self._tables.from_columns("samples", found.samples, shared))
 
     def _add_scores(self, name: str, split: Split, outputs: Outputs) -> None:
-        trials, task, objective = self._trials, self._task, self._trials.data.objective.name
-        by_class = {"winner": task.class_scores(outputs, split.dataset)}
+        trials, structure, objective = (
+            self._trials,
+            self._structure,
+            self._trials.data.objective.name,
+        )
+        by_class = {"winner": structure.class_scores(outputs, split.dataset)}
         repeats = [
-            task.class_scores(trials.outputs(row, split.dataset), split.dataset)
+            structure.class_scores(trials.outputs(row, split.dataset), split.dataset)
             for row in trials.trial_log.repeats_of(self._winner)
         ]
-        winner = task.mean_scores(by_class["winner"], objective)
+        winner = structure.mean_scores(by_class["winner"], objective)
         summary = [
             {**winner, "answer": "winner", "trial": self._winner["trial"]},
-            *spread([task.mean_scores(each, objective) for each in repeats], task.own_scores),
+            *spread([structure.mean_scores(each, objective) for each in repeats], self._own_scores),
         ]
         self._add_rows("summary", [row | {"split": name} for row in summary])
         if repeats:
-            by_class["repeats"] = {s: np.mean([r[s] for r in repeats], 0) for s in task.own_scores}
+            by_class["repeats"] = {s: np.mean([r[s] for r in repeats], 0) for s in self._own_scores}
         assert split.dataset.class_sizes is not None
         for answer, scores in by_class.items():
             rows = [

@@ -91,8 +91,9 @@ class Launches:
         """What the latest command that failed on a node printed, or else Ray's own complaint."""
         log = _COLOURS.sub("", self._read_log("monitor.out"))
         *failed, _ = _FAILED_STEP.split(log)
-        # Between Ray's own lines stands what the commands printed. Nodes take turns in it.
-        printed = [text for text in _RAYS_LINE.split(failed[-1]) if text.strip()] if failed else []
+        # Between Ray's own lines stands what the commands printed. Nodes take turns in it, so
+        # one failure may follow another with nothing between them.
+        printed = [text for part in failed for text in _RAYS_LINE.split(part) if text.strip()]
         said = printed[-1:] or re.findall(r"Error message: (.+)", log)[-1:] or ["nothing"]
         lines = [line.strip() for line in said[0].splitlines() if line.strip()][-LINES_SHOWN:]
         where = "The rest is in /tmp/ray/session_latest/logs/monitor.out on the head."

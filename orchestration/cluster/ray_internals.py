@@ -5,10 +5,8 @@ tests/searching/test_ray_internals.py says which of them another release of Ray 
 """
 
 import contextlib
-import os
-import runpy
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -72,11 +70,8 @@ def loopback_and_new_token() -> Iterator[None]:
         yield
 
 
-def init_without_services(worker_launcher: Sequence[str], **options: Any) -> None:
-    """Ray starts these, and waits for some, even with no dashboard, autoscaler or logs to show.
-
-    `worker_launcher`, unless it is empty, is run in place of `python` to start a worker.
-    """
+def init_without_services(**options: Any) -> None:
+    """Ray starts these, and waits for some, even with no dashboard, autoscaler or logs to show."""
     from ray._private import ray_constants, services
     from ray._private.node import Node
 
@@ -84,7 +79,7 @@ def init_without_services(worker_launcher: Sequence[str], **options: Any) -> Non
 
     def start(command: list[str], process_type: str, **rest: Any) -> Any:
         if process_type == ray_constants.PROCESS_TYPE_RAYLET and sys.platform == "linux":
-            return _start_raylet(command, worker_launcher, partial(start_process, **rest))
+            return _start_raylet(command, partial(start_process, **rest))
         return start_process(command, process_type, **rest)
 
     # Workers that are started in advance lack the runtime_env, so none of them would be used.
@@ -99,53 +94,23 @@ def init_without_services(worker_launcher: Sequence[str], **options: Any) -> Non
         ray.init("local", _system_config=settings | dict.fromkeys(unused, False), **options)
 
 
-def _start_raylet(
-    command: list[str], worker_launcher: Sequence[str], start: Callable[[list[str], str], Any]
-) -> Any:
+def _start_raylet(command: list[str], start: Callable[[list[str], str], Any]) -> Any:
     from ray._private import ray_constants
 
     raylet: Any = import_module("ray._raylet")
     given = dict(part.split("=", 1) for part in command[1:] if "=" in part)
     node = (given["--session_dir"], given["--node_id"])
     agent = [sys.executable, "-I", "-S", idle_agent.__file__]
-    changed = {"--dashboard_agent_command": list2cmdline(agent)}
     # The raylet waits for that agent's ports. -1 stands for none.
     for port in ("METRICS_AGENT", "METRICS_EXPORT", "DASHBOARD_AGENT_LISTEN"):
         raylet.persist_port(*node, getattr(raylet, f"{port}_PORT_NAME"), -1)
-    if worker_launcher:
-        script = given["--python_worker_command"].removeprefix(list2cmdline([sys.executable]))
-        changed["--python_worker_command"] = list2cmdline(worker_launcher) + script
-    kept = [part for part in command if part.partition("=")[0] not in changed]
-    process = start([*kept, *map("=".join, changed.items())], ray_constants.PROCESS_TYPE_RAYLET)
+    flag = "--dashboard_agent_command="
+    changed = [flag + list2cmdline(agent) if part.startswith(flag) else part for part in command]
+    process = start(changed, ray_constants.PROCESS_TYPE_RAYLET)
     # Ray would look for the node too early, and then not again for a second.
     with contextlib.suppress(RuntimeError):
         raylet.wait_for_persisted_port(*node, raylet.RUNTIME_ENV_AGENT_PORT_NAME, timeout_ms=5000)
     return process
-
-
-def run_worker(arguments: list[str]) -> None:
-    """Do what `python ARGUMENTS` would, a private Ray's command for a worker, in this process."""
-    from ray._private.runtime_env.context import RuntimeEnvContext
-    from ray._private.utils import update_envs
-    from ray._private.workers import setup_worker
-
-    setup, sys.argv = setup_worker.parser.parse_known_args(arguments[1:])
-    wanted = RuntimeEnvContext.deserialize(setup.serialized_runtime_env_context or "{}")
-    is_plain = vars(wanted) == vars(RuntimeEnvContext(env_vars=wanted.env_vars))
-    if not is_plain or "PYTHONPATH" in wanted.env_vars:  # A plug-in has asked for other packages.
-        os.execv(sys.executable, [sys.executable, *arguments])
-    update_envs(wanted.env_vars)
-    while sys.argv[0].startswith("-"):  # The driver's flags for Python, such as -s.
-        del sys.argv[0]
-    with loopback_and_new_token():
-        runpy.run_path(sys.argv[0], run_name="__main__")
-
-
-def set_title(title: str) -> None:
-    """As `ps` shows it. The first call must come before the environment is replaced."""
-    from ray._raylet import setproctitle  # type: ignore[attr-defined]
-
-    setproctitle(title)
 
 
 def object_store_range() -> tuple[int, int]:
@@ -160,6 +125,13 @@ def log_folder() -> Path:
     from ray._private import worker
 
     return Path(worker.global_worker.node.get_logs_dir_path())
+
+
+def stop_trials(controller: Any, is_unwanted: Callable[[Any], bool]) -> None:
+    """Tune lets a scheduler stop a trial only in answer to one of its results."""
+    for trial in list(controller.get_live_trials()):
+        if not trial.is_finished() and is_unwanted(trial):
+            controller.stop_trial(trial)
 
 
 def was_idle(dead_node: Config) -> bool:

@@ -12,7 +12,6 @@ from typing import Any
 import ray
 
 from orchestration.cluster import ray_internals
-from orchestration.cluster.fork_server import asking_command
 from orchestration.environment import silenced, variables
 from training.core.errors import InputError
 
@@ -79,7 +78,6 @@ def _private(data_bytes: int) -> Iterator[None]:
             try:
                 with variables(HOME=folder):
                     ray_internals.init_without_services(
-                        asking_command(),
                         include_dashboard=False,
                         object_store_memory=_object_store_bytes(data_bytes),
                         runtime_env=workers,

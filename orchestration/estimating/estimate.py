@@ -13,7 +13,6 @@ import torch
 
 from orchestration.cluster.allocation import Allocation
 from orchestration.cluster.capacity import Capacity
-from orchestration.cluster.fork_server import CAN_FORK
 from orchestration.environment import silenced
 from orchestration.errors import describe_error
 from orchestration.estimating.prices import HourlyPrices
@@ -42,10 +41,8 @@ SIMULATED_SEARCHES = 20
 SCORE_NOISE = 0.5
 """How far a trial's score at a rung strays, against the spread among trials."""
 
-FIXED_SECONDS = 25.0
+FIXED_SECONDS = 20.0
 """Starting Python and Ray, and writing the report."""
-
-FIXED_SECONDS_WITH_FORKS = 10.0
 
 ENSEMBLE_EVALUATIONS = 4
 """A condition's ensemble and model take about as long as so many of a trial's last epochs."""
@@ -96,8 +93,6 @@ def estimate_sweep(
     is_paid = cluster is not None and cluster.is_in_a_cloud
     hourly = HourlyPrices.of(cluster.config, allocation, prices) if cluster and is_paid else None
 
-    has_forks = CAN_FORK and cluster is None
-    shared_by_forks = _private_bytes() if has_forks else 0
     began = time.monotonic()
     inputs = load_inputs(sweep, given, None, FeatureExecutor(device), callback)
     preparing = time.monotonic() - began
@@ -106,8 +101,7 @@ def estimate_sweep(
 
     allowed = _share_in_budget(sweep, work, allocation)
     searching = allowed * work.trial_seconds / allocation.workers / allocation.concurrent
-    seconds = FIXED_SECONDS_WITH_FORKS if has_forks else FIXED_SECONDS
-    seconds += preparing + searching + work.ensemble_seconds
+    seconds = FIXED_SECONDS + preparing + searching + work.ensemble_seconds
     dollars = None
     if hourly:
         seconds += NODE_SECONDS / 2
@@ -115,7 +109,7 @@ def estimate_sweep(
         dollars = (hourly.head * seconds + of_trials) / 3600
     process = psutil.Process().memory_info().rss
     driver, workers = _private_bytes(), allocation.concurrent * allocation.workers
-    of_all = RAY_BYTES + driver + workers * max(0, driver - shared_by_forks)
+    of_all = RAY_BYTES + (1 + workers) * driver
     return Estimate(
         seconds=seconds,
         memory_bytes=process if cluster else of_all,

@@ -1,7 +1,6 @@
 """Runs trials one at a time in the calling process, without Ray."""
 
 import contextlib
-import gc
 import signal
 import sys
 import threading
@@ -54,7 +53,6 @@ class InProcessExecutor(Executor):
         runner = Runner(store, lambda condition: inputs[condition].train.dataset, None, threads)
         with contextlib.ExitStack() as stack:
             stack.enter_context(using_threads(threads or self._allocation.cpus))
-            stack.callback(gc.unfreeze)
             stack.enter_context(scheduler.running(self._allocation))
             self._callback.searching(scheduler.progress())
             while pack := scheduler.next_pack():

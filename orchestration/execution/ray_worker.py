@@ -22,7 +22,6 @@ from training.core.disk_array import DiskArray
 from training.core.plugins import Plugins
 from training.learning.distributed import WorkerGroup
 from training.learning.heartbeat import beats
-from training.trials.allocator import keep_freed_memory
 
 HEARTBEAT_SECONDS = 2.0
 
@@ -56,7 +55,6 @@ class RayWorker:
         if context.folder.is_dir():
             os.chdir(context.folder)
         set_up_worker(context.threads or allocation.cpus, context.plugins)
-        keep_freed_memory()
         torch.backends.cudnn.benchmark = True  # A trial's batches all have one shape.
         store = Store(context.out)
         store.wait_out_outages(WORKERS_OUTAGE_SECONDS)

@@ -52,7 +52,6 @@ class Runner:
         self._updates: Updates = {}
         """Of this stretch, so far."""
         self._counted_at = 0.0
-        self._has_frozen = False
 
     def advance(
         self, specs: Sequence[TrialSpec], allocation: Allocation, seconds_left: float
@@ -92,7 +91,7 @@ class Runner:
         self._pack = {
             s.trial: kept.get(s.trial) or RunningTrial(s, self._store, group) for s in specs
         }
-        if has_dropped:
+        if has_dropped and group.device.type != "cpu":
             self._free_memory()
 
     @contextlib.contextmanager
@@ -178,7 +177,4 @@ class Runner:
 
     def _free_memory(self) -> None:
         gc.collect()
-        if not self._has_frozen and not any(running.trial for running in self._pack.values()):
-            gc.freeze()  # What has been imported need not be gone through after every trial.
-            self._has_frozen = True
         torch.cuda.empty_cache()  # Other trials may share the card.

@@ -16,7 +16,6 @@ from orchestration.answering.finished_trials import FinishedTrials
 from orchestration.answering.stage import answer_on
 from orchestration.cluster.actor_pool import ActorPool
 from orchestration.cluster.allocation import Allocation
-from orchestration.cluster.fork_server import fork_server
 from orchestration.cluster.nodes import Cluster, NodesUnavailable
 from orchestration.cluster.ray_internals import JOB_CONFIG_VARIABLE
 from orchestration.cluster.remote_features import RemoteFeatureExecutor
@@ -62,8 +61,6 @@ class TuneExecutor(Executor):
                     self._pool = ActorPool(*self._joined, self._sweep, self._callback.working)
                     self.features = RemoteFeatureExecutor(self._pool)
                     stack.callback(self._pool.release)
-            else:
-                stack.enter_context(fork_server())  # It imports while the data is read.
             self.enter_context(stack.pop_all())
         return self
 

@@ -16,7 +16,7 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from orchestration.cluster.nodes import Cluster
-from orchestration.cluster.ray_internals import without_tunes_census
+from orchestration.cluster.ray_internals import stop_trials, without_tunes_census
 from orchestration.environment import variables
 from orchestration.errors import describe_error
 from orchestration.execution.coordinator import open_coordinator
@@ -132,11 +132,12 @@ class _UpdateScheduler(FIFOScheduler):
 
     def stop_closed_trials(self) -> None:
         """Those that the scheduler has ended without a last update."""
-        for trial in list(self._controller.get_live_trials() if self._controller else ()):
-            pack = pack_in(trial.config)
-            is_wanted = any(self._scheduler.is_open(s) or s.trial in self.dying for s in pack)
-            if not trial.is_finished() and not is_wanted:
-                self._controller.stop_trial(trial)
+        if self._controller:
+            stop_trials(self._controller, self._is_closed)
+
+    def _is_closed(self, trial: Trial) -> bool:
+        pack = pack_in(trial.config)
+        return not any(self._scheduler.is_open(s) or s.trial in self.dying for s in pack)
 
 
 class _Ticker(tune.Callback):

@@ -11,7 +11,6 @@ from search_spaces.space import Space
 from training.clustering.hints import Hints
 from training.clustering.structure import Evidence
 from training.core.dataset import Dataset, Problem
-from training.core.neighbours.approximate import MAX_EXACT_ROWS
 from training.data.description import Description
 from training.data.prepare.preparation import Split
 from training.data.prepare.preprocessing import Preprocessing
@@ -55,11 +54,6 @@ class ConditionInput:
         facts = [fact for fact in self.description.facts if fact[0] != "Hints"]
         self.description.facts = facts + ([("Hints", f"{hinted.hints}, {origin}")] if hints else [])
         return hinted
-
-    @property
-    def has_approximate_graph(self) -> bool:
-        dataset = self.train.dataset
-        return dataset.neighbours is not None and len(dataset) > MAX_EXACT_ROWS
 
     def problem_for(self, space: Space) -> Problem:
         labelled_only = task_of(space.method_class).trains_on_labels

@@ -4,8 +4,14 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from orchestration.inputs.identity import PLUGIN_CODE, Identity
-from orchestration.inputs.loader import PRETRAINED
+from orchestration.inputs.identity import (
+    DATA,
+    FINGERPRINTS,
+    LABELS,
+    PLUGIN_CODE,
+    PRETRAINED,
+    Identity,
+)
 from results.storage import layout
 from results.storage.manifest import FORMAT_VERSION, Manifest
 from results.storage.store import OutputError, Store
@@ -38,19 +44,13 @@ def with_stored_numbers(sweep: Sweep, stored: Manifest) -> Sweep:
 def allowed_changes(store: Store, stored: Manifest, current: Manifest, sweep: Sweep) -> list[str]:
     """Return each change in words, or raise OutputError that names those that are not allowed."""
     was, now = stored.identity, current.identity
-    changed = [
-        key for key in {**was, **now} if was.get(key) != now.get(key) and key != "data.rules"
-    ]
+    changed = [key for key in {**was, **now} if was.get(key) != now.get(key)]
     refused = [key for key in changed if not _is_allowed(key, was, now, sweep, store)]
     causes = [_in_words(key, was.get(key), now.get(key)) for key in refused]
     for first, again in zip(stored.conditions, current.conditions, strict=False):
         if not causes and first.objective != again.objective:
             causes.append(f"it was ranked by {first.objective} and would be by {again.objective}")
-    if (
-        causes
-        and {"the data", "the labels"} & {*refused}
-        and stored.format_version < FORMAT_VERSION
-    ):
+    if causes and {DATA, LABELS} & {*refused} and stored.format_version < FORMAT_VERSION:
         raise OutputError(
             f"{store.location} was made by an earlier release, and its data has either changed or "
             f"is now read differently.{_reading_then_and_now(stored, current)}\nIts trials would "
@@ -64,7 +64,7 @@ def allowed_changes(store: Store, stored: Manifest, current: Manifest, sweep: Sw
             f"--from {store.location} to start from its best settings."
         )
     new = [f"methods.{name}." for name in now["methods"] if name not in was["methods"]]
-    shown = (key for key in changed if not key.startswith(("the ", *new)))
+    shown = (key for key in changed if key not in FINGERPRINTS and not key.startswith(tuple(new)))
     return [_in_words(key, was.get(key), now.get(key)) for key in shown]
 
 
@@ -81,10 +81,10 @@ def _is_allowed(key: str, was: Identity, now: Identity, sweep: Sweep, store: Sto
     before, after = was.get(key, []), now.get(key, [])
     if key == PLUGIN_CODE:
         return not before or (store.exists(layout.PLUGINS) and _has_the_stored_code(store, sweep))
-    if key.startswith("the "):  # One fingerprint for each condition, and new cells come last.
+    if key in FINGERPRINTS:  # One fingerprint for each condition, and new cells come last.
         has_grown = any(was[name] != now.get(name) for name in was if name.startswith("grid."))
         if not before and key != PRETRAINED:
-            before = [None] * len(was["the data"])
+            before = [None] * len(was[DATA])
         return has_grown and before == after[: len(before)]
     if key == "methods" or key.startswith("grid."):
         return bool(before and after) and all(before.count(v) <= after.count(v) for v in before)
@@ -110,7 +110,7 @@ def _has_the_stored_code(store: Store, sweep: Sweep) -> bool:
 
 
 def _in_words(key: str, stored: Any, current: Any) -> str:
-    if key.startswith("the "):
+    if key in FINGERPRINTS:
         how = "added" if stored is None else "taken away" if current is None else "changed"
         return f"{key} {'were' if key.endswith('labels') else 'was'} {how}"
     was, now = ("not set" if value is None else json.dumps(value) for value in (stored, current))

@@ -3,10 +3,10 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from orchestration.inputs.condition_input import ConditionInput
-from orchestration.inputs.loader import PRETRAINED
 from search_spaces.documents import flattened
 from search_spaces.schema import PATH_KEYS
 from search_spaces.sweep import Sweep
@@ -17,7 +17,15 @@ _MAY_CHANGE = {"budget", "resources", "ensemble", "track"}
 _WHEREABOUTS = {*PATH_KEYS, *FILE_FORMAT_KEYS, "earlier"}
 _ALWAYS_NAMED = ("pruning.grace", "pruning.keep")
 
+DATA, LABELS = "the data", "the labels"
+PRETRAINED = "the pretrained encoder"
 PLUGIN_CODE = "the plug-in code"
+_HELD_OUT = {
+    name: (f"the {name} data".replace("_", " "), f"the {name} labels".replace("_", " "))
+    for name in ("validation", "test", "transfer_train", "transfer")
+}
+FINGERPRINTS = {DATA, LABELS, PRETRAINED, PLUGIN_CODE, *chain(*_HELD_OUT.values())}
+"""The keys of an identity that hold fingerprints. All others are keys of the sweep file."""
 
 Identity = dict[str, Any]
 
@@ -43,23 +51,17 @@ def _settings_identity(sweep: Sweep) -> Identity:
     }
 
 
-def has_settings_of(stored: Identity, sweep: Sweep) -> bool:
-    return _settings_identity(sweep) == {
-        k: v for k, v in stored.items() if not k.startswith("the ") and k != "data.rules"
-    }
-
-
 def identity_of(sweep: Sweep, inputs: Sequence[ConditionInput]) -> Identity:
     fingerprints: dict[str, list[Any]] = {
-        "the data": [item.train.fingerprint for item in inputs],
-        "the labels": [item.train.labels_fingerprint for item in inputs],
+        DATA: [item.train.fingerprint for item in inputs],
+        LABELS: [item.train.labels_fingerprint for item in inputs],
         PRETRAINED: [backbone.fingerprint for item in inputs for backbone in item.pretrained],
         PLUGIN_CODE: [sweep.plugins.fingerprint],
     }
-    for name in ("validation", "test", "transfer_train", "transfer"):
-        splits, shown = [item.held_out.get(name) for item in inputs], name.replace("_", " ")
-        fingerprints[f"the {shown} data"] = [split and split.fingerprint for split in splits]
-        fingerprints[f"the {shown} labels"] = [s and s.labels_fingerprint for s in splits]
+    for name, (data, labels) in _HELD_OUT.items():
+        splits = [item.held_out.get(name) for item in inputs]
+        fingerprints[data] = [split and split.fingerprint for split in splits]
+        fingerprints[labels] = [split and split.labels_fingerprint for split in splits]
     return _settings_identity(sweep) | {
         name: each for name, each in fingerprints.items() if any(each)
     }

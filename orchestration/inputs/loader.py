@@ -10,6 +10,7 @@ from orchestration.inputs.condition_input import ConditionInput
 from orchestration.inputs.encoders import FROM_SCRATCH, WantedEncoders, load_backbone
 from orchestration.inputs.held_out import DEFAULT_VALIDATION, HeldOutReader, InMemory, inputs_of
 from orchestration.inputs.hints import as_kept, given_hints, still_valid
+from orchestration.inputs.identity import PRETRAINED
 from orchestration.inputs.needs import (
     any_sets,
     check_methods_suit,
@@ -20,14 +21,13 @@ from orchestration.inputs.needs import (
     purpose_of,
     refines,
 )
-from orchestration.inputs.opening import open_training_data
-from orchestration.inputs.structured import prepare_annotated
-from orchestration.migrations import framed_as_before, warn_of_new_reading
+from orchestration.inputs.opening import open_training_data, request_for
+from orchestration.inputs.structured import prepare_annotated, request_of
 from orchestration.progress import ProgressCallback
 from results.storage.manifest import Manifest
 from search_spaces.space import Space
 from search_spaces.sweep import ASK_FOR_CLUSTERS, SIZES_NEED_VALIDITY, Condition, Sweep
-from training.answer.structured_task import StructuredTask
+from training.answer.structure import Structure
 from training.clustering.structure import best_supported, usual_counts
 from training.core.dataset import Problem
 from training.core.devices import best_device
@@ -42,11 +42,9 @@ from training.data.prepare.preparation import Preparer, check_enough_samples
 from training.data.prepare.rescaling import fit_rescalings
 from training.data.schema import Schema, SchemaMismatch
 from training.data.selection import Selection
+from training.migrations.sweeps import framed_as_before, warn_of_new_reading
 from training.networks.encoders import Architecture
 from training.selection.objectives import OBJECTIVES, Objective
-
-PRETRAINED = "the pretrained encoder"
-"""Its key in a sweep's identity."""
 
 
 def load_inputs(
@@ -87,8 +85,8 @@ class _InputLoader:
     def load(self, condition: Condition) -> ConditionInput:
         check_methods_suit(condition)
         variants = deciding_variants(condition)
-        if isinstance(condition.task, StructuredTask):
-            return self._load_structured(condition, condition.task, variants)
+        if structure := condition.task.structure:
+            return self._load_structured(condition, structure, variants)
         encoders = WantedEncoders.of([settings for _, settings in variants])
         purpose = (condition.labelled_objective is None, needs_labels(condition))
         key = (condition.data.model_dump_json(exclude={"clusters"}), encoders, purpose)
@@ -125,15 +123,17 @@ class _InputLoader:
     def _load_structured(
         self,
         condition: Condition,
-        task: StructuredTask,
+        structure: Structure,
         variants: list[tuple[Space, MethodSettings]],
     ) -> ConditionInput:
+        task = condition.task
         if any(each is not None for each in vars(self._given).values()):
             raise InputError(f"A {task.product} reads its data and annotations from files.")
         key = (condition.data.model_dump_json(), task.name)
         if key not in self._loaded:
             self._callback.working("Reading the annotations")
-            found = prepare_annotated(condition.data, task, self._preparer)
+            read = structure.read(request_of(condition.data, task))
+            found = prepare_annotated(read, condition.data, self._preparer)
             train = found.splits.pop("train").changing(
                 validation=found.splits["validation"].dataset
             )
@@ -215,8 +215,7 @@ class _InputLoader:
             and samples_if_same(selection, data.read_options, earlier.fingerprint) is None
         ):
             raise SchemaMismatch("It is not the data of the earlier sweep.")
-        if schema.is_migrated and schema.views and whole.is_table:
-            warn_of_new_reading(whole, inputs, data)
+        warn_of_new_reading(whole, inputs, data, request_for(data, schema))
         loaded = self._prepared(selection, condition, encoders)
         reader = HeldOutReader(self._preparer, loaded.preprocessing, loaded.description)
         held_out = reader.read(

@@ -10,13 +10,14 @@ from training.data.selection import Selection
 from training.data.source import Request
 
 
+def request_for(data: DataSection, schema: Schema) -> Request:
+    return Request(data.read_options, schema, data.hints_source, split=data.training_split)
+
+
 def open_training_data(
     inputs: Sequence[Any], data: DataSection, schema: Schema | None = None, labels: Any = None
 ) -> Selection:
-    request = Request(
-        data.read_options, schema or Schema(), data.hints_source, split=data.training_split
-    )
-    selection = Selection.open(inputs, data, request, labels)
+    selection = Selection.open(inputs, data, request_for(data, schema or Schema()), labels)
     if data.image_size and not selection.whole.images:
         raise InputError(f"data.image_size has no effect on {selection.whole.name}. Leave it out.")
     return selection

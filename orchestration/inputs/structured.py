@@ -6,13 +6,13 @@ import numpy as np
 
 from orchestration.inputs.held_out import DEFAULT_VALIDATION, HeldOutReader
 from search_spaces.schema import DataSection
-from training.answer.structured_task import (
+from training.answer.structure import (
     AnnotatedData,
     AnnotatedSplit,
     DataRequest,
     Place,
-    StructuredTask,
 )
+from training.answer.task import Task
 from training.core.errors import InputError
 from training.data.description import Description
 from training.data.prepare.collecting import describe_skipped
@@ -32,7 +32,7 @@ class PreparedAnnotations:
     splits: dict[str, Split]
 
 
-def request_of(data: DataSection, task: StructuredTask) -> DataRequest:
+def request_of(data: DataSection, task: Task) -> DataRequest:
     if unused := sorted(data.model_dump(exclude_defaults=True).keys() - _USED_KEYS):
         raise InputError(f"data.{unused[0]}: a {task.product} does not use it. Leave it out.")
 
@@ -52,9 +52,8 @@ def request_of(data: DataSection, task: StructuredTask) -> DataRequest:
 
 
 def prepare_annotated(
-    data: DataSection, task: StructuredTask, preparer: Preparer
+    read: AnnotatedData, data: DataSection, preparer: Preparer
 ) -> PreparedAnnotations:
-    read = task.read(request_of(data, task))
     own = read.splits["train"]
     preprocessing, train, images = preparer.images(
         own.source, data.read_options, read.survey, read.layout, None

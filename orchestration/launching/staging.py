@@ -16,7 +16,6 @@ from search_spaces.documents import Document, to_yaml
 from search_spaces.loading import change_paths
 from search_spaces.schema import DataSection
 from search_spaces.sweep import Sweep
-from training.answer.structured_task import StructuredTask
 from training.core.errors import InputError
 from training.core.files import IMAGE_SUFFIXES, exists
 from training.core.remote import TRANSFERS_AT_ONCE, is_uri
@@ -29,13 +28,15 @@ def check_local_data(sweep: Sweep) -> None:
     for cell in {cell.data.model_dump_json(): cell for cell in sweep.conditions}.values():
         data = cell.data
         if all(_local("path", path) for path in data.path) and not is_uri(data.labels):
-            if isinstance(cell.task, StructuredTask):
-                _check_annotations(data, cell.task)
+            if structure := cell.task.structure:
+                _check_annotations_travel(data)
+                if all(_local("path", path) for path in data.all_paths):
+                    structure.read(request_of(data, cell.task))
             else:
                 _check_reads(data)
 
 
-def _check_annotations(data: DataSection, task: StructuredTask) -> None:
+def _check_annotations_travel(data: DataSection) -> None:
     if any(Path(path).is_file() for path in data.all_paths):
         raise InputError(
             "The images would not travel with a file of annotations. Give their folder as the "
@@ -44,8 +45,6 @@ def _check_annotations(data: DataSection, task: StructuredTask) -> None:
     labels = filter(None, (data.labels, data.validation_labels, data.test_labels))
     if any(Path(path).is_dir() for path in labels):
         raise InputError("A folder of labels does not travel. Put it inside the data's folder.")
-    if all(_local("path", path) for path in data.all_paths):
-        task.read(request_of(data, task))
 
 
 def _check_reads(data: DataSection) -> None:

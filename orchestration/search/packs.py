@@ -1,6 +1,7 @@
 """Decides how many trials share one pass, and which can."""
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 from orchestration.cluster.allocation import Allocation
 from orchestration.search.spec import TrialSpec
@@ -17,7 +18,13 @@ class Packing:
         self._alone: set[tuple[int, str]] = set()
         self._said: set[str] = set()
 
-    def size_for(self, lead: TrialSpec, allocation: Allocation) -> int:
+    def pack(
+        self, lead: TrialSpec, allocation: Allocation, another: Callable[[], TrialSpec | None]
+    ) -> list[TrialSpec]:
+        """`another` proposes a trial that can share the lead's pass, or returns None."""
+        return [lead, *islice(iter(another, None), self._size_for(lead, allocation) - 1)]
+
+    def _size_for(self, lead: TrialSpec, allocation: Allocation) -> int:
         trains = issubclass(method_class(lead.implementation), Method)
         if not trains or (lead.condition, lead.method) in self._alone:
             return 1

@@ -5,10 +5,11 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from orchestration.cluster.allocation import Allocation
 from orchestration.inputs.condition_input import ConditionInput
-from orchestration.progress import RunningTrial, SearchProgress
+from orchestration.progress import SearchProgress, TrialProgress
 from orchestration.search.budget import BudgetTracker
 from orchestration.search.packs import Packing
 from orchestration.search.planner import Planner
@@ -118,14 +119,13 @@ class Scheduler:
         return self._open[spec.trial].allocation
 
     def next_pack(self) -> list[TrialSpec]:
-        """Trials for one worker, which can share a pass. Empty if there is none to start."""
+        """The next trials for one worker: one, unless fusing is on. Empty if none is to start."""
         if not (lead := self._planner.next_spec(has_time=self._has_time)):
             return []
         needs_gpu = lead.recipe.settings.needs_gpu
         allocation = self.allocation if needs_gpu else self.allocation.without_gpus()
-        specs, size = [lead], self._packing.size_for(lead, allocation)
-        while len(specs) < size and (spec := self._planner.beside(lead, has_time=self._has_time)):
-            specs.append(spec)
+        another = partial(self._planner.beside, lead, has_time=self._has_time)
+        specs = self._packing.pack(lead, allocation, another)
         pack = {spec.trial for spec in specs}
         self._open |= {spec.trial: _OpenTrial(spec, allocation, pack) for spec in specs}
         return specs
@@ -235,7 +235,7 @@ class Scheduler:
     def progress(self) -> SearchProgress:
         to_start = self._planner.trials_to_start(has_time=self._has_time)
         running = [
-            RunningTrial(number, trial.update.progress, trial.update.objective)
+            TrialProgress(number, trial.update.progress, trial.update.objective)
             for number, trial in self._open.items()
         ]
         total = len(self._trial_log.rows) + len(running) + to_start

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from results.tables.parquet import Row
 from search_spaces.space import Space
+from training.migrations.settings import upgraded_settings
 from training.registry import method_class
 from training.trials.recipe import Recipe
 
@@ -54,7 +55,7 @@ class TrialSpec(BaseModel):
     def recipe(self) -> Recipe:
         # A record may hold loop settings that a method which only fits ignores.
         kind = method_class(self.implementation).Settings
-        settings = kind.model_validate({**kind.before_added, **self.settings}, extra="ignore")
+        settings = kind.model_validate(upgraded_settings(kind, self.settings), extra="ignore")
         return Recipe(
             self.implementation, settings, self.clusters, self.objective, self.seed, self.milestones
         )

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from results.storage import layout
 from results.storage.store import OutputError, Store
+from training.migrations.manifests import upgraded_manifest
 
 FORMAT_VERSION = 3
 IN_MEMORY = "(given in Python)"
@@ -46,7 +47,6 @@ class ConditionInfo(BaseModel):
     task: TaskInfo = TaskInfo()
     clusters: int
     samples: int
-    approximate_graph: bool = False
     repeats: int = 0
     has_spread: bool = False
     """Whether its trials differ only in their seeds, and all count as the winner's repeats."""
@@ -58,8 +58,8 @@ class ConditionInfo(BaseModel):
     data: list[str]
     """How the data was read, in sentences."""
 
-    data_schema: dict[str, Any] | None = None
-    """How the data is read, as the fields of a Schema. Formats 1 and 2 have none."""
+    data_schema: dict[str, Any]
+    """How the data is read, as the fields of a Schema."""
     cautions: list[str] = []
     """What in the held-out data makes its scores mislead."""
 
@@ -83,7 +83,7 @@ class Manifest(BaseModel):
     identity: dict[str, Any]
     """What makes it this sweep, by dotted key, with the data's fingerprint."""
 
-    defaults: dict[str, Any] | None = None
+    defaults: dict[str, Any]
     """The defaults and the preset as the sweep began. `identity` holds what differs from them."""
 
     conditions: list[ConditionInfo]
@@ -107,7 +107,7 @@ class Manifest(BaseModel):
                 f"{store.location} has format {version}, and this consweep reads formats up to "
                 f"{FORMAT_VERSION}. Upgrade consweep."
             )
-        return cls.model_validate(_from_format_1(stored) if version == 1 else stored)
+        return cls.model_validate(upgraded_manifest(stored) if version < FORMAT_VERSION else stored)
 
     def condition_number(self, choice: int | str | None) -> int:
         """Find a condition by its number, or by "key=value,key=value". None suits a lone one."""
@@ -129,16 +129,6 @@ class Manifest(BaseModel):
 
     def write(self, store: Store) -> None:
         store.write(layout.MANIFEST, self.as_file())
-
-
-def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
-    words = {"noun": "class", "plural": "classes", "column": "label"}
-    for condition in stored["conditions"]:
-        if condition.get("classifies"):
-            condition["task"] = {"name": "classify", "trains_on_labels": True, **words}
-        if condition["objective"] == "separation":
-            condition["ensemble_note"] = "It also refines the assignments with LDA."
-    return stored
 
 
 def stored_manifest(store: Store) -> Manifest | None:

@@ -13,10 +13,6 @@ import pyarrow.parquet
 from results.storage.store import OutputError, Store
 from training.core.atomic_files import DiskFull, atomic_write
 
-_DOUBTS = {"confidence": pa.float64(), "outlier": pa.bool_()}
-CLUSTERS = pa.schema({"id": pa.string(), "cluster": pa.int64(), **_DOUBTS})
-LABELS = pa.schema({"id": pa.string(), "label": pa.string(), **_DOUBTS})
-
 _FORMULA = r"^\s*[=+\-@＝＋－＠]|^[\t\r\n]"  # noqa: RUF001 (spreadsheets take the wide forms too)
 _NUMBER = r"^[+-]?\d+(\.\d+)?$"
 

@@ -92,6 +92,10 @@ class Tables:
             merged = merged.filter(np.isin(merged["trial"].to_numpy(), trials))
         return _latest_rows(pa.concat_tables([merged, *parts]), KEYS[table]) if parts else merged
 
+    def of_condition(self, table: str, condition: int) -> pa.Table:
+        rows = self.read(table)
+        return rows.filter(rows["condition"].to_numpy() == condition)
+
     def scan(self, table: str) -> "Dataset | pa.Table":
         """For a query. `assignments` can be larger than memory, so it is read only as needed."""
         if table != "assignments":

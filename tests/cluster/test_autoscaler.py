@@ -88,7 +88,7 @@ def test_a_submitted_sweep_can_be_stopped():
     out = "s3://sweeps/stopped"
     write_sweep(is_slow=True, resources={"gpus": 0, "concurrent": 1})
     with submit(out) as driver:
-        driver.until(lambda: "Waiting for nodes" in driver.output, "it asked for a node")
+        driver.until(lambda: "Trials run" in driver.output, "the search began")
         assert "Stopped." in command("stop", out, "--address", DASHBOARD).out
         assert driver.status() == 1
     assert "Interrupted" in driver.output

@@ -82,12 +82,13 @@ def test_failed_set_ups_stop_the_sweep_with_their_error_and_are_charged(ec2, sto
     monkeypatch.setattr(ec2, "workers_have_a_broken_image", True)
     write_sweep(resources={})
     with submit(ec2, "broken") as driver:
-        assert driver.status() == 1
+        status = driver.status()
+    ec2.terminate_workers(storage.client("ec2"))  # Their set-up would take a minute more to fail.
+    assert status == 1
     assert "3 nodes in a row were launched and never joined" in driver.output
     assert "network was disabled" in driver.output
     assert Store(f"s3://{BUCKET}/broken").read_json("status.json")["gpu_seconds"] > 3 * 60
     assert consweep.Result(f"s3://{BUCKET}/broken").trials.empty
-    ec2.terminate_workers(storage.client("ec2"))  # Their set-up would take a minute more to fail.
 
 
 def test_a_spot_gpu_worker_comes_trains_and_goes_and_ray_down_leaves_nothing(ec2, storage):

@@ -22,7 +22,7 @@ from training.core.dataset import TRAITS, DataKind, Traits
 from training.registry import METHODS, accepted_settings
 
 import public_surface
-from support import ROOT, blobs, run_here, tiny_sweep
+from support import ROOT, blobs, format_1_defaults, run_here, tiny_sweep
 
 STORED = ROOT / "tests/stored"
 
@@ -124,27 +124,27 @@ SHORT = {"epochs": 2, "resources.concurrent": 1}
 
 
 @pytest.mark.parametrize("is_format_1", [True, False])
-@pytest.mark.parametrize("out", [None, "out"])
 def test_a_presets_sweep_is_resumed_by_its_command_after_the_preset_has_changed(
-    later_release, out, is_format_1
+    later_release, is_format_1
 ):
     def run(data, trials, out):
         return run_here("concurl", data=data, clusters=3, trials=trials, overrides=SHORT, out=out)
 
     def as_the_first_release_would(source, overrides, _):
-        return load_sweep(source, overrides, defaults.Defaults.stored(None))
+        return load_sweep(source, overrides, format_1_defaults())
 
     loading = as_the_first_release_would if is_format_1 else load_sweep
     with mock.patch("consweep._running.load_sweep", loading):
-        first = run(blobs()[0], 1, out)
+        first = run(blobs()[0], 1, "out")
     if is_format_1:
         manifest = json.loads(Path(first, "manifest.json").read_text())
         del manifest["defaults"]
         Path(first, "manifest.json").write_text(json.dumps(manifest | {"format_version": 1}))
+    run(blobs()[0], 1, None)
     later_release()
-    resumed = run(blobs()[0], 2, out)
+    resumed = run(blobs()[0], 2, "out")
     assert (resumed.out, resumed.trials["method"].tolist()) == (first.out, ["concurl"] * 2)
-    assert run(blobs(seed=1)[0], 1, None).trials["method"].tolist() == ["kmeans"] * 2
+    assert run(blobs()[0], 1, None).trials["method"].tolist() == ["kmeans"] * 2
 
 
 def test_a_changed_default_that_is_written_out_is_refused_by_name(later_release):

@@ -9,10 +9,10 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import consweep
-from orchestration.inputs import condition_input
 from results.storage.manifest import FORMAT_VERSION, Manifest
 from results.storage.store import Store
 from results.tables.schemas import KEYS
+from training.selection.objectives import OBJECTIVES
 
 from support import ROOT, command, run_here
 
@@ -100,12 +100,14 @@ def test_it_resumes_with_the_head_the_read_out_and_the_objective_of_its_time(
     assert version > 2 or objective != "validity"
 
 
-@pytest.mark.parametrize(("most_exact_rows", "warns"), [(10, True), (24, False)])
-def test_extending_it_on_an_approximate_graph_warns(monkeypatch, most_exact_rows, warns):
-    monkeypatch.setattr(condition_input, "MAX_EXACT_ROWS", most_exact_rows)
-    for trials in ("2", "3"):
-        outcome = command(
-            "run", "table/sweep.yaml", "--trials", trials, "--out", "table", "--address", "none"
-        )
-        assert outcome.status == 0
-        assert ("scored on an exact neighbour graph" in outcome.out + outcome.err) == warns
+def test_its_trials_are_scored_again_if_the_objective_has_changed(monkeypatch):
+    def resume():
+        return command("run", "table/sweep.yaml", "--out", "table", "--address", "none")
+
+    before = consweep.Result("table").trials["objective"]
+    assert "stored trial(s) again" not in resume().err
+    objective = OBJECTIVES[Manifest.read(Store("table")).conditions[0].objective]
+    score = objective.score
+    monkeypatch.setattr(objective, "score", lambda outcome: score(outcome) / 2)
+    assert "Scored 2 stored trial(s) again" in resume().err
+    np.testing.assert_allclose(consweep.Result("table").trials["objective"], before / 2, atol=1e-4)

@@ -12,12 +12,12 @@ import pytest
 
 import consweep
 from search_spaces.loading import load_sweep
+from training.answer.task import Task
 from training.core.dataset import DataKind
 from training.core.settings import TrainingSettings
 from training.learning.methods.classical import FitMethod
 from training.registry import METHODS, TASKS, task_of
 from training.selection.objectives import OBJECTIVES, Objective, Outcome
-from training.selection.task import Task
 
 from support import blobs, command, run_here, tiny_sweep
 from trials import loaded, new_trial, noise_images, on_cpu, tiny_settings

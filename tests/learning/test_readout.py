@@ -14,7 +14,7 @@ from training.learning.losses.transport import partial_codes
 from training.selection import best_readout
 from training.selection.validity.reference import Reference
 
-from support import run_here, tiny_sweep
+from support import format_1_defaults, run_here, tiny_sweep
 from trials import finished, new_trial, on_cpu
 
 
@@ -65,7 +65,7 @@ def test_it_takes_more_rows_than_the_classical_methods_fit_to(monkeypatch):
 
 
 def test_a_sweep_from_before_a_setting_existed_gets_what_it_had():
-    format_1 = Defaults.today(Defaults.stored(None))
+    format_1 = Defaults.today(format_1_defaults())
     assert format_1.of_method("act")["readout"] == "kmeans"
     assert format_1.of_method("score")["projection"] == "plain"
     assert Defaults.today().of_method("act")["readout"] == "best"

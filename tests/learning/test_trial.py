@@ -4,7 +4,7 @@ import torch
 from torch.nn.functional import normalize
 from torch.testing import assert_close
 
-from training.core.dataset import Problem
+from training.core.dataset import DataKind, Problem
 from training.learning.batches import Batch
 from training.learning.methods.base import Moment
 from training.learning.methods.concurl import ConCURL, ConCURLSettings
@@ -130,10 +130,10 @@ def test_resnets_keep_small_images_whole_in_their_stem(side, kernel):
 @pytest.mark.parametrize(
     ("problem", "batch_size", "epochs"),
     [
-        (Problem(1797, (1, 8, 8), 10), 128, 40),
+        (Problem(1797, (1, 8, 8), 10, kind=DataKind.SMALL_GREY_IMAGES), 128, 40),
         (Problem(20, (6,), 3), 20, 100),
         (Problem(10**6, (384,), 100), 800, 4),
-        (Problem(50_000, (3, 32, 32), 10), 128, 100),
+        (Problem(50_000, (3, 32, 32), 10, kind=DataKind.PHOTOS), 128, 100),
     ],
 )
 def test_default_batch_size_and_length_suit_the_data(problem, batch_size, epochs):

@@ -8,11 +8,12 @@ import pytest
 
 from results.storage import layout
 from results.storage.lease import Holder, Lease
-from results.storage.prediction_file import CLUSTERS, write_predictions
+from results.storage.prediction_file import write_predictions
 from results.storage.store import OutputError, Store
 from results.tables.parquet import Tables
 from results.tables.ranking import candidates, ranked
 from results.tables.schemas import table_schemas
+from training.answer.answers import CLUSTERS
 
 
 @pytest.fixture(params=["folder", "uri"])

@@ -32,6 +32,13 @@ def test_only_a_node_that_goes_without_joining_has_failed_and_a_success_clears_t
     assert launches.take_wasted_gpu_seconds() > 0 == launches.take_wasted_gpu_seconds()
 
 
+def test_the_cause_is_found_when_two_nodes_fail_at_once():
+    failed = "2026-01-01 10:00:01,000\tINFO log_timer.py -- Setup commands failed [LogTimer=5ms]"
+    gave_up = "2026-01-01 10:00:02,000\tERR updater.py -- Error message: SSH command failed."
+    log = "\n".join(["error: no such package", failed, gave_up, failed, gave_up, ""])
+    assert "said:\n  error: no such package\n" in Launches({}, lambda _: log).set_up_error()
+
+
 def test_failed_launches_end_the_demand_also_while_another_node_works(monkeypatch):
     head = {"Alive": True, "Resources": {ray_internals.HEAD: 1}}
     worker = {"Alive": True, "Resources": {"CPU": 4, "GPU": 1}}

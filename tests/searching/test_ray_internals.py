@@ -25,11 +25,7 @@ USED = {
     "ray._private.node:Node.get_logs_dir_path": "self",
     "ray._private.ray_constants:PROCESS_TYPE_RAYLET": None,
     "ray._private.services:start_ray_process": "command process_type fate_share",
-    "ray._private.workers.setup_worker:parser": None,
-    "ray._private.runtime_env.context:RuntimeEnvContext.deserialize": "json_string",
-    "ray._private.utils:update_envs": "env_vars",
     "ray.air._internal.usage:tag_callbacks": "callbacks",
-    "ray._raylet:setproctitle": None,
     "ray._raylet:persist_port": None,
     "ray._raylet:wait_for_persisted_port": None,
     "ray._raylet:METRICS_AGENT_PORT_NAME": None,
@@ -58,7 +54,7 @@ USED = {
     "ray.train.torch.config:_setup_torch_process_group": (
         "backend world_rank world_size init_method timeout_s"
     ),
-    # Tune hands these to a scheduler, in execution/tune_loop.py.
+    # Tune hands these to a scheduler.
     "ray.tune.execution.tune_controller:TuneController.get_live_trials": "self",
     "ray.tune.execution.tune_controller:TuneController.stop_trial": "self trial",
     "ray.tune.experiment:Trial.get_pickled_error": "self",

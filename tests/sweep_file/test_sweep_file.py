@@ -8,7 +8,7 @@ import pytest
 from search_spaces.documents import preset_names, to_yaml
 from search_spaces.loading import load_sweep
 from search_spaces.section import fields_of
-from training.core.dataset import Problem
+from training.core.dataset import DataKind, Problem
 from training.core.errors import InputError
 from training.core.settings import MethodSettings
 from training.registry import METHODS
@@ -40,7 +40,11 @@ def test_presets_draw_only_valid_trials(name):
         for space in condition.spaces.values():
             for _ in range(40 if space.search else 1):
                 settings = space.settings(space.draw(study.ask()))
-                settings.check_suits(Problem(1438, (1, 8, 8), 10, rescalings=rescalings))
+                settings.check_suits(
+                    Problem(
+                        1438, (1, 8, 8), 10, kind=DataKind.SMALL_GREY_IMAGES, rescalings=rescalings
+                    )
+                )
 
 
 def test_the_example_in_the_manual_is_valid():

@@ -12,7 +12,6 @@ import psutil
 import pytest
 from ray.core.generated import gcs_service_pb2, gcs_service_pb2_grpc
 
-from orchestration.cluster.fork_server import CAN_FORK
 from search_spaces.documents import to_yaml
 
 from processes import Driver, wait_for
@@ -43,17 +42,14 @@ class Watched:
     def __init__(self, folder):
         self.folder = folder
         self.addresses = set()
-        self.workers = {}
-        """The title of each one's parent."""
+        self.workers = set()
 
     def look(self, driver):
         for process in driver.survivors():
             with contextlib.suppress(psutil.NoSuchProcess):
                 for socket in process.net_connections():
                     self.addresses |= {end.ip for end in (socket.laddr, socket.raddr) if end}
-        for worker in driver.titled("RayTrainWorker"):
-            with contextlib.suppress(psutil.NoSuchProcess):
-                self.workers.setdefault(worker.pid, " ".join(worker.parent().cmdline()))
+        self.workers |= {worker.pid for worker in driver.titled("RayTrainWorker")}
 
     def ask_without_a_token(self, driver):
         (server,) = driver.titled("gcs/gcs_server")
@@ -91,8 +87,8 @@ def watched(tmp_path_factory):
 
 
 def test_it_connects_to_nothing_off_the_machine(watched):
-    # The forks have the command's tripwire. Ray's agent is a process of its own.
-    assert len((watched.folder / "tripped.armed").read_text()) >= 2
+    # The command, the coordinator, the trial and both workers each load the tripwire.
+    assert len((watched.folder / "tripped.armed").read_text()) >= 5
     assert not (watched.folder / "tripped").exists(), (watched.folder / "tripped").read_text()
 
 
@@ -115,11 +111,6 @@ def test_three_trials_share_two_warm_workers_and_101_samples_give_101_prediction
     assert pd.read_parquet(out / "trials")["state"].tolist() == ["complete"] * 3
     assert len(watched.workers) == 2
     assert pd.read_parquet(Path(out, "predictions"))["row"].tolist() == list(range(101))
-
-
-@pytest.mark.skipif(not CAN_FORK, reason="Workers are forked only on Linux.")
-def test_the_workers_are_forks_of_the_command(watched):
-    assert {title.strip() for title in watched.workers.values()} == {"consweep fork server"}
 
 
 def test_it_prints_the_answer_and_none_of_rays_logs(watched):

@@ -9,11 +9,10 @@ from torch.nn.functional import cross_entropy
 from training.clustering.consensus import Consensus
 from training.core.disk_array import Samples
 from training.core.sampling import sampled_from_each
-from training.learning.eager_optimisers import LBFGS
 from training.networks.encoders import Architecture, Encoder
 from training.networks.inference import outputs_for
 
-MAX_FITTED_ROWS = 50_000
+MAX_HEAD_ROWS = 50_000
 LANDMARKS = 256
 ENOUGH_AGREEMENT = 0.98
 MAX_ITERATIONS = 300
@@ -32,7 +31,7 @@ class HeadFitter:
         clusters: int,
         device: torch.device,
     ) -> None:
-        self._rows = sampled_from_each(consensus.assignments, MAX_FITTED_ROWS)
+        self._rows = sampled_from_each(consensus.assignments, MAX_HEAD_ROWS)
         self._rescale = rescale
         self._x = x
         self._consensus = consensus
@@ -93,7 +92,7 @@ class HeadFitter:
 def _regress(x: Tensor, targets: Tensor, weights: Tensor, clusters: int) -> tuple[Tensor, Tensor]:
     weight = x.new_zeros(clusters, x.shape[1], requires_grad=True)
     bias = x.new_zeros(clusters, requires_grad=True)
-    optimiser = LBFGS(
+    optimiser = torch.optim.LBFGS(
         [weight, bias], max_iter=MAX_ITERATIONS, history_size=20, line_search_fn="strong_wolfe"
     )
 

@@ -1,7 +1,7 @@
 """What a model is made of, and how it is stored: one safetensors file, with no pickle."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BaseModel, Field
 from safetensors.torch import load
@@ -17,7 +17,6 @@ from training.data.prepare.preprocessing import Preprocessing
 from training.data.prepare.rescaling import unfitted
 from training.data.prepare.scaling import Scaling
 from training.data.schema import Schema
-from training.migrations.pickles import upgraded_preprocessing
 from training.networks.encoders import Architecture, Encoder
 from training.networks.pretrained import Backbone, BackboneSpec
 
@@ -50,9 +49,6 @@ class Parts:
 
     support: Support | None = None
     """A model of format 1 has none."""
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, preprocessing=upgraded_preprocessing(state["preprocessing"]))
 
     def to_bytes(self) -> bytes:
         finetuned = self.encoder[0] if isinstance(self.encoder[0], Backbone) else None

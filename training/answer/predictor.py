@@ -13,7 +13,9 @@ import pyarrow as pa
 from scipy.special import softmax
 from torch import nn
 
+from training.answer.answers import CLUSTERS, LABELS, Answers, AnswerTable
 from training.answer.drift import DriftWatch
+from training.answer.export import to_onnx
 from training.answer.parts import Parts
 from training.answer.support import WithOutliers
 from training.core.devices import best_device
@@ -130,6 +132,19 @@ def stream(parts: Parts, source: Source) -> Iterator[Predictions]:
     source.warnings.extend(drift.warnings() if drift else ())
 
 
+def _one_row_each(parts: Parts, source: Source, schema: pa.Schema) -> Iterator[Answers]:
+    for part in stream(parts, source):
+        is_skipped = part.clusters == NO_CLUSTER
+        numbers = pa.array(part.clusters, mask=is_skipped)
+        columns = [
+            source.ids_at(part.rows),
+            pa.array(parts.classes).take(numbers) if parts.classes else numbers,
+            pa.array(part.probabilities.max(axis=1), mask=is_skipped),
+            pa.array(part.outliers == 1, mask=np.isnan(part.outliers)),
+        ]
+        yield Answers(pa.table(columns, schema=schema), part.rows[-1] + 1, part.skipped)
+
+
 def check_some_were_read(source: Source, skipped: dict[int, str]) -> None:
     if len(skipped) == source.count:
         raise InputError(
@@ -194,6 +209,16 @@ class Model:
     def to_bytes(self) -> bytes:
         """Return the content of its file."""
         return self._parts.to_bytes()
+
+    def to_onnx(self) -> bytes:
+        """Return the content of the file that `consweep export` writes."""
+        return to_onnx(self._parts)
+
+    def answer_table(self, data: Any, options: dict[str, Any]) -> AnswerTable:
+        """For `consweep predict`. `options` change how the data is read."""
+        source = open_for(self._parts, data, options)
+        schema = LABELS if self._parts.classes else CLUSTERS
+        return AnswerTable(source, schema, _one_row_each(self._parts, source, schema))
 
     def _for_each_row(
         self, data: Any, values_of: Callable[[Predictions], np.ndarray], gap: float

@@ -6,8 +6,9 @@ from typing import Any, NoReturn
 import numpy as np
 import pyarrow as pa
 
+from training.answer.answers import AnswerTable
 from training.answer.predictor import Model, check_some_were_read
-from training.answer.structured_task import StructuredModel
+from training.answer.structure import StructuredModel
 from training.core.errors import InputError
 from training.data.prepare.collecting import describe_skipped
 
@@ -25,8 +26,8 @@ class TableModel(Model):
 
     def predict(self, data: Any) -> Any:
         """Return the rows that `consweep predict` would write."""
-        source = self._saved.open(data, {})
-        parts = list(self._saved.answers(source))
+        source, _, answers = self.answer_table(data, {})
+        parts = list(answers)
         skipped = {row: reason for part in parts for row, reason in part.skipped.items()}
         check_some_were_read(source, skipped)
         gaps = [f"Skipped {describe_skipped(source, skipped)}."] if skipped else []
@@ -36,6 +37,13 @@ class TableModel(Model):
 
     def to_bytes(self) -> bytes:
         return self._saved.to_bytes()
+
+    def to_onnx(self) -> bytes:
+        raise InputError(f"A {self.product} cannot be exported to ONNX. Use `consweep predict`.")
+
+    def answer_table(self, data: Any, options: dict[str, Any]) -> AnswerTable:
+        source = self._saved.open(data, options)
+        return AnswerTable(source, self._saved.schema, self._saved.answers(source))
 
     @property
     def _parts(self) -> NoReturn:  # type: ignore[override]

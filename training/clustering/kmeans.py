@@ -11,7 +11,7 @@ from training.core.disk_array import Samples
 from training.core.sampling import sampled_rows
 
 RESTARTS = 10
-MAX_FITTED_ROWS = 20_000
+MAX_KMEANS_ROWS = 20_000
 MAX_FITTED_VALUES = 20_000_000
 
 
@@ -19,7 +19,7 @@ def fit_kmeans(
     x: Samples, clusters: int, seed: int, restarts: int = RESTARTS
 ) -> Callable[[Samples], np.ndarray]:
     """Fit k-means, on a sample if the data is large, and return its `predict`."""
-    fitted = max(min(MAX_FITTED_ROWS, MAX_FITTED_VALUES // x[0].size), 10 * clusters)
+    fitted = max(min(MAX_KMEANS_ROWS, MAX_FITTED_VALUES // x[0].size), 10 * clusters)
     sample = sampled_rows(len(x), fitted, seed)
     model = KMeans(clusters, n_init=restarts, random_state=seed)
     # Too few distinct points show up as empty clusters, which are reported.

@@ -77,7 +77,7 @@ class Problem:
     merged_to: int | None = None
     """The number of clusters in the answer, if the method is to find more."""
 
-    known_kind: DataKind | None = None
+    kind: DataKind = DataKind.VECTORS
     suited_rescalings: tuple[str, ...] = ()
     class_sizes: tuple[int, ...] = ()
     """Only for a method that trains on labels."""
@@ -93,11 +93,6 @@ class Problem:
     def neighbours(self) -> int:
         """The k of the k-NN graph: 10, or half the mean cluster size if that is less."""
         return max(1, min(USUAL_NEIGHBOURS, self.samples // (2 * self.clusters)))
-
-    @property
-    def kind(self) -> DataKind:
-        """A plug-in's own tests may build a Problem from a shape alone."""
-        return self.known_kind or DataKind.of(self.sample_shape)
 
 
 @dataclass(frozen=True)
@@ -145,7 +140,7 @@ class Dataset:
             clusters,
             self.view_widths,
             (*self.rescalings,),
-            known_kind=self.kind,
+            kind=self.kind,
             suited_rescalings=self.suited_rescalings,
             is_framed=self.is_framed,
         )
@@ -173,7 +168,7 @@ class Dataset:
 
     @property
     def sound_rescalings(self) -> tuple[str, ...]:
-        """Those that `separation` fuses. Stored scores depend on them, so no new one joins."""
+        """Those that `separation` fuses."""
         fused = ("cosine", "unit", "root", "tfidf", "weighted")
         return tuple(name for name in self.suited_rescalings if name in fused)
 

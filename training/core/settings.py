@@ -1,7 +1,6 @@
 """The settings that methods share."""
 
 import math
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
@@ -42,9 +41,6 @@ class MethodSettings(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, strict=True, allow_inf_nan=False, serialize_by_alias=True
     )
-
-    before_added: ClassVar[Mapping[str, Any]] = {}
-    """For a new setting whose default changes results: what a record that lacks it stands for."""
 
     encoder: str = "auto"
     """One of NEW_ENCODERS, `module:Class`, `pretrained`, or a pretrained model's name or folder."""
@@ -251,8 +247,6 @@ class TrainingSettings(MethodSettings):
 
 class ClustererSettings(TrainingSettings):
     """For a method whose networks' outputs are clustered. A subclass may add read-outs."""
-
-    before_added: ClassVar[Mapping[str, Any]] = {"readout": "kmeans"}
 
     readout: Literal["best", "kmeans"] = "best"
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from training.answer.cluster_profiles.thumbnails import thumbnail
-from training.answer.structured_task import FinishedSplit, SplitAnswer
+from training.answer.structure import FinishedSplit, SplitAnswer
 from training.detection.boxes import box_columns
 from training.detection.canvas import Canvas
 

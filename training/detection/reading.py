@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from training.answer.structured_task import AnnotatedData, AnnotatedSplit, DataRequest
+from training.answer.structure import AnnotatedData, AnnotatedSplit, DataRequest
 from training.core.errors import InputError, listing, near_miss
 from training.data.images.layout import Survey
 from training.data.imbalance import validation_mask

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from training.answer.structured_task import Place
+from training.answer.structure import Place
 from training.core.errors import InputError, listing
 from training.core.files import exists, is_hidden
 from training.core.remote import on_this_machine

@@ -2,14 +2,17 @@
 
 from typing import TYPE_CHECKING, Any
 
-from training.answer.structured_task import (
+from training.answer.predictor import Model
+from training.answer.structure import (
     AnnotatedData,
     DataRequest,
     FinishedSplit,
     SplitAnswer,
+    Structure,
     StructuredModel,
-    StructuredTask,
 )
+from training.answer.table_model import TableModel
+from training.answer.task import Task
 
 if TYPE_CHECKING:
     import numpy as np
@@ -18,20 +21,7 @@ if TYPE_CHECKING:
     from training.learning.methods.base import Outputs
 
 
-class Detection(StructuredTask):
-    """Each image has any number of boxes, each of a class."""
-
-    name = "detect"
-    noun, plural, column = "class", "detections", "label"
-    product = "detector"
-    labelled_objective = "ap50"
-    own_scores = ("ap", "ap50", "ap75")
-    class_score = "ap50"
-    own_columns = {  # noqa: RUF012 (a Mapping)
-        "predictions": ("x_min", "y_min", "x_max", "y_max"),
-        "samples": ("width", "height"),
-    }
-
+class Boxes(Structure):
     def read(self, request: DataRequest) -> AnnotatedData:
         from training.detection.reading import read_annotated
 
@@ -55,7 +45,25 @@ class Detection(StructuredTask):
 
         return SavedDetector(method.network, layout, classes)
 
-    def load_model(self, content: bytes, name: str) -> StructuredModel:
+
+class Detection(Task):
+    """Each image has any number of boxes, each of a class."""
+
+    name = "detect"
+    noun, plural, column = "class", "detections", "label"
+    product = "detector"
+    trains_on_labels = True
+    has_assignments = False
+    structure = Boxes()
+    labelled_objective = "ap50"
+    own_scores = ("ap", "ap50", "ap75")
+    class_score = "ap50"
+    own_columns = {  # noqa: RUF012 (a Mapping)
+        "predictions": ("x_min", "y_min", "x_max", "y_max"),
+        "samples": ("width", "height"),
+    }
+
+    def load_model(self, content: bytes, name: str) -> Model:
         from training.detection.model import SavedDetector
 
-        return SavedDetector.from_bytes(content, name)
+        return TableModel(SavedDetector.from_bytes(content, name), self.product)

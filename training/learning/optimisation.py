@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 import torch
 from torch import nn
+from torch.optim import SGD, Adam
 
 from training.core.settings import TrainingSettings
-from training.learning.eager_optimisers import SGD, Adam
 
 SGD_MOMENTUM = 0.9
 

@@ -1,1 +1,1 @@
-"""Upgrades the models and pickles of older formats. The rest knows only today's."""
+"""Upgrades what older formats stored, as it is opened. The rest knows only today's format."""

@@ -3,15 +3,7 @@
 from typing import Any
 
 from training.data.schema import Origin, Schema, TableSchema, ViewLayout
-
-
-def schema_of_version(rules: int) -> Schema:
-    """What `data.rules` stood for, apart from what a model records of each column."""
-    schema = Schema(per_cent=1, is_migrated=True)
-    if rules > 1:
-        return schema
-    first = {"keeps_totals": True, "keeps_depth": False, "is_framed": False, "embedded": []}
-    return schema.model_copy(update=first)
+from training.migrations.manifests import schema_of_rules
 
 
 def upgraded(described: dict[str, Any]) -> dict[str, Any]:
@@ -19,7 +11,7 @@ def upgraded(described: dict[str, Any]) -> dict[str, Any]:
     if "options" not in described:  # A detector reads only images.
         return described
     options, layout = dict(described["options"]), described["layout"]
-    schema = schema_of_version(options.pop("rules", 1))
+    schema = Schema(**schema_of_rules(options.pop("rules", 1)))
     schema.views = [ViewLayout.model_validate(view) for view in layout.get("views", ())]
     schema.embedded = [Origin(**each["origin"]) for each in described.get("embedders", ())]
     _set_per_cent(schema.views, described["scaling"])

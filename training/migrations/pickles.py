@@ -31,9 +31,14 @@ def add_old_module_names() -> None:
         sys.modules[f"training.{old}"] = import_module(f"training.{new}")
     layout = import_module("training.data.images.layout").ImageLayout
     vars(import_module("training.data.images"))["ImageLayout"] = layout
+    import_module("training.answer.parts").Parts.__setstate__ = _set_upgraded_state
 
 
-def upgraded_preprocessing(old: Any) -> Any:
+def _set_upgraded_state(parts: Any, state: dict[str, Any]) -> None:
+    vars(parts).update(state, preprocessing=_upgraded_preprocessing(state["preprocessing"]))
+
+
+def _upgraded_preprocessing(old: Any) -> Any:
     """It gets its schema as the model's file would."""
     if "schema" in vars(old):
         return old

@@ -17,7 +17,7 @@ from training.selection.objectives import OBJECTIVES
 from training.selection.observation import Observation
 from training.selection.validity.accuracy import expected_accuracy
 
-MAX_FITTED_ROWS = 5000
+MAX_READOUT_ROWS = 5000
 
 Candidate = tuple[np.ndarray, Callable[[], Reader]]
 """The clusters of the fitted rows, and how to make what assigns any rows likewise."""
@@ -28,7 +28,7 @@ def fit_best_readout(
 ) -> Reader:
     """Unless `thorough`, fewer are tried, which is enough to follow a trial and to prune it."""
     clusters = method.problem.clusters
-    count = max(MAX_FITTED_ROWS, ROWS_OF_EACH * clusters)
+    count = max(MAX_READOUT_ROWS, ROWS_OF_EACH * clusters)
     kept = sampled_rows(len(training.rows), count)
     outputs = {name: values[kept] for name, values in training.plain.items()}
     names = [name for name in ("features", "embedding") if name in outputs]

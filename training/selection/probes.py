@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from training.core.dataset import UNLABELLED
-from training.learning.eager_optimisers import Adam
 from training.learning.heartbeat import beat
 
 NEIGHBOURS = 5
@@ -48,7 +47,7 @@ def fit_linear_probe(
     probe = nn.utils.skip_init(nn.Linear, features.shape[1], int(labels.max()) + 1, device=device)
     for parameter in probe.parameters():
         nn.init.zeros_(parameter)
-    optimiser = Adam(probe.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
+    optimiser = torch.optim.Adam(probe.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
     generator = torch.Generator().manual_seed(seed)
     for rate in np.geomspace(FIRST_RATE, LAST_RATE, epochs):
         optimiser.param_groups[0]["lr"] = float(rate)

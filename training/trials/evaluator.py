@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from training.answer.structured_task import StructuredTask
+from training.answer.structure import Structure
 from training.clustering.metrics import LABEL_METRICS, Scores
 from training.clustering.partitions import Graph
 from training.clustering.quick_cuts import fit_best_cut
@@ -182,8 +182,8 @@ def begin_evaluation(
     That needs only their outputs, and only the leader's gives a result.
     """
     group.copy_leader_buffers(method)
-    if isinstance(task := task_of(method), StructuredTask):
-        return _begin_structured(task, method, data, group, objective)
+    if structure := task_of(method).structure:
+        return _begin_structured(structure, method, data, group, objective)
     evaluator = Evaluator(
         method, data, group, objective, seed, all_readouts=is_final, is_final=is_final
     )
@@ -208,7 +208,7 @@ def begin_evaluation(
 
 
 def _begin_structured(
-    task: StructuredTask, method: BaseMethod, data: DeviceData, group: WorkerGroup, objective: str
+    structure: Structure, method: BaseMethod, data: DeviceData, group: WorkerGroup, objective: str
 ) -> Callable[[], Evaluation | None]:
     validation = data.validation
     assert validation is not None
@@ -216,7 +216,7 @@ def _begin_structured(
     outputs = Observer(method, precision, group).outputs(validation)
 
     def score() -> Evaluation:
-        by_class = task.class_scores(outputs, validation.dataset)
-        return Evaluation(task.mean_scores(by_class, objective), None)
+        by_class = structure.class_scores(outputs, validation.dataset)
+        return Evaluation(structure.mean_scores(by_class, objective), None)
 
     return score if group.leads else lambda: None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from training.learning.fusing.fused_pass import FusedPass
 from training.learning.fusing.stacking import stacked
-from training.trials.trial import Trial, train_epoch
+from training.trials.trial import Trial
 
 
 def train_together(trials: Sequence[Trial], seconds: float) -> None:
@@ -18,7 +18,10 @@ def train_together(trials: Sequence[Trial], seconds: float) -> None:
     with stacked(networks) as stacks:
         fused = FusedPass(networks, stacks, [trial.precision for trial in trials])
         while True:
-            train_epoch(trials, fused.backward)
+            for steps in zip(*(trial.next_epoch() for trial in trials), strict=True):
+                found = fused.backward([step.batch for step in steps], steps[0].moment)
+                for step, terms in zip(steps, found, strict=True):
+                    step.terms = terms
             fused.end_epoch()
             if any(trial.must_report for trial in trials) or time.monotonic() >= stop_at:
                 return

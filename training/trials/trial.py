@@ -2,10 +2,9 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -32,9 +31,6 @@ from training.trials.recipe import Recipe
 
 DEFAULT_EVALUATIONS = 4
 
-Backward = Callable[[Sequence[Batch], Moment], list[dict[str, Tensor]]]
-"""Takes a batch for each trial, leaves the gradients in its parameters, and returns its terms."""
-
 
 class _Terms(nn.Module):
     """Leaves a gradient on the loss alone, so that DDP can tell which parameters are idle."""
@@ -58,6 +54,14 @@ class _Epoch:
 
     def is_first_to_reach(self, fraction: float) -> bool:
         return (self.number - 1) / self.stage.epochs < fraction <= self.number / self.stage.epochs
+
+
+@dataclass
+class Step:
+    batch: Batch
+    moment: Moment
+    terms: dict[str, Tensor] = field(default_factory=dict)
+    """The loss and its parts."""
 
 
 class Trial:
@@ -214,14 +218,38 @@ class Trial:
             self._optimiser = stage.optimisation.build(self.method, self.method.own_rates())
 
     def _train(self) -> None:
-        train_epoch([self], partial(backward_of_each, [self]))
+        for step in self.next_epoch():
+            step.terms = self.backward(step.batch, step.moment)
 
-    def _begin(self, epoch: _Epoch) -> BatchSource:
+    def next_epoch(self) -> Iterator[Step]:
+        """Yield its steps. For each, the caller computes the gradients and sets `terms`."""
+        number, began = len(self.history) + 1, time.monotonic()
+        epoch = self._plan[number - 1]
+        if epoch.number == 1:  # A stage may read BatchNorm's running statistics.
+            self._group.copy_leader_buffers(self.method)
+        losses = (yield from self._steps(epoch)) if epoch.stage.optimisation else {}
+        stage_progress = epoch.number / epoch.stage.epochs
+        place = {"epoch": number, "stage": epoch.stage.name, "stage_progress": stage_progress}
+        self._ahead, self._epoch_seconds = place | losses, time.monotonic() - began
+
+    def _steps(self, epoch: _Epoch) -> Generator[Step, None, dict[str, float]]:
+        """Return the mean of each of the loss's terms."""
         self.method.train()
-        self._enter(epoch.stage)
+        self._enter(stage := epoch.stage)
         # For layers that draw from torch's own generator, such as dropout.
         torch.manual_seed(derive_seed(self._recipe.seed, len(self.history), self._group.rank))
-        return self.batches_for(epoch.stage)
+        source, logged = self.batches_for(stage), []
+        count = source.steps_per_epoch
+        for number in range(count):
+            done, total = (epoch.number - 1) * count + number, stage.epochs * count
+            batch = source.batch(len(self.history) * count + number)
+            yield (step := Step(batch, Moment(stage.name, done / total)))
+            self._update(batch, stage, done, total)
+            logged.append(torch.stack(list(step.terms.values())))
+            beat()
+        # Read once an epoch: reading a tensor makes the host wait for the GPU.
+        means = self._group.sum(torch.stack(logged).mean(dim=0)) / self._group.size
+        return dict(zip(step.terms, means.tolist(), strict=True))
 
     def _take_next_epoch(self) -> None:
         if not self._ahead:
@@ -266,44 +294,6 @@ class Trial:
         if state["scaler"]:  # Empty if the checkpoint comes from a device that needs no scaling.
             self.precision.scaler.load_state_dict(state["scaler"])
         self.history = state["history"]
-
-
-def train_epoch(trials: Sequence[Trial], backward: Backward) -> None:
-    """Take trials that have come equally far through their next epoch, which leaves them ahead."""
-    number, began = len(trials[0].history) + 1, time.monotonic()
-    epochs = [trial._plan[number - 1] for trial in trials]
-    stage, within = epochs[0].stage, epochs[0].number
-    for trial in trials if within == 1 else ():  # A stage may read BatchNorm's running statistics.
-        trial._group.copy_leader_buffers(trial.method)
-    losses = _steps(trials, epochs, backward) if stage.optimisation else [{}] * len(trials)
-    place = {"epoch": number, "stage": stage.name, "stage_progress": within / stage.epochs}
-    for trial, own in zip(trials, losses, strict=True):
-        trial._ahead, trial._epoch_seconds = place | own, time.monotonic() - began
-
-
-def _steps(
-    trials: Sequence[Trial], epochs: Sequence[_Epoch], backward: Backward
-) -> list[dict[str, float]]:
-    sources = [trial._begin(epoch) for trial, epoch in zip(trials, epochs, strict=True)]
-    lead, stage, steps = trials[0], epochs[0].stage, sources[0].steps_per_epoch
-    logged, stage_steps = [], stage.epochs * steps
-    for step in range(steps):
-        batches = [source.batch(len(lead.history) * steps + step) for source in sources]
-        done = (epochs[0].number - 1) * steps + step
-        terms = backward(batches, Moment(stage.name, done / stage_steps))
-        for trial, epoch, batch in zip(trials, epochs, batches, strict=True):
-            trial._update(batch, epoch.stage, done, stage_steps)
-        logged.append(torch.stack([term for own in terms for term in own.values()]))
-        beat()
-    # Read once an epoch: reading a tensor makes the host wait for the GPU.
-    means = lead._group.sum(torch.stack(logged).mean(dim=0)) / lead._group.size
-    return [dict(zip(terms[0], own, strict=True)) for own in means.view(len(trials), -1).tolist()]
-
-
-def backward_of_each(
-    trials: Sequence[Trial], batches: Sequence[Batch], moment: Moment
-) -> list[dict[str, Tensor]]:
-    return [trial.backward(batch, moment) for trial, batch in zip(trials, batches, strict=True)]
 
 
 def start_trial(recipe: Recipe, data: DeviceData, group: WorkerGroup) -> Trial | FitTrial:

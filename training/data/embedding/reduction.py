@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
@@ -48,7 +48,7 @@ class _Projection:
         if min(len(kept), x.shape[0]) < 2:
             raise InputError(f"The samples of {name} have too little in common to be compared.")
         are_counts = x.data.min() > 0 and not (x.data % 1).any()
-        idf = 1 + np.log((1 + x.shape[0]) / (1 + holders[kept])) if are_counts else np.empty(0)
+        idf = TfidfTransformer().fit(x[:, kept]).idf_ if are_counts else np.empty(0)
         weighted = _weighted(x[:, kept], idf)
         _, _, components = randomized_svd(
             weighted, min(REDUCED_WIDTH, *weighted.shape), random_state=0

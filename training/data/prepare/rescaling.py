@@ -22,7 +22,7 @@ from training.data.prepare.column_scalings import (
 from training.data.prepare.scaling import Scaling
 from training.networks.inference import as_float
 
-MAX_FITTED_ROWS = 5000
+MAX_RESCALING_ROWS = 5000
 MAX_FITTED_VALUES = 10_000_000
 ROUNDING = 1e-5
 """Undoing the standard scaling misses a zero by less than this share of a feature's mean."""
@@ -93,7 +93,7 @@ class _Sample:
 
     @classmethod
     def of(cls, dataset: Dataset, scaling: Scaling | None) -> "_Sample":
-        count = min(MAX_FITTED_ROWS, max(MAX_FITTED_VALUES // dataset.x[0].size, 200))
+        count = min(MAX_RESCALING_ROWS, max(MAX_FITTED_VALUES // dataset.x[0].size, 200))
         x = as_float(torch.tensor(dataset.x[sampled_rows(len(dataset), count)])).flatten(1)
         if scaling is None:
             return cls(dataset, x, torch.ones(x.shape[1]), torch.zeros(x.shape[1]))

@@ -1,9 +1,8 @@
 """ConCURL: consensus clustering on top of BYOL (Regatti et al., arXiv 2010.01245)."""
 
-from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any, ClassVar, Literal, Self
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 import torch
@@ -28,7 +27,6 @@ MASS_RAMP = 0.5
 
 
 class ConCURLSettings(ClustererSettings):
-    before_added: ClassVar[Mapping[str, Any]] = {"readout": "auto"}
     free_in_a_pack: ClassVar[frozenset[str]] = ClustererSettings.free_in_a_pack | {
         *("num_transforms", "projection_dim", "anneal")
     }

@@ -1,9 +1,8 @@
 """SCoRe: submodular losses for imbalanced classes (Majee et al., ICML 2024; arXiv 2310.00165)."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import torch
 from pydantic import Field, field_validator
@@ -39,8 +38,6 @@ def score_head(kind: Literal["batch_norm", "plain"], width: int, outputs: int) -
 class SCoReSettings(TrainingSettings):
     least_default_batch: ClassVar[int] = 256
     photo_style: ClassVar[Literal["concurl", "act", "score"]] = "score"
-
-    before_added: ClassVar[Mapping[str, Any]] = {"projection": "plain"}
 
     optimiser: Literal["adam", "sgd"] = "sgd"
     learning_rate: float = Field(default=0.05, gt=0)

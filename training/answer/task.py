@@ -5,6 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from training.answer.parts import Parts
+from training.answer.predictor import Model
+from training.answer.structure import Structure
 from training.clustering.consensus import Consensus
 from training.clustering.ensembles import Ensemble, TrialPool
 from training.clustering.metrics import Scores, label_scores, size_scores
@@ -24,6 +27,9 @@ class Task:
 
     has_assignments = True
     """Whether a trial puts each sample in one group."""
+
+    structure: Structure | None = None
+    """If not, this reads and scores what it gives. Its answer is then its best trial."""
 
     own_scores: tuple[str, ...] = ()
     """Columns of `trials`, `epochs`, `summary` and `classes` that other tasks lack."""
@@ -76,6 +82,9 @@ class Task:
     def apply(self, pool: TrialPool, ensemble: Ensemble, dataset: Dataset) -> Consensus | None:
         """The ensemble's answer for new data. A vote of clusterings has none."""
         return None
+
+    def load_model(self, content: bytes, name: str) -> Model:
+        return Model(Parts.from_bytes(content, name))
 
     def output_names(self, classes: tuple[str, ...]) -> tuple[str, ...] | None:
         """What each output of the model's head stands for. None if they are only numbered."""

@@ -1,4 +1,4 @@
-"""The interface of a task whose targets and answers are more than one group for each sample.
+"""What a task adds if its targets and answers are more than one group for each sample.
 
 Such a task reads, scores and saves in its own way. The loop, the search and the store are shared.
 """
@@ -14,7 +14,6 @@ import pyarrow as pa
 from training.core.dataset import Dataset
 from training.data.images.layout import ImageLayout, Survey
 from training.data.source import Source
-from training.selection.task import Task
 
 if TYPE_CHECKING:
     from training.answer.answers import Answers
@@ -101,11 +100,8 @@ class StructuredModel(Protocol):
     def answers(self, source: Source) -> Iterator["Answers"]: ...
 
 
-class StructuredTask(Task, ABC):
-    """It trains on annotated images. Its answer is its best trial, as nothing can be voted on."""
-
-    trains_on_labels = True
-    has_assignments = False
+class Structure(ABC):
+    """How a task reads annotated images, and scores and saves a network that is trained on them."""
 
     @abstractmethod
     def read(self, request: DataRequest) -> AnnotatedData:
@@ -120,9 +116,6 @@ class StructuredTask(Task, ABC):
 
     @abstractmethod
     def model(self, method: Any, layout: Any, classes: tuple[str, ...]) -> StructuredModel: ...
-
-    @abstractmethod
-    def load_model(self, content: bytes, name: str) -> StructuredModel: ...
 
     def mean_scores(self, by_class: dict[str, np.ndarray], objective: str) -> dict[str, Any]:
         """A trial's columns. Every class counts equally."""

@@ -1,58 +1,24 @@
-"""Opens sweeps of formats 1 and 2, which stored no schema, and says how they were read."""
+"""Carries on a sweep of format 1 or 2, which stored no schema and no file of hints."""
 
-import contextlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
-import pyarrow.compute as pc
+import pyarrow as pa
 
-from results.storage import layout
-from results.storage.manifest import Manifest
-from results.storage.store import Store
-from results.tables.parquet import Tables
-from search_spaces.schema import DataSection
-from training.answer.model_file import header_of
 from training.core.errors import InputError, listing
 from training.data.description import outlined_pass
 from training.data.schema import Schema
-from training.data.selection import Selection
+from training.data.selection import Selection, SelectionOptions
 from training.data.source import Request, Source
-from training.migrations.models import schema_of_version
 from training.networks.pretrained import Backbone
 
 
-def schema_of(store: Store, manifest: Manifest, number: int) -> Schema:
-    """A sweep that never came to its end has no model, so its columns are inferred again."""
-    with contextlib.suppress(FileNotFoundError, KeyError, ValueError):
-        described = header_of(store.read(layout.model_file(number)), "the model")
-        return Schema.model_validate(described["data_schema"])
-    recorded = (manifest.defaults or {}).get("keys", {}) | manifest.identity
-    schema = schema_of_version(recorded.get("data.rules", 1))
-    is_workbook = manifest.conditions[number].source.endswith((".xlsx", ".xlsm"))
-    return schema.model_copy(update={"per_cent": 100}) if is_workbook else schema
-
-
-def hints_in_predictions(store: Store, manifest: Manifest) -> list[list[tuple[int, str, str]]]:
-    """For each condition, the position, id and label of each hint."""
-    if not any(info.hints for info in manifest.conditions):
-        return []
-    answers = Tables(store).read("predictions").select(["condition", "id", "hint"])
-    own = (answers.filter(pc.field("condition") == n) for n in range(len(manifest.conditions)))
-    missing = Schema().missing
-    return [
-        [
-            (sample, name, label)
-            for sample, (name, label) in enumerate(
-                zip(
-                    rows["id"].to_pylist(),
-                    missing.among_labels(rows["hint"]).to_pylist(),
-                    strict=True,
-                )
-            )
-            if label is not None
-        ]
-        for rows in own
-    ]
+def hints_in(predictions: pa.Table) -> list[tuple[int, str, str]]:
+    """The position, id and label of each hint in one condition's predictions."""
+    labels = Schema().missing.among_labels(predictions["hint"]).to_pylist()
+    rows = enumerate(zip(predictions["id"].to_pylist(), labels, strict=True))
+    return [(sample, name, label) for sample, (name, label) in rows if label is not None]
 
 
 def framed_as_before(backbone: Backbone, fingerprints: Sequence[str]) -> Backbone:
@@ -66,11 +32,14 @@ def framed_as_before(backbone: Backbone, fingerprints: Sequence[str]) -> Backbon
     return backbone
 
 
-def warn_of_new_reading(source: Source, inputs: Sequence[Any], data: DataSection) -> None:
+def warn_of_new_reading(
+    source: Source, inputs: Sequence[Any], data: SelectionOptions, request: Request
+) -> None:
     """The sweep goes on as it began. Say so, if a new one would read the table differently."""
+    if not (source.is_table and request.schema.is_migrated and request.schema.views):
+        return
     try:
-        request = Request(data.read_options, hints=data.hints_source, split=data.training_split)
-        fresh = Selection.open(inputs, data, request)
+        fresh = Selection.open(inputs, data, replace(request, schema=Schema()))
         outlined_pass(fresh, data.read_options)
         differences = list(_differences(source, fresh.whole))
     except InputError as error:

@@ -5,12 +5,12 @@ To add a task, subclass `Task` and list it in `training/registry.py`.
 
 import numpy as np
 
+from training.answer.task import Task
 from training.clustering.consensus import Consensus, average
 from training.clustering.ensembles import Ensemble, TrialPool, averaged_classifiers
 from training.clustering.metrics import Scores, label_scores
 from training.core.dataset import Dataset
 from training.selection.objectives import Objective
-from training.selection.task import Task
 
 
 class Representation(Task):
