@@ -11,13 +11,16 @@ import torch
 from sklearn.metrics import adjusted_rand_score
 
 from training.clustering.consensus import renumbered, vote
+from training.clustering.ensembles import cluster_stability
+from training.clustering.partitions import Graph
 from training.clustering.structure import usual_counts
 from training.core.sampling import sampled_rows
 from training.selection.validity.accuracy import estimator_for
+from training.selection.validity.confidence import signs_of_confidence
 from training.selection.validity.counts import measured_cuts
 from training.selection.validity.indices import measure
 from training.selection.validity.reference import Reference
-from training.selection.validity.vote import signs_in, uncalibrated_vote
+from training.selection.validity.vote import posterior_vote
 
 from candidate_pools import KINDS, candidate_pool, prepared, problem
 from estimator_fitting import Candidates
@@ -97,12 +100,17 @@ def of_confidence(cache: Path, name: str, expected: np.ndarray) -> pd.DataFrame:
         dataset=pool.dataset,
         clusters=pool.clusters,
         device=torch.device("cpu"),
-        hints=None,
     )
-    ensemble = uncalibrated_vote(trials)
+    ensemble = posterior_vote(trials)
     members = np.stack([row["assignments"] for row in ensemble.members])
     voted = vote(members, ensemble.weights, pool.clusters).assignments
     right = is_right(ensemble.consensus.assignments, pool.labels)
     scores = {"vote": is_right(voted, pool.labels).mean(), "vote and LDA": right.mean()}
-    table = pd.DataFrame(signs_in(trials, ensemble) | scores | {"right": right, "name": name})
+    signs = signs_of_confidence(
+        ensemble.consensus,
+        Graph.of(pool.dataset, pool.clusters),
+        cluster_stability(trials, ensemble.consensus.assignments),
+        ensemble.weights @ [row["objective"] for row in ensemble.members],
+    )
+    table = pd.DataFrame(signs | scores | {"right": right, "name": name})
     return table.iloc[sampled_rows(len(table), ROWS_FOR_CONFIDENCE)]

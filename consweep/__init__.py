@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from consweep._packages import claim as _claim
 
 if TYPE_CHECKING:
+    from consweep._asking import ask
+    from consweep._editing import edit
     from consweep._estimating import estimate
     from consweep._estimator import SweepClustering
     from consweep._models import load
@@ -23,6 +25,8 @@ __all__ = [
     "SweepClustering",
     "SweepFailed",
     "ablate",
+    "ask",
+    "edit",
     "estimate",
     "load",
     "query",
@@ -38,6 +42,8 @@ _HOMES = {
     "Result": "consweep._result",
     "SweepClustering": "consweep._estimator",
     "SweepFailed": "training.core.errors",
+    "ask": "consweep._asking",
+    "edit": "consweep._editing",
     "estimate": "consweep._estimating",
     "load": "consweep._models",
     "query": "consweep._query",

@@ -1,98 +1,143 @@
-"""`consweep ask`: a file of rows for the user to label."""
+"""`consweep ask`: rows for the user to label."""
 
-from collections.abc import Sequence
-from typing import Any
+import os
+import warnings
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from ruamel.yaml import YAML
 
+from consweep._errors import one_input_error
 from consweep._outputs import check_is_outside_sweeps
 from orchestration.earlier import stored_schema
+from orchestration.inputs.hints import ASKED_COLUMNS
 from orchestration.inputs.opening import open_training_data
+from orchestration.revisions.answer import rows_of, stored_leaves
 from results.storage import layout
-from results.storage.manifest import Manifest
+from results.storage.manifest import IN_MEMORY, Manifest
 from results.storage.prediction_file import write_predictions
 from results.storage.store import Store
-from results.tables.parquet import Tables
-from results.tables.ranking import candidates
+from results.tables.words import cluster_name
 from search_spaces.schema import DataSection
 from search_spaces.section import validated
-from training.clustering.ensembles import MAX_CANDIDATES
-from training.clustering.questions import rows_to_ask
+from training.answer.hints.questions import Questions
+from training.answer.leaves import Leaves
 from training.core.errors import InputError
-from training.core.sampling import sampled_rows
 from training.data.contents import shown_cells
 from training.data.description import samples_if_same
+from training.data.readers.reading import as_inputs
 from training.data.schema import SchemaMismatch
 from training.migrations.manifests import upgraded_sweep_file
 
-MAX_OFFERED_ROWS = 3000
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
-def ask_to_file(
-    out: str, count: int, file: str, paths: Sequence[str] | None, condition: str | None
-) -> str:
+def ask(
+    out: str | os.PathLike[str],
+    rows: int = 20,
+    *,
+    data: Any = None,
+    condition: int | str | None = None,
+) -> "DataFrame":
+    """Return the rows to label next, and then those that have a hint already.
+
+    Fill in the column `label`, and give the result to `run` as `hints`. `data` is needed to show
+    the rows' values, if it has moved or was given in Python.
+    """
+    with one_input_error():
+        table, notes = _questions(Store(out), rows, data, condition)
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+    return table.to_pandas().astype({"label": object})
+
+
+def ask_to_file(out: str, count: int, file: str, data: Any, condition: str | None) -> str:
     """Return a few sentences on what was written. Hints that were given stay in the file."""
-    store = Store(out)
-    manifest, tables = Manifest.read(store), Tables(store)
-    number = manifest.condition_number(condition)
-    info, is_own = manifest.conditions[number], pc.field("condition") == number
-    if info.labels_choose:
-        raise InputError(f"Labels chose the winner of {out}, so it takes no hints.")
     if Store(file).exists(""):
         raise InputError(
             f"Cannot write {file}: it exists, and may hold labels. Choose another name."
         )
-    check_is_outside_sweeps(file, [store])
-    answer = tables.read("predictions").filter(is_own)
-    if not len(answer):
-        raise InputError(f"{out} has no answer yet. The same `consweep run` resumes it.")
-    trials = candidates(tables.read("trials").filter(is_own).to_pylist())
-    has_hints = "hint" in answer.column_names
-    hints = answer["hint"] if has_hints else pa.chunked_array([pa.nulls(len(answer), pa.string())])
-    hinted = np.flatnonzero(hints.is_valid())
-    offered = np.setdiff1d(sampled_rows(len(answer), max(MAX_OFFERED_ROWS, 2 * count)), hinted)
-    votes = [
-        tables.read_trial("assignments", row["trial"])["cluster"].to_numpy()[offered]
-        for row in trials[:MAX_CANDIDATES]
-    ]
-    asked = offered[rows_to_ask(np.stack(votes), count, info.clusters)]
-    if not len(asked):
-        raise InputError(f"Every row of {out} has a hint already.")
-    chosen, note = np.concatenate([asked, hinted]), ""
+    check_is_outside_sweeps(file, [store := Store(out)])
+    table, notes = _questions(store, count, data, condition)
+    write_predictions(file, table.schema, [table])
+    return "".join(f"Note: {note}\n" for note in notes) + (
+        f"Wrote {table['label'].null_count:,} row(s) to label to {file}. Fill in the column "
+        f"`label` where you can, and give the same `consweep run` again with --hints {file}"
+    )
+
+
+def _questions(
+    store: Store, count: int, data: Any, condition: int | str | None
+) -> tuple[pa.Table, list[str]]:
+    manifest = Manifest.read(store)
+    number = manifest.condition_number(condition)
+    if manifest.conditions[number].labels_choose:
+        raise InputError(f"Labels chose the winner of {store.location}, so it takes no hints.")
+    if count < 1:
+        raise InputError(f"rows: ask for at least one, not {count}.")
+    if not len(answer := rows_of(store, "predictions", number)):
+        raise InputError(f"{store.location} has no answer yet. The same `consweep run` resumes it.")
+    if not len(asked := _rows_to_ask(store, number, answer, count)):
+        raise InputError(f"Every row of {store.location} has a hint already.")
+    chosen, notes = np.concatenate([asked, np.flatnonzero(answer["hint"].is_valid())]), []
     try:
-        rows, ids, shown = _from_the_data(store, manifest, number, paths, chosen, answer["id"])
+        rows, ids, shown = _from_the_data(store, manifest, number, data, chosen, answer["id"])
     except InputError as error:
-        if paths or isinstance(error, SchemaMismatch):
+        if data is not None or isinstance(error, SchemaMismatch):
             raise
         rows, ids, shown = answer["row"].to_numpy(), answer["id"], {}
-        note = f"Note: the file has only the ids. To add the rows, give --data. {error}\n"
-    columns = {"id": ids.take(chosen), "label": hints.take(chosen)}
+        notes.append(f"There are only the rows' ids. To add their values, give --data. {error}")
+    own = answer.take(chosen)
+    columns = {"id": ids.take(chosen), "label": own["hint"]}
     if pc.count_distinct(ids).as_py() < len(ids):
         columns["row"] = rows[chosen]
-        note += "Note: some ids repeat or are blank, so keep the column `row` too.\n"
-    is_taken = ("id", "label", "row").__contains__
-    table = pa.table(columns | {f"{n}_" if is_taken(n.lower()) else n: c for n, c in shown.items()})
-    write_predictions(file, table.schema, [table])
-    return (
-        f"{note}Wrote {len(asked):,} row(s) to label to {file}. Fill in the column `label` where "
-        f"you can, and give the same `consweep run` again with --hints {file}"
+        notes.append("Some ids repeat or are blank, so keep the column `row` too.")
+    columns["guess"] = list(map(cluster_name, own["cluster"].to_pylist(), own["label"].to_pylist()))
+    columns["confidence"] = pc.round(own["confidence"], 2)
+    values = {f"{n}_" if n.lower() in ASKED_COLUMNS else n: cells for n, cells in shown.items()}
+    return pa.table(columns | values), notes
+
+
+def _rows_to_ask(store: Store, number: int, answer: pa.Table, count: int) -> np.ndarray:
+    """In an answer without leaves, each cluster is one leaf."""
+    clusters, stored = answer["cluster"].to_numpy(), stored_leaves(store, number)
+    sizes = np.bincount(clusters)
+    return Questions(
+        clusters,
+        answer["leaf"].to_numpy() if stored else clusters,
+        answer["confidence"].to_numpy(),
+        answer["novelty"].fill_null(0).to_numpy(),
+        answer["hint"].is_valid().to_numpy(),
+        stored.leaves if stored else Leaves(sizes, np.eye(len(sizes))),
+    ).rows_to_ask(count)
+
+
+def _telling_columns(store: Store, number: int) -> list[str]:
+    """Those that set some cluster apart most come first."""
+    rows = sorted(
+        rows_of(store, "features", number).to_pylist(), key=lambda r: -abs(r["difference"])
     )
+    names = (row["feature"] for row in rows)
+    return list(dict.fromkeys(each for name in names for each in (name, name.partition("=")[0])))
 
 
 def _from_the_data(
     store: Store,
     manifest: Manifest,
     number: int,
-    paths: Sequence[str] | None,
+    given: Any,
     chosen: np.ndarray,
     stored_ids: pa.ChunkedArray,
 ) -> tuple[np.ndarray, pa.ChunkedArray, dict[str, Any]]:
     """Every training sample's row and id as they are read now, and the chosen ones' cells."""
-    data = _data_section(store, manifest, number, paths)
-    selection = open_training_data(data.path, data, stored_schema(store, manifest, number))
+    data = _data_section(store, manifest, number)
+    if given is None and IN_MEMORY in data.path:
+        raise InputError("The sweep got its data in Python.")
+    inputs = data.path if given is None else as_inputs(given)
+    selection = open_training_data(inputs, data, stored_schema(store, manifest, number))
     source, fingerprint = selection.training, manifest.identity["the data"][number]
     if source.images:
         samples = pc.index_in(stored_ids, source.ids_at(np.arange(source.count)))
@@ -107,13 +152,11 @@ def _from_the_data(
     return (
         source.input_rows(samples),
         source.ids_at(samples),
-        shown_cells(source, samples[chosen], hidden),
+        shown_cells(source, samples[chosen], hidden, _telling_columns(store, number)),
     )
 
 
-def _data_section(
-    store: Store, manifest: Manifest, number: int, paths: Sequence[str] | None
-) -> DataSection:
+def _data_section(store: Store, manifest: Manifest, number: int) -> DataSection:
     """Only this part of the sweep file is loaded, as the rest may name code."""
     document, grid = (
         upgraded_sweep_file(YAML(typ="safe").load(store.read(layout.SWEEP_FILE))),
@@ -129,4 +172,4 @@ def _data_section(
     is_selected_by_label = keys.get("classes") or keys.get("imbalance_ratio", 1) != 1
     if not is_selected_by_label and any(map(str(keys.get("labels")).__contains__, "./")):
         keys["labels"] = None  # Their file is not needed here, and may have moved.
-    return validated(DataSection, keys | ({"path": list(paths)} if paths else {}), "data")
+    return validated(DataSection, keys, "data")

@@ -32,7 +32,7 @@ class SweepClustering(ClusterMixin, TransformerMixin, BaseEstimator):
 
     Attributes:
         labels_: The consensus cluster of each training sample, or -1 if it could not be read.
-        confidence_: As in the `predictions` table: how far the ensemble agrees on that cluster.
+        confidence_: As in the `predictions` table: the chance that this cluster is right.
         trials_: The `trials` table.
         model_: The `consweep.Model` behind `predict`, `predict_proba` and `transform`.
     """

@@ -24,7 +24,7 @@ def run(
     *,
     data: Any = None,
     labels: Any = None,
-    hints: str | os.PathLike[str] | None = None,
+    hints: Any = None,
     test: Any = None,
     test_labels: Any = None,
     clusters: int | str | None = None,
@@ -45,7 +45,8 @@ def run(
         data: A path, an array, a tensor or a DataFrame; a list of them is several views.
         labels: A column's name, a file, "folders", or one label per sample. SCoRe trains on them,
             and they rank ACT's trials. For the clustering methods they only add scores.
-        hints: A column or a file with the labels of a few rows. They guide the vote.
+        hints: The labels of a few rows, from which the answer is made: a column, a file, a
+            DataFrame with `id` and `label`, or a Series or mapping from id to label.
         test: Held-out data, scored once the winner is chosen.
         test_labels: Like `labels`, for `test`.
         clusters: How many clusters to find, or a range such as "5-15" to choose from.
@@ -65,8 +66,12 @@ def run(
         InputError: The sweep, the data or `out` cannot be used.
         SweepFailed: In some condition, every trial failed or collapsed.
     """
-    changes = named_overrides(clusters, trials, seed, workers, gpus, hints)
+    changes = named_overrides(
+        clusters, trials, seed, workers, gpus, hints if is_path(hints) else None
+    )
     locations, objects = sorted_inputs(data, labels, test, test_labels)
+    if hints is not None and not is_path(hints):
+        locations["data.hints"], objects["hints"] = None, hints
     load = sweep_loader(sweep, {**locations, **changes, **(overrides or {})}, start_from)
     return run_loaded(load, InMemory(**objects), out, address, progress)
 

@@ -4,19 +4,14 @@ import contextlib
 import os
 from collections.abc import Callable
 
-from orchestration.answering.answer import Answer
-from orchestration.answering.finished_trials import FinishedTrials
-from orchestration.answering.thumbnails import with_thumbnails
-from orchestration.answering.words import with_words
+from orchestration.answering.conditions import new_answers
 from orchestration.environment import silenced
-from orchestration.execution.executor import Executor
 from orchestration.execution.selection import open_executor
-from orchestration.inputs.condition_input import ConditionInput
 from orchestration.inputs.held_out import InMemory
-from orchestration.inputs.loader import load_inputs
+from orchestration.inputs.loader import read_inputs, with_graphs
 from orchestration.output import Output
 from orchestration.progress import ProgressCallback
-from orchestration.publishing import publish_answers
+from orchestration.revisions.publishing import publish_answers
 from orchestration.search.scheduler import Scheduler
 from orchestration.search.trial_log import TrialLog
 from orchestration.stored_sweep import check_data_is_at_hand
@@ -45,47 +40,28 @@ def run_sweep(
         sweep = output.sweep_to_run(load_sweep)
         check_data_is_at_hand(sweep, given)
         with open_executor(address, sweep, callback) as executor:
-            stored, schemas = output.stored, output.schemas(sweep)
-            inputs = load_inputs(sweep, given, stored, executor.features, callback, schemas)
+            inputs = read_inputs(sweep, given, output.known(sweep), executor.features, callback)
             store = output.claim(sweep, inputs)
             executor.check_store(store)
-            inputs, trial_log = output.establish(sweep, inputs, callback.note)
+            inputs, trial_log = output.establish(sweep, inputs, callback)
 
             scheduler = Scheduler(sweep, inputs, trial_log, callback.note)
             with tracking(sweep.file.track, sweep.name, trial_log, callback):
                 if scheduler.has_trials_to_start:
                     Status.mark_unfinished(store)
+                    inputs = with_graphs(inputs, callback)
                     executor.run_trials(scheduler, inputs, store, output.check_lease)
             output.check_lease()
-            answers = _answers(sweep, inputs, trial_log, executor, callback)
+            answers = new_answers(sweep, inputs, trial_log, executor.run_ensemble, callback)
         _tidy_up(trial_log)
         callback.working("Writing the report")
-        publish_answers(store, trial_log.manifest, inputs, answers)
-    if unanswered := [each for each in sweep.conditions if each.number not in answers]:
+        unanswered = [each for each in sweep.conditions if not trial_log.winner(each.number)]
+        hints, manifest = [item.kept_hints for item in inputs], trial_log.manifest
+        publish_answers(store, manifest, hints, answers, "failed" if unanswered else "finished")
+    if unanswered:
         where = f"The trials are recorded in {store.location}; {layout.REPORT} there has more."
         raise SweepFailed("\n".join([*(_why_unanswered(c, trial_log) for c in unanswered), where]))
     return store
-
-
-def _answers(
-    sweep: Sweep,
-    inputs: list[ConditionInput],
-    trial_log: TrialLog,
-    executor: Executor,
-    callback: ProgressCallback,
-) -> dict[int, Answer]:
-    """Build the ensemble, the model and the tables of each condition that has a usable trial."""
-    answers = {}
-    for condition, data in zip(sweep.conditions, inputs, strict=True):
-        counts = (condition.number, len(inputs)) if inputs[1:] else ()
-        callback.working("Combining the best trials and fitting the model", *counts)
-        if trial_log.winner(condition.number):
-            trials = FinishedTrials(condition, data, trial_log, sweep.file.ensemble.members)
-            model, tables = executor.run_ensemble(trials, inputs)
-            tables["samples"] = with_thumbnails(tables["samples"], data, callback)
-            shared = trial_log.shared_columns(condition.number)
-            answers[condition.number] = Answer(model, with_words(tables, data, shared))
-    return answers
 
 
 def _why_unanswered(condition: Condition, trial_log: TrialLog) -> str:

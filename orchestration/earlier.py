@@ -1,7 +1,7 @@
 """What a stored sweep hands on, when it is resumed or when a new sweep follows from it."""
 
 import contextlib
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
@@ -22,6 +22,14 @@ class KeptHint(NamedTuple):
     id: str | None
     label: str
     digest: str | None = None
+    name: str | None = None
+    """What its label has become, by a rename or a merge."""
+    role: Literal["label", "correction", "own row"] = "label"
+    """A hint that a split has left in the other part holds only for its own row."""
+
+    @property
+    def meaning(self) -> str:
+        return self.name or self.label
 
 
 HINTS_FILE = TypeAdapter(list[list[KeptHint]])

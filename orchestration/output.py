@@ -3,17 +3,20 @@
 import contextlib
 import os
 import platform
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from glob import escape
 from importlib.metadata import version
 from pathlib import Path
 
-from orchestration.earlier import KeptHint, stored_hints, stored_schema
+from orchestration.earlier import HINTS_FILE, stored_hints, stored_schema
 from orchestration.inputs.condition_input import ConditionInput
 from orchestration.inputs.growth import allowed_changes, with_stored_numbers
 from orchestration.inputs.identity import identity_of, short_hash
-from orchestration.publishing import hints_file
+from orchestration.inputs.loader import Known, with_graphs
+from orchestration.progress import ProgressCallback
+from orchestration.revisions.new_hints import carried_on, differ
 from orchestration.search.repair import delete_empty_files, renumber_rows, reopen_damaged_trials
 from orchestration.search.rescoring import rescore_trials
 from orchestration.search.trial_log import TrialLog
@@ -23,6 +26,7 @@ from results.storage.manifest import (
     Change,
     ConditionInfo,
     Manifest,
+    Revision,
     Status,
     TaskInfo,
     stored_manifest,
@@ -33,6 +37,7 @@ from results.tables.schemas import KEYS, table_schemas, with_own_columns
 from search_spaces.defaults import Defaults
 from search_spaces.documents import to_yaml
 from search_spaces.sweep import Condition, Sweep
+from training.clustering.structure import Evidence
 from training.core.atomic_files import DiskFull
 from training.data.schema import Schema
 from training.trials.evaluator import readout_columns
@@ -68,13 +73,15 @@ class Output:
             return _as_stored(load(Defaults(**self.stored.defaults)), self.stored)
         return load(None)
 
-    def schemas(self, sweep: Sweep) -> dict[int, Schema]:
-        """How each condition's data is to be read, as far as that is known."""
+    def known(self, sweep: Sweep) -> Known:
         if self._store is None:
-            return {each.number: _with_known_hint_columns(sweep, each) for each in sweep.conditions}
-        store, stored = self._store, self.stored
-        numbers = range(len(stored.conditions)) if stored else ()
-        return {number: stored_schema(store, stored, number) for number in numbers if stored}
+            schemas = {c.number: _with_known_hint_columns(sweep, c) for c in sweep.conditions}
+            return Known(schemas=schemas)
+        if self.stored is None:
+            return Known()
+        numbers = range(len(self.stored.conditions))
+        schemas = {number: stored_schema(self._store, self.stored, number) for number in numbers}
+        return Known(self.stored, schemas, _stored_evidence(self._store))
 
     def claim(self, sweep: Sweep, inputs: Sequence[ConditionInput]) -> Store:
         self._store = self._store or _default_store(sweep, inputs)
@@ -85,21 +92,31 @@ class Output:
         return self._store
 
     def establish(
-        self, sweep: Sweep, inputs: list[ConditionInput], note: Callable[[str], None]
+        self, sweep: Sweep, inputs: list[ConditionInput], callback: ProgressCallback
     ) -> tuple[list[ConditionInput], TrialLog]:
         """Check that a stored sweep is this one, repair it, and write what describes it."""
-        store, stored = self._store, self.stored
+        store, stored, note = self._store, self.stored, callback.note
         assert store is not None
+        is_round_of_hints = False
         if stored:
             changes = allowed_changes(store, stored, _manifest_of(sweep, inputs), sweep)
             delete_empty_files(store, note)
             renumber_rows(store, sweep, stored, inputs, note)
-            inputs = _with_stored_hints(sweep, inputs, stored_hints(store, stored), note)
+            revisions = [info.revision.model_copy(deep=True) for info in stored.conditions]
+            inputs = _with_stored_hints(sweep, inputs, store, stored, revisions, note)
+            pairs = zip(inputs, stored_hints(store, stored), strict=False)
+            is_round_of_hints = any(differ(item.kept_hints, hints) for item, hints in pairs)
+            is_round_of_hints &= not changes and _has_ended(store, stored, sweep)
         manifest = interim = _manifest_of(sweep, inputs)
         if stored:
             inputs = _keep_first_runs_choices(manifest, stored, inputs)
             manifest.changes = [*stored.changes, *_dated(changes, store, note)]
+            for info, revision in zip(manifest.conditions, revisions, strict=False):
+                info.revision = revision
             interim = _describing_stored_answer(manifest, stored)
+        # New hints alone are quick, as they need neither the graph nor the trials' scores.
+        if not is_round_of_hints:
+            inputs = with_graphs(inputs, callback)
         for table in () if stored else KEYS:  # A refused run may have left other columns.
             store.delete(f"{table}/{MERGED}")
         store.delete_partial_files()
@@ -107,7 +124,7 @@ class Output:
             Status.mark_unfinished(store)
             interim.write(store)
         if not stored:
-            store.write(layout.HINTS, hints_file(inputs))
+            store.write(layout.HINTS, HINTS_FILE.dump_json([item.kept_hints for item in inputs]))
         store.write(layout.SWEEP_FILE, to_yaml(sweep.resolved_document()).encode())
         for name, text in sweep.plugins.files.items():
             store.write(f"{layout.PLUGINS}/{name}", text)
@@ -118,7 +135,7 @@ class Output:
             schemas = with_own_columns(schemas, task.own_scores, task.own_columns)
         Tables(store).create(schemas)
         if stored:
-            if rescored := rescore_trials(store, inputs):
+            if not is_round_of_hints and (rescored := rescore_trials(store, inputs)):
                 note(f"Scored {rescored:,} stored trial(s) again, as the objective has changed.")
             reopen_damaged_trials(store, sweep, manifest)
         trial_log = TrialLog(store, manifest, sweep.file.ensemble.members)
@@ -149,18 +166,39 @@ def _manifest_with_trials(store: Store) -> Manifest | None:
     return manifest if has_table and len(Tables(store).read("trials")) else None
 
 
+def _has_ended(store: Store, stored: Manifest, sweep: Sweep) -> bool:
+    has_same_budget = stored.trials_per_condition == sweep.file.budget.trials
+    is_finished = Status.read(store).state == "finished"
+    return has_same_budget and is_finished and store.exists(layout.basis_file(0))
+
+
+def _stored_evidence(store: Store) -> dict[int, list[Evidence]]:
+    found = defaultdict(list)
+    with contextlib.suppress(OutputError):  # It is weighed again if its table is lost.
+        for row in Tables(store).read("evidence").to_pylist():
+            found[row["condition"]].append(Evidence(*(row[f.name] for f in fields(Evidence))))
+    return found
+
+
 def _with_stored_hints(
     sweep: Sweep,
     inputs: list[ConditionInput],
-    stored: list[list[KeptHint]],
+    store: Store,
+    stored: Manifest,
+    revisions: list[Revision],
     note: Callable[[str], None],
 ) -> list[ConditionInput]:
     kept = list(inputs)
-    for condition, hints in zip(sweep.conditions, stored, strict=False):
-        if hints and condition.data.hints is None:
-            ids = inputs[condition.number].train.ids
-            own = [hint._replace(id=ids[hint.sample].as_py()) for hint in hints]
-            kept[condition.number] = inputs[condition.number].with_hints(own, "as given before")
+    for condition, hints, revision in zip(
+        sweep.conditions, stored_hints(store, stored), revisions, strict=False
+    ):
+        item, ids = inputs[condition.number], inputs[condition.number].train.ids
+        own = [hint._replace(id=ids[hint.sample].as_py()) for hint in hints]
+        if item.kept_hints:
+            own = carried_on(item.kept_hints, own, store, condition.number, revision, note)
+            kept[condition.number] = replace(item, kept_hints=own)
+        elif hints and condition.data.hints is None:
+            kept[condition.number] = item.with_hints(own, "as given before")
             note(f"Keeping the hints for {len(hints):,} row(s). `--hints none` drops them.")
     return kept
 
@@ -170,6 +208,7 @@ def _describing_stored_answer(manifest: Manifest, stored: Manifest) -> Manifest:
     interim = manifest.model_copy(deep=True)
     for info, first in zip(interim.conditions, stored.conditions, strict=False):
         info.hints, info.data, info.cautions = first.hints, first.data, first.cautions
+        info.revision = first.revision
     return interim
 
 

@@ -7,7 +7,7 @@ import torch
 
 from orchestration.earlier import stored_schema
 from orchestration.inputs.held_out import InMemory
-from orchestration.inputs.loader import load_inputs
+from orchestration.inputs.loader import Known, load_inputs
 from orchestration.progress import ProgressCallback
 from orchestration.search.spec import TrialSpec
 from orchestration.stored_sweep import StoredSweep, check_data_is_at_hand
@@ -40,7 +40,7 @@ def rerun_trial(
     alone = replace(sweep, conditions=[replace(condition, data=needed)])
     check_data_is_at_hand(alone, given)
     schemas = {condition.number: stored_schema(stored.store, stored.manifest, condition.number)}
-    (data,) = load_inputs(alone, given, stored.manifest, callback=callback, schemas=schemas)
+    (data,) = load_inputs(alone, given, Known(stored.manifest, schemas), callback=callback)
     if data.train.fingerprint != stored.manifest.identity["the data"][condition.number]:
         raise InputError(f"The data is not what trial {number} saw. Give that with --data.")
     if sweep.file.resources.workers > 1:

@@ -168,7 +168,7 @@ def predict(
     condition: Condition = None,
     sets: ReadSets = None,
 ) -> None:
-    """Write the id, the cluster or label, and the confidence of each sample, and outliers."""
+    """Write each sample's cluster or label, its name, the confidence, and how novel it is."""
     options = data_section(data, sets).model_dump(exclude_unset=True, exclude={"path"})
     if idle := sorted(options.keys() - ReadOptions.model_fields.keys()):
         raise InputError(f"data.{idle[0]} has no effect on a prediction. Leave it out.")
@@ -190,12 +190,29 @@ def ask(
     data: DataPaths = None,
     condition: Condition = None,
 ) -> None:
-    """Write the rows whose labels would settle the most, to fill in and give to --hints."""
+    """Write the rows to label next, to fill in and give to --hints."""
     from consweep._asking import ask_to_file
     from consweep._errors import one_input_error
 
     with one_input_error():
-        say(ask_to_file(stored, rows, out, data, condition))
+        say(ask_to_file(stored, rows, out, data or None, condition))
+
+
+@app.command()
+def edit(
+    stored: Stored,
+    action: Annotated[str, typer.Argument(metavar="rename|merge|split|undo")],
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[CLUSTER... | CLUSTER NAME]", help="Clusters by number or name."),
+    ] = None,
+    into: Annotated[int | None, typer.Option(metavar="N", help="Parts of a split; 2.")] = None,
+    condition: Condition = None,
+) -> None:
+    """Rename, merge or split clusters, or undo the last change. The data is not needed."""
+    from consweep._editing import edit as edit_sweep
+
+    say(edit_sweep(stored, action, *arguments or (), into=into, condition=condition))
 
 
 @app.command()

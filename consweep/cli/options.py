@@ -15,7 +15,7 @@ Labels = Annotated[
     str | None, typer.Option(metavar="COLUMN|FILE|folders", help="Where the labels are.")
 ]
 Hints = Annotated[
-    str | None, typer.Option(metavar="COLUMN|FILE", help="Labels of a few rows, to guide the vote.")
+    str | None, typer.Option(metavar="COLUMN|FILE", help="Labels of a few rows, to learn from.")
 ]
 TestPaths = Annotated[
     list[str] | None, typer.Option(metavar="PATH ...", help="Scored once, after selection.")

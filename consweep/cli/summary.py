@@ -17,6 +17,8 @@ from results.tables.words import score_name
 LEADERS = 8
 LEADERS_IN_A_GRID = 3
 MAX_CLASSES_SHOWN = 10
+MAX_CLUSTERS_SHOWN = 30
+REVISIONS_SHOWN = 5
 
 
 def print_overview(overview: Overview) -> None:
@@ -67,9 +69,14 @@ def _print_condition(screen: Console, condition: ConditionOverview, leaders: int
         say("\nAnswers", "bold")
         screen.print(table(*score_tables.answers(condition)))
         _print_recalls(condition)
-        _print_trust(condition)
+        _print_clusters(screen, condition)
+        if condition.estimate:
+            trust = trust_in(condition)
+            say(f"Trust: {trust.level}. {trust.detail}")
         if info.hints:
-            say(f"Hints for {info.hints:,} rows guided the vote. Those rows are never scored.")
+            say(f"Hints for {info.hints:,} rows made the answer. Those rows are never scored.")
+        for number, entry in list(enumerate(info.revision.log, 1))[-REVISIONS_SHOWN:]:
+            say(f"Revision {number}: {entry}")
     for warning in (*info.cautions, *condition.warnings):
         screen.print(plain(f"Warning: {warning}", "yellow"), soft_wrap=True)
 
@@ -86,17 +93,12 @@ def _print_recalls(condition: ConditionOverview) -> None:
         say(f"{name[0].upper()}{name[1:]} by class, lowest first ({whose}): {_first_few(shown)}")
 
 
-def _print_trust(condition: ConditionOverview) -> None:
-    if condition.expected_accuracy is not None:
-        trust = trust_in(condition)
-        say(f"Trust: {trust.level}. {trust.detail}")
-    rows = [row for row in condition.clusters if row["stability"] is not None]
-    if not rows:
-        return
-    say(f"On average, a member agrees with the answer on {condition.agreement:.1%} of the samples.")
-    rows.sort(key=lambda row: row["stability"])
-    shown = [f"{row['cluster']}: {row['stability']:.2f} ({row['samples']:,})" for row in rows]
-    say(f"Stability by cluster, lowest first, with its size: {_first_few(shown)}")
+def _print_clusters(screen: Console, condition: ConditionOverview) -> None:
+    if rows := condition.clusters[:MAX_CLUSTERS_SHOWN]:
+        say("\nClusters", "bold")
+        screen.print(table(*score_tables.clusters(rows)))
+    if rest := condition.clusters[MAX_CLUSTERS_SHOWN:]:
+        say(f"The table `clusters` has {len(rest):,} more.")
 
 
 def _first_few(items: list[str]) -> str:

@@ -1,5 +1,6 @@
 """Brings a condition's finished trials back from the store."""
 
+import hashlib
 import json
 from copy import deepcopy
 from dataclasses import dataclass
@@ -14,11 +15,11 @@ from orchestration.inputs.condition_input import ConditionInput
 from orchestration.search.spec import TrialSpec
 from orchestration.search.trial_log import TrialLog
 from results.storage import layout
-from results.tables.overview import is_like_noise
+from results.storage.manifest import Revision
 from results.tables.parquet import Row
 from results.tables.ranking import candidates
 from search_spaces.sweep import Condition
-from training.clustering.hints import Hints
+from training.clustering.ensembles import Ensemble
 from training.core.dataset import Dataset
 from training.learning.device_data import DeviceData
 from training.learning.distributed import WorkerGroup
@@ -37,6 +38,9 @@ class FinishedTrials:
     data: ConditionInput
     trial_log: TrialLog
     max_members: int
+    is_round_of_hints: bool = False
+    """If so, only the hints are new, and the data may lack its neighbour graph."""
+
     device: torch.device = torch.device("cpu")  # noqa: RUF009 (immutable)
 
     @cached_property
@@ -52,13 +56,24 @@ class FinishedTrials:
         return self.data.clusters
 
     @property
-    def hints(self) -> Hints | None:
-        return self.data.hints
+    def revision(self) -> Revision:
+        """As it stood before this run."""
+        return self.trial_log.manifest.conditions[self.condition.number].revision
 
-    @property
-    def looks_like_noise(self) -> bool:
-        evidence = (item for item in self.data.evidence if item.clusters == self.clusters)
-        return any(is_like_noise(item.leak, item.noise_leak) for item in evidence)
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of all that the answer depends on, apart from what the user has said."""
+        trials = [
+            (r["trial"], r["objective"]) for r in self.trial_log.rows_of(self.condition.number)
+        ]
+        facts = [sorted(trials), self.max_members, self.data.train.ids.to_pylist()]
+        content = json.dumps(facts).encode() + self.data.train.rows.tobytes()
+        return hashlib.sha256(content).hexdigest()[:16]
+
+    def lead_of(self, ensemble: Ensemble) -> Row:
+        """The first member whose network can still be had."""
+        winner = ensemble.winner or ensemble.members[0]
+        return next(filter(self.can_restore, ensemble.members), winner)
 
     def assignments(self, row: Row) -> np.ndarray:
         return self.trial_log.tables.read_trial("assignments", row["trial"])["cluster"].to_numpy()

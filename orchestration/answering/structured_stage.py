@@ -5,9 +5,9 @@ from collections import defaultdict
 import numpy as np
 import pyarrow as pa
 
-from orchestration.answering.answer import Answer
 from orchestration.answering.finished_trials import FinishedTrials
 from orchestration.answering.repeats import spread
+from orchestration.revisions.answer import Answer
 from results.tables.parquet import Row
 from training.answer.structure import FinishedSplit, Structure
 from training.data.images.layout import ImageLayout

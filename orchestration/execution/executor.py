@@ -6,11 +6,11 @@ from contextlib import ExitStack
 
 import torch
 
-from orchestration.answering.answer import Answer
 from orchestration.answering.finished_trials import FinishedTrials
 from orchestration.answering.stage import answer_on
 from orchestration.inputs.condition_input import ConditionInput
 from orchestration.progress import ProgressCallback
+from orchestration.revisions.answer import Answer
 from orchestration.search.scheduler import Scheduler
 from results.storage.store import Store
 from search_spaces.sweep import Sweep

@@ -11,7 +11,6 @@ import ray
 import torch
 from rich import filesize
 
-from orchestration.answering.answer import Answer
 from orchestration.answering.finished_trials import FinishedTrials
 from orchestration.answering.stage import answer_on
 from orchestration.cluster.actor_pool import ActorPool
@@ -27,6 +26,7 @@ from orchestration.execution.tune_loop import run_on_tune
 from orchestration.inputs.condition_input import ConditionInput
 from orchestration.inputs.sharing import publish_streamed, shared_bytes
 from orchestration.progress import ProgressCallback
+from orchestration.revisions.answer import Answer
 from orchestration.search.scheduler import Scheduler
 from orchestration.threads import users_threads, using_threads
 from results.storage.store import Store
@@ -148,11 +148,10 @@ class TuneExecutor(Executor):
     def _shared(self, inputs: list[ConditionInput], store: Store) -> list[ray.ObjectRef]:
         """Put each training set in the object store once, however many conditions use it."""
         datasets = [item.train.dataset for item in inputs]
-        if not self._references:
-            if self._pool:
-                publish_streamed(inputs, store, self._callback)
-            distinct = {id(dataset): dataset for dataset in datasets}
-            self._references.update({key: ray.put(dataset) for key, dataset in distinct.items()})
+        if self._pool and not self._references:
+            publish_streamed(inputs, store, self._callback)
+        for dataset in (each for each in datasets if id(each) not in self._references):
+            self._references[id(dataset)] = ray.put(dataset)
         return [self._references[id(dataset)] for dataset in datasets]
 
     def _warn_of_small_object_stores(self, cluster: Cluster, inputs: list[ConditionInput]) -> None:

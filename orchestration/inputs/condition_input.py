@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-import pyarrow as pa
-
 from orchestration.earlier import KeptHint
 from search_spaces.space import Space
-from training.clustering.hints import Hints
+from training.answer.hints.labels import Hints
 from training.clustering.structure import Evidence
 from training.core.dataset import Dataset, Problem
 from training.data.description import Description
@@ -40,14 +38,15 @@ class ConditionInput:
     pool: list[Space] = field(default_factory=list)
     """The entries under `methods` that are for this data."""
 
+    needs_graph: bool = False
     kept_hints: list[KeptHint] = field(default_factory=list)
     source: Source | None = None
     """The training samples, where only features of its images, text or sparse matrix are kept."""
 
     @cached_property
     def hints(self) -> Hints | None:
-        rows, labels = [h.sample for h in self.kept_hints], [h.label for h in self.kept_hints]
-        return Hints.of(rows, pa.chunked_array([labels], pa.string())) if rows else None
+        rows, labels = [h.sample for h in self.kept_hints], [h.meaning for h in self.kept_hints]
+        return Hints.of(rows, labels) if rows else None
 
     def with_hints(self, hints: list[KeptHint], origin: str) -> "ConditionInput":
         hinted = replace(self, kept_hints=hints)

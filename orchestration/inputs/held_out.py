@@ -27,6 +27,7 @@ class InMemory:
     labels: Any = None
     test: Any = None
     test_labels: Any = None
+    hints: Any = None
 
 
 def inputs_of(paths: list[str], given: Any) -> list[Any]:

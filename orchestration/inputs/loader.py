@@ -28,7 +28,7 @@ from results.storage.manifest import Manifest
 from search_spaces.space import Space
 from search_spaces.sweep import ASK_FOR_CLUSTERS, SIZES_NEED_VALIDITY, Condition, Sweep
 from training.answer.structure import Structure
-from training.clustering.structure import best_supported, usual_counts
+from training.clustering.structure import Evidence, best_supported, usual_counts
 from training.core.dataset import Problem
 from training.core.devices import best_device
 from training.core.errors import InputError, SweepFailed, listing
@@ -47,19 +47,54 @@ from training.networks.encoders import Architecture
 from training.selection.objectives import OBJECTIVES, Objective
 
 
+@dataclass(frozen=True)
+class Known:
+    """What a resumed sweep has stored of its data. The mappings are by condition."""
+
+    manifest: Manifest | None = None
+    schemas: Mapping[int, Schema] = field(default_factory=dict)
+    evidence: Mapping[int, list[Evidence]] = field(default_factory=dict)
+
+
 def load_inputs(
     sweep: Sweep,
     given: InMemory,
-    stored: Manifest | None = None,
+    known: Known | None = None,
     features: FeatureExecutor | None = None,
     callback: ProgressCallback | None = None,
-    schemas: Mapping[int, Schema] | None = None,
 ) -> list[ConditionInput]:
-    """Return each condition's input. A resumed sweep has `stored`, and `schemas` by condition."""
+    """Return each condition's input, ready for trials."""
+    return with_graphs(read_inputs(sweep, given, known, features, callback), callback)
+
+
+def with_graphs(
+    inputs: list[ConditionInput], callback: ProgressCallback | None = None
+) -> list[ConditionInput]:
+    """Conditions with the same data share its graph. One that has its graph keeps it."""
+    made: dict[int, ConditionInput] = {}
+    for item in inputs:
+        dataset = item.train.dataset
+        if item.needs_graph and dataset.neighbours is None and id(dataset) not in made:
+            (callback or ProgressCallback()).working("Finding each sample's neighbours")
+            made[id(dataset)] = item.with_graphs()
+    alike = [made.get(id(item.train.dataset), item) for item in inputs]
+    pairs = zip(inputs, alike, strict=True)
+    return [replace(item, train=own.train, held_out=own.held_out) for item, own in pairs]
+
+
+def read_inputs(
+    sweep: Sweep,
+    given: InMemory,
+    known: Known | None = None,
+    features: FeatureExecutor | None = None,
+    callback: ProgressCallback | None = None,
+) -> list[ConditionInput]:
+    """Return each condition's input, without the neighbour graphs."""
+    known = known or Known()
     callback, features = callback or ProgressCallback(), features or FeatureExecutor(best_device())
     preparer = Preparer(features, callback.working, sweep.file.resources.stream)
-    stored_encoders = None if stored is None else stored.identity.get(PRETRAINED, [])
-    loader = _InputLoader(sweep, given, callback, preparer, stored_encoders, schemas or {})
+    stored_encoders = known.manifest.identity.get(PRETRAINED, []) if known.manifest else None
+    loader = _InputLoader(sweep, given, callback, preparer, stored_encoders, known)
     try:
         return [loader.load(condition) for condition in sweep.conditions]
     except torch.OutOfMemoryError as error:
@@ -79,7 +114,7 @@ class _InputLoader:
     _preparer: Preparer
     _stored_encoders: list[str] | None
     """The fingerprints of a resumed sweep's pretrained encoders."""
-    _schemas: Mapping[int, Schema]
+    _known: Known
     _loaded: dict[object, ConditionInput] = field(default_factory=dict)
 
     def load(self, condition: Condition) -> ConditionInput:
@@ -103,7 +138,9 @@ class _InputLoader:
         spaces = condition.spaces.values()
         if is_weighed or any_sets(spaces, "preprocessing", "standard") or picks_readout(spaces):
             self._loaded[key] = loaded = _with_rescalings(loaded)
-        if is_weighed:
+        if is_weighed and (evidence := self._known.evidence.get(condition.number)):
+            loaded = replace(loaded, evidence=evidence, clusters=best_supported(evidence))
+        elif is_weighed:
             loaded = self._with_evidence(loaded, counts, condition.seed)
         loaded = replace(loaded, pool=_pool(condition, loaded))
         if "test" in loaded.held_out and "validation" not in loaded.held_out:
@@ -115,10 +152,7 @@ class _InputLoader:
             self._check_trains(space, loaded.problem_for(space))
         needs_graph = [each.needs_graph(loaded.problem_for(space)) for space, each in variants]
         needs_graph += [objective.needs_graph(loaded.train.dataset.kind), refines(loaded.pool)]
-        if any(needs_graph):
-            self._callback.working("Finding each sample's neighbours")
-            self._loaded[key] = loaded = loaded.with_graphs()
-        return loaded
+        return replace(loaded, needs_graph=any(needs_graph))
 
     def _load_structured(
         self,
@@ -182,7 +216,7 @@ class _InputLoader:
     def _read(self, condition: Condition, encoders: WantedEncoders) -> ConditionInput:
         """Data that does not fit the stored schema gets its own. Its fingerprint then tells."""
         earlier = condition.data.earlier and Earlier(**condition.data.earlier)
-        schema = self._schemas.get(condition.number) or (
+        schema = self._known.schemas.get(condition.number) or (
             earlier.data_schema if earlier else Schema()
         )
         try:
@@ -203,8 +237,10 @@ class _InputLoader:
         self._callback.working("Reading the data")
         inputs = inputs_of(data.path, self._given.data)
         selection = open_training_data(inputs, data, schema, self._given.labels)
-        whole, hints = selection.whole, given_hints(selection.whole, data)
+        whole, hints = selection.whole, given_hints(selection.whole, data, self._given.hints)
         is_validated = _is_validated(selection, condition)
+        if is_validated and hints is not None:
+            raise InputError("hints: they are for label-free runs, and labels rank this one.")
         if is_validated and not data.validation_paths:
             share = data.validation if isinstance(data.validation, float) else DEFAULT_VALIDATION
             selection = selection.holding_out(share)
@@ -231,7 +267,10 @@ class _InputLoader:
             change = "These are not the earlier sweep's training samples in the same order."
             loaded.description.treatments.append(("Note", change))
         if hints is not None:
-            return loaded.with_hints(as_kept(hints, whole, train), f"from '{data.hints}'")
+            return loaded.with_hints(
+                as_kept(hints, whole, train),
+                f"from '{data.hints}'" if data.hints else "given in Python",
+            )
         if not (earlier and earlier.hints) or data.hints:
             return loaded
         is_same = train.fingerprint == earlier.fingerprint
@@ -312,10 +351,6 @@ def _is_validated(selection: Selection, condition: Condition) -> bool:
         user = "The method trains on" if trains else f"{objective.name} needs"
         raise InputError(f"{user} labels, but {source.name} has none. Give --labels.")
     if objective and source.has_labels:
-        if data.hints_source:
-            raise InputError(
-                f"hints: they are for label-free runs, and {objective.name} uses labels."
-            )
         return True
     if data.clusters is None and not (condition.objective and condition.objective.picks_clusters):
         raise InputError(ASK_FOR_CLUSTERS)

@@ -9,15 +9,15 @@ from results.report.material import Material
 from results.report.search import spent_by_trial
 from results.storage import layout
 from results.storage.store import Store
-from results.tables.overview import HIGH_CONFIDENCE, LOW_AGREEMENT, Overview
+from results.tables.overview import LOW_AGREEMENT, Overview
 from results.tables.ranking import candidates
+from results.tables.trust import LABELS_PER_CLUSTER, labels_to_narrow
 
 LATE = 2 / 3
 WORTHWHILE_GAIN = 0.005
 """If the objective rose by this after that share of the compute, the search was not done."""
 
 FEW_TRIALS = 8
-HINTS_PER_CLUSTER = 5
 MEND = (
     "Mend the cause, and start the sweep again with a new `--out`. If trials diverged or "
     "collapsed, lower `learning_rate`."
@@ -45,7 +45,8 @@ def steps_for_condition(
         yield Step(MEND)
         return
     choice = ["--condition", str(condition.number)] if condition.info.grid else []
-    if condition.looks_like_noise or len(condition.shaky_clusters) > condition.info.clusters / 4:
+    is_shaky = len(condition.shaky_clusters) > condition.info.clusters / 4
+    if condition.caveat in ("noise", "no gaps") or (is_shaky and not condition.info.hints):
         count = condition.info.clusters
         yield Step(
             "Another number of clusters may suit the data better. In a new sweep, try:",
@@ -59,8 +60,8 @@ def steps_for_condition(
             changes.append(f"methods.{method}.trials={2 * quota}")
         options = ["--trials", str(_twice_the_trials(overview)), "--set", *changes]
         yield _resuming("To widen the range and keep the trials so far", overview, options)
-    if (condition.expected_accuracy or 1) < HIGH_CONFIDENCE or condition.answer("runner_up"):
-        rows = str(HINTS_PER_CLUSTER * condition.info.clusters)
+    if labels_to_narrow(condition):
+        rows = str(min(LABELS_PER_CLUSTER * len(condition.clusters), condition.info.samples))
         ask = ["consweep", "ask", overview.location, "--rows", rows, "--out", "hints.csv", *choice]
         yield Step("Labels for a few rows help most. To see which to label:", shlex.join(ask))
     if not edges:

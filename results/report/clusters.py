@@ -31,7 +31,7 @@ def clusters(material: Material) -> Iterator[Block]:
             f"Of the best trial so far, trial {material.best['trial']}. The map and the examples "
             "come with the ensemble, when the sweep ends."
         )
-        yield _sizes(material, sizes, [str(n) for n in range(len(sizes))], caption)
+        yield _sizes(material, {n: (str(n), size) for n, size in enumerate(sizes)}, caption)
     if len(evidence := material.condition.evidence) > 1:
         meaning = "how much better the data separates than noise does"
         if material.condition.info.is_calibrated:
@@ -46,16 +46,15 @@ def clusters(material: Material) -> Iterator[Block]:
 def _of_the_answer(material: Material, answers: pd.DataFrame) -> Iterator[Block]:
     info = material.condition.info
     sizes = np.bincount(answers["cluster"], minlength=info.clusters)
-    names = [str(number) for number in range(len(sizes))]
+    known = material.condition.names
     if info.task.trains_on_labels:
-        known = {r["position"]: r["label"] for r in material.condition.classes}
-        names = [known.get(number, name) for number, name in enumerate(names)]
-    yield _sizes(
-        material,
-        sizes,
-        names,
-        f"The training samples that the answer puts in each {material.noun}.",
-    )
+        known = {row["position"]: row["label"] for row in material.condition.classes}
+    else:
+        known = {number: f"{number}: {name}" for number, name in known.items()}
+    names = [known.get(number, str(number)) for number in range(len(sizes))]
+    listed = [row["cluster"] for row in material.condition.clusters] or range(len(sizes))
+    caption = f"The training samples that the answer puts in each {material.noun}."
+    yield _sizes(material, {n: (names[n], sizes[n]) for n in listed}, caption)
     samples = material.frame("samples").merge(answers[["row", "id", "cluster", "confidence"]])
     if samples.empty:
         yield Block("Map and examples", "None are stored. Running the sweep again adds them.")
@@ -64,10 +63,12 @@ def _of_the_answer(material: Material, answers: pd.DataFrame) -> Iterator[Block]
     yield _cards(material, answers, samples, names)
 
 
-def _sizes(material: Material, sizes: np.ndarray, names: list[str], caption: str) -> Chart:
-    group, numbers = material.noun, range(len(sizes))
-    notes = (f"{group} {name}: {size:,}" for name, size in zip(names, sizes, strict=True))
-    style = {"color": list(map(charts.colour, numbers))}
+def _sizes(material: Material, bars: dict[int, tuple[str, int]], caption: str) -> Chart:
+    """`bars` has each group's name and size, by its number."""
+    names, sizes = map(list, zip(*bars.values(), strict=True))
+    group, numbers = material.noun, range(len(bars))
+    notes = (f"{group} {name}: {size:,}" for name, size in bars.values())
+    style = {"color": list(map(charts.colour, bars))}
     x = charts.axis(group) if names[MAX_NAMED_BARS:] else charts.named_axis(names, group)
     trace = charts.bars(numbers, sizes, notes=notes, marker=style)
     return Chart(

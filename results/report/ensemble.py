@@ -74,7 +74,7 @@ def _against_the_winner(material: Material) -> Iterator[Block]:
         caption = "The ensemble has only this one member."
     elif note := material.condition.info.ensemble_note:
         caption += f" {note}"
-    known = [name for name in _SCORES if rows["ensemble"][name] is not None]
+    known = [name for name in _SCORES if all(row[name] is not None for row in rows.values())]
     columns = [name for name in known if not (name == "objective" and split != "train")]
     title = "The ensemble against the best single trial"
     if not columns:

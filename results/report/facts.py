@@ -23,7 +23,7 @@ def labels_fact(conditions: list[ConditionOverview]) -> Fact:
     names = " or ".join(dict.fromkeys(condition.info.objective for condition in conditions))
     rest = " The labels that were given only score the result." if has_labels else ""
     if hints := max(condition.info.hints for condition in conditions):
-        guided = f"Hints for {hints:,} rows guided the vote, and those rows are never scored."
+        guided = f"Hints for {hints:,} rows made the answer, and those rows are never scored."
         return Fact("Guided by hints", f"Trials were ranked by {names}. {guided}{rest}")
     return Fact("Chosen without labels", f"Trials were ranked by {names}.{rest}")
 

@@ -54,7 +54,10 @@ def _answer(material: Material) -> tuple[str, str]:
         sentences.append(f"They hold {sizes} samples each.")
     if len(weighed := [row["clusters"] for row in condition.evidence]) > 1:
         sentences.append(f"Of {min(weighed)} to {max(weighed)}, this number has most support.")
-    return headline, " ".join([*sentences, _origin(material), _accuracy(material)]).strip()
+    sentences += [_origin(material), _accuracy(material)]
+    if log := info.revision.log:
+        sentences.append(f"This is revision {len(log)}: {shortened(log[-1], MAX_WARNING_LETTERS)}")
+    return headline, " ".join(filter(None, sentences))
 
 
 def _origin(material: Material) -> str:

@@ -22,6 +22,7 @@ STREAMED = "streamed"
 TOP_NAMES = (
     *(MANIFEST, SWEEP_FILE, STATUS, REPORT, DIFFERENCES, HINTS, PENDING, LEASE, LOCK, RUNNING),
     *(CHECKPOINTS, WEIGHTS, PLUGINS, STAGED, STREAMED, "models", "tracked", "tensorboard"),
+    *("basis", "leaves", "revisions"),
 )
 """Besides the tables."""
 
@@ -32,7 +33,7 @@ _TRIAL_FILE = re.compile(
 _OTHER_FILE = re.compile(r"[a-z]+/all\.parquet|streamed/[0-9a-f]+/\d{5}\.raw")
 _ANSWER_FILE = re.compile(
     r"(predictions|ensemble|summary|classes|clusters|samples|features)/all\.parquet"
-    r"|models/condition-\d+\.safetensors"
+    r"|models/condition-\d+\.safetensors|leaves/condition-\d+\.npz"
 )
 
 
@@ -74,3 +75,15 @@ def tensorboard_run(name: str) -> str:
 
 def model_file(condition: int) -> str:
     return f"models/condition-{condition}.safetensors"
+
+
+def basis_file(condition: int) -> str:
+    return f"basis/condition-{condition}.npz"
+
+
+def leaves_file(condition: int) -> str:
+    return f"leaves/condition-{condition}.npz"
+
+
+def revision_file(condition: int, revision: int) -> str:
+    return f"revisions/condition-{condition}-{revision}.zip"

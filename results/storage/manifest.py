@@ -15,6 +15,8 @@ FORMAT_VERSION = 3
 IN_MEMORY = "(given in Python)"
 """Stands for a path."""
 
+State = Literal["unfinished", "finished", "failed"]
+
 
 class TaskInfo(BaseModel):
     """What the tables and the report need to know of a task. `Task` has the meaning of each."""
@@ -29,6 +31,31 @@ class TaskInfo(BaseModel):
     has_assignments: bool = True
 
 
+class Revision(BaseModel):
+    """What the user has done to a condition's answer. Its hints are in their own file."""
+
+    log: list[str] = []
+    """What each edit, and each run with new hints, has changed."""
+
+    names: dict[int, str] = {}
+    """By cluster, those that were given by an edit."""
+
+    former_names: dict[str, str] = {}
+    """What a name in lower case has since become."""
+
+    edited: list[int] = []
+    """The clusters that were merged or split. They keep their rows when more trials vote."""
+
+    clusters: int = 0
+    """One more than the highest number that a cluster has had."""
+
+    trials: str | None = None
+    """The fingerprint of the trials that it was made from."""
+
+    def after(self, entry: str) -> "Revision":
+        return self.model_copy(update={"log": [*self.log, entry]})
+
+
 class ConditionInfo(BaseModel):
     """What is fixed for one cell of the grid."""
 
@@ -38,10 +65,12 @@ class ConditionInfo(BaseModel):
     """Whether the objective is a score against the labels of a validation split."""
 
     hints: int = 0
-    """How many rows' labels guided the vote."""
+    """For how many rows the user has given a label."""
+
+    revision: Revision = Revision()
 
     is_calibrated: bool = False
-    """Whether the objective and the confidence estimate the accuracy."""
+    """Whether the objective estimates the accuracy."""
 
     ensemble_note: str = ""
     task: TaskInfo = TaskInfo()
@@ -145,7 +174,7 @@ def stored_manifest(store: Store) -> Manifest | None:
 class Status(BaseModel):
     """status.json: the sweep's state, and the time that it has spent."""
 
-    state: Literal["unfinished", "finished", "failed"] = "unfinished"
+    state: State = "unfinished"
     seconds: float = 0.0
     """Time spent searching, over all runs. `budget.minutes` limits this."""
 

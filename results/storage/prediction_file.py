@@ -54,10 +54,12 @@ def _safe_table(table: pa.Table) -> pa.Table:
 
 
 def has_columns(content: bytes, schema: pa.Schema) -> bool:
-    """Whether the content is that of a Parquet or CSV file with just these columns."""
+    """Whether it is a Parquet or CSV file with these columns, or the first four."""
+    names = schema.names[:4]
     if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
-        return pyarrow.parquet.read_schema(pa.BufferReader(content)).names == schema.names
-    return content.startswith(",".join(f'"{name}"' for name in schema.names).encode() + b"\n")
+        return pyarrow.parquet.read_schema(pa.BufferReader(content)).names in (names, schema.names)
+    headers = (",".join(f'"{name}"' for name in own) + "\n" for own in (names, schema.names))
+    return content.startswith(tuple(header.encode() for header in headers))
 
 
 def ending_of(file: str) -> str:

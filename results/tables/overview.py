@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from results.storage import layout
 from results.storage.lease import Holder
@@ -11,17 +11,13 @@ from results.storage.manifest import IN_MEMORY, ConditionInfo, Manifest, Status
 from results.storage.store import Store
 from results.tables.parquet import Row, Tables
 from results.tables.ranking import ranked
-from results.tables.words import duration, hours, listed
+from results.tables.words import cluster_name, counted, duration, hours, listed
 
 LOW_AGREEMENT = 0.7
 LOW_MODEL_AGREEMENT = 0.85
 LOW_STABILITY = 0.6
 LIKE_NOISE = 0.6
-"""Clusters that leak more than this share of what those of noise do show no structure."""
-
-LOW_CONFIDENCE = 0.65
-HIGH_CONFIDENCE = 0.85
-"""These two are for a confidence that estimates the accuracy."""
+"""Clusters that leak more than this share of what those of noise do have no gaps between them."""
 
 CLEAR_LEAD = 0.02
 CLEAR_GAIN = 0.05
@@ -31,7 +27,21 @@ UNEQUAL = 1.5
 MAX_NAMED = 8
 
 
-def is_like_noise(leak: float, noise_leak: float) -> bool:
+Caveat = Literal["noise", "discrete columns", "no gaps"]
+CAVEATS_THAT_CAP = ("noise", "discrete columns")
+"""With these, the trust is low whatever the trials agree on."""
+
+
+class Estimate(NamedTuple):
+    """The answer's accuracy, with its 80% range."""
+
+    acc: float
+    low: float
+    high: float
+    origin: str
+
+
+def has_no_gaps(leak: float, noise_leak: float) -> bool:
     return leak > LIKE_NOISE * noise_leak
 
 
@@ -71,6 +81,8 @@ class ConditionOverview:
     classes: list[Row]
     clusters: list[Row]
     evidence: list[Row]
+    doubted_hints: list[Row]
+    """The predictions whose hint looks mistaken."""
 
     @property
     def name(self) -> str:
@@ -97,14 +109,19 @@ class ConditionOverview:
         return next((row for row in rows if (row["answer"], row["split"]) == (name, split)), None)
 
     @property
-    def expected_accuracy(self) -> float | None:
-        """The mean confidence, under an objective that calibrates it."""
-        consensus = self.answer("consensus")
-        return consensus["confidence"] if consensus and self.info.is_calibrated else None
+    def estimate(self) -> Estimate | None:
+        row = self.answer("consensus") or {}
+        columns = ("estimated_acc", "estimated_acc_low", "estimated_acc_high", "estimated_from")
+        return Estimate(*map(row.__getitem__, columns)) if row.get(columns[0]) is not None else None
 
     @property
-    def looks_like_noise(self) -> bool:
-        return any(r["chosen"] and is_like_noise(r["leak"], r["noise_leak"]) for r in self.evidence)
+    def caveat(self) -> Caveat | None:
+        return (self.answer("consensus") or {}).get("caveat")
+
+    @property
+    def names(self) -> dict[int, str]:
+        """Of the clusters that have one."""
+        return {row["cluster"]: row["label"] for row in self.clusters if row.get("label")}
 
     @property
     def loses_to_kmeans(self) -> bool:
@@ -132,12 +149,7 @@ class ConditionOverview:
             found.append(f"{collapsed} of the trials collapsed; they neither win nor vote.")
         if cut := sum(row["out_of_time"] for row in self.trials):
             found.append(f"The time budget cut {cut} of the trials short.")
-        if self.looks_like_noise:
-            found.append(
-                f"At {self.info.clusters} clusters the data shows little or no structure: they "
-                "are hardly better separated than in noise. Another number may suit it; "
-                "--clusters takes a range such as 2-10."
-            )
+        found += self._about_the_structure() + self._about_the_hints()
         for row in self.summary:
             if row["answer"] == "consensus" and row["split"] == "train":
                 found += self._doubts_about(row)
@@ -156,6 +168,36 @@ class ConditionOverview:
             found += self._missing_repeats_of(winner)
         return found
 
+    def _about_the_structure(self) -> list[str]:
+        if self.caveat == "discrete columns":
+            names = (self.answer("consensus") or {})["repeated_columns"]
+            columns = listed(f"'{name}'" for name in names)
+            return [
+                f"The clusters mostly repeat the values of {columns}, and no other column goes "
+                "with them. To look for other groups, list that under data.ignore."
+            ]
+        another = "Another number may suit it; --clusters takes a range such as 2-10."
+        texts = {
+            "noise": f"At {self.info.clusters} clusters the data shows little or no structure: "
+            f"they are hardly better separated than in noise. {another}",
+            "no gaps": "The data has structure, but no clear gaps between these clusters, so their "
+            f"borders are uncertain. {another}",
+        }
+        return [texts[self.caveat]] if self.caveat else []
+
+    def _about_the_hints(self) -> list[str]:
+        shown = [
+            f"{row['id']} is '{row['hint']}' but looks like "
+            f"'{cluster_name(row['suggested'], self.names.get(row['suggested']))}'"
+            for row in self.doubted_hints[:MAX_NAMED]
+        ]
+        count, rest = (
+            counted(len(self.doubted_hints), "hint"),
+            "; …" * (len(self.doubted_hints) > MAX_NAMED),
+        )
+        kept = "Each is kept as you gave it. The column `suggested` of the predictions marks them."
+        return [f"Check {count}: {'; '.join(shown)}{rest}. {kept}"] if shown else []
+
     def _missing_repeats_of(self, winner: int) -> list[str]:
         done = sum(row["repeat_of"] == winner and row["state"] == "complete" for row in self.trials)
         missing = f"Only {done} of the winner's {self.info.repeats} repeats are complete."
@@ -170,12 +212,7 @@ class ConditionOverview:
             doubts.append(f"The consensus leaves {empty} of {self.info.clusters} clusters empty.")
         if self.loses_to_kmeans:
             doubts.append(f"Plain k-means has a better {self.info.objective} than this answer.")
-        if (expected := self.expected_accuracy) is not None:
-            if expected < LOW_CONFIDENCE:
-                doubts.append(
-                    f"Answers like this one are right on about {expected:.0%} of the samples. Do "
-                    "not rely on these clusters."
-                )
+        if self.info.is_calibrated or self.info.hints or self.info.revision.edited:
             return doubts
         if len(self.members) == 1:
             doubts.append("Only one trial voted, so no other confirms it. Run more trials.")
@@ -191,6 +228,15 @@ class ConditionOverview:
                 "which other good trials split or join."
             )
         return doubts
+
+
+def _doubted_hints(tables: Tables) -> list[Row]:
+    rows = tables.read("predictions")
+    return (
+        rows.filter(rows["suggested"].is_valid()).to_pylist()
+        if "suggested" in rows.schema.names
+        else []
+    )
 
 
 @dataclass(frozen=True)
@@ -232,6 +278,7 @@ class Overview:
         tables = Tables(store)
         names = ("trials", "ensemble", "summary", "classes", "clusters", "evidence")
         contents = [tables.read(name).to_pylist() for name in names]
+        contents.append(_doubted_hints(tables) if any(c.hints for c in manifest.conditions) else [])
         conditions = [
             ConditionOverview(
                 number,

@@ -71,8 +71,9 @@ class Tables:
 
     def whole_file(self, table: str, parts: Sequence[pa.Table]) -> tuple[str, bytes]:
         """The name and the content of the file that `replace` would write."""
-        rows = pa.concat_tables([self.schema(table).empty_table(), *parts])
-        return f"{table}/{MERGED}", _as_parquet(rows)
+        empty = self.schema(table).empty_table()
+        rows = pa.concat_tables([empty, *parts], promote_options="permissive")
+        return f"{table}/{MERGED}", as_parquet(rows)
 
     def read_trial(self, table: str, trial: int) -> pa.Table:
         """Read one trial's rows from a table that is never merged."""
@@ -150,10 +151,10 @@ class Tables:
             raise self._store.damaged(name, error) from error
 
     def _write(self, table: str, file: str, rows: pa.Table) -> None:
-        self._store.write(f"{table}/{file}", _as_parquet(rows))
+        self._store.write(f"{table}/{file}", as_parquet(rows))
 
 
-def _as_parquet(rows: pa.Table) -> bytes:
+def as_parquet(rows: pa.Table) -> bytes:
     sink = pa.BufferOutputStream()
     # `row` counts upwards, so as differences it takes almost no space.
     counters = {name: "DELTA_BINARY_PACKED" for name in rows.column_names if name == "row"}

@@ -40,6 +40,9 @@ KEYS = {
 }
 """The tables, and the columns that identify a row of each."""
 
+ANSWER_TABLES = ("predictions", "ensemble", "summary", "classes", "clusters", "samples", "features")
+"""Those that change together when a run or an edit ends."""
+
 OPTIONAL = ("samples", "features")
 """A stored sweep may lack these tables. They then read as empty."""
 
@@ -88,6 +91,10 @@ def table_schemas(
             "outlier": pa.bool_(),
             "runner_up": _INT,
             "hint": _TEXT,
+            "suggested": _INT,
+            "name": _TEXT,
+            "novelty": _FLOAT,
+            "leaf": _INT,
         },
         "ensemble": {"trial": _INT, "weight": _FLOAT, "objective": _FLOAT, "agreement": _FLOAT},
         "summary": {
@@ -98,6 +105,10 @@ def table_schemas(
             "agreement": _FLOAT,
             "confidence": _FLOAT,
             **{f"{score}_std": _FLOAT for score in SCORES},
+            **dict.fromkeys(("estimated_acc", "estimated_acc_low", "estimated_acc_high"), _FLOAT),
+            "estimated_from": _TEXT,
+            "caveat": _TEXT,
+            "repeated_columns": pa.list_(_TEXT),
         },
         "classes": {
             "answer": _TEXT,

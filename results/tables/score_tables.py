@@ -1,7 +1,7 @@
 """The tables of scores that both `show` and the report print."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 from results.tables.overview import ConditionOverview
 from results.tables.parquet import Row
@@ -95,6 +95,20 @@ def comparison(conditions: list[ConditionOverview]) -> TextTable:
     )
 
 
+def clusters(rows: list[Row]) -> TextTable:
+    cells: dict[str, Callable[[Any], str]] = {
+        "cluster": str,
+        "label": lambda name: name or "",
+        "samples": "{:,}".format,
+        "stability": score,
+    }
+    shown = filled(rows, cells)
+    return TextTable(
+        ["name" if column == "label" else column for column in shown],
+        [[cells[column](row[column]) for column in shown] for row in rows],
+    )
+
+
 def evidence(rows: list[Row]) -> TextTable:
     columns = {"leak": "leak", "noise_leak": "leak in noise", "support": "support"}
     return TextTable(
@@ -105,7 +119,8 @@ def evidence(rows: list[Row]) -> TextTable:
 
 def answer_name(row: Row, condition: ConditionOverview) -> str:
     names = {
-        "consensus": f"ensemble of {len(condition.members)}",
+        "consensus": f"ensemble of {len(condition.members)}"
+        + (", revised" if condition.info.hints or condition.info.revision.edited else ""),
         "model": "saved model",
         "runner_up": "runner-up",
         "winner": f"winner (trial {row['trial']})",

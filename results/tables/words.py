@@ -50,3 +50,11 @@ def hours(seconds: float) -> str:
 def listed(items: Iterable[str]) -> str:
     *others, last = items
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def cluster_name(number: int, name: str | None) -> str:
+    return name or f"cluster {number}"

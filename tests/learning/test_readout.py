@@ -47,7 +47,7 @@ def test_by_default_it_keeps_a_large_group_whole_where_kmeans_cuts_it(method, si
 
 
 def test_beyond_its_sample_and_for_new_data_rows_join_their_nearest(monkeypatch):
-    monkeypatch.setattr(best_readout, "MAX_FITTED_ROWS", 400)
+    monkeypatch.setattr(best_readout, "MAX_READOUT_ROWS", 400)
     (x, labels), (new_x, new_labels) = long_tail(), long_tail(seed=1)
     sweep = tiny_sweep(settings={"readout": "best", "epochs": 4}, objective="modularity")
     given = {"data": x, "labels": labels, "test": new_x, "test_labels": new_labels}

@@ -118,7 +118,7 @@ def test_only_sound_complete_searched_trials_may_win_or_vote():
 def test_text_in_a_csv_cannot_become_a_formula():
     risky, plain = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1"], ["-5", 'a,"b"\n=c', "é"]
     ids = risky + plain
-    chunk = pa.table([ids, [0] * len(ids), [1.0] * len(ids), [False] * len(ids)], schema=CLUSTERS)
+    chunk = pa.Table.from_pylist([{"id": name, "cluster": 0} for name in ids], CLUSTERS)
     for name in ("p.csv", "p.parquet"):
         write_predictions(name, CLUSTERS, [chunk])
     with Path("p.csv").open(newline="", encoding="utf-8") as file:

@@ -9,6 +9,7 @@ import pytest
 
 from orchestration.cluster.allocation import Allocation
 from orchestration.output import Output
+from orchestration.progress import ProgressCallback
 from orchestration.search.sampling_rules import SAMPLING_RULES
 from orchestration.search.scheduler import Scheduler
 from orchestration.search.spec import TrialUpdate
@@ -24,9 +25,13 @@ from trials import loaded
 def opened(gpus=0, fuse=1, **keys):
     sweep = load_sweep(tiny_sweep(**keys), {"resources.fuse": fuse})
     inputs = loaded(sweep, blobs()[0])
-    with closing(Output("out")) as output:
+    # The tests make the scores up, so they must not be computed again.
+    with (
+        closing(Output("out")) as output,
+        patch("orchestration.output.rescore_trials", lambda *_: 0),
+    ):
         output.claim(sweep, inputs)
-        scheduler = Scheduler(sweep, *output.establish(sweep, inputs, print))
+        scheduler = Scheduler(sweep, *output.establish(sweep, inputs, ProgressCallback()))
     scheduler.allocation = Allocation(1, 1, gpus, 1)
     return scheduler
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.preprocessing import normalize
 
 import consweep
 
@@ -50,3 +51,64 @@ def test_a_column_with_many_unseen_categories_is_named(result):
     new.loc[:150, "town"] = "Cuz"
     with pytest.warns(UserWarning, match="'town'.*'Cuz'"):
         consweep.load(result).predict(new)
+
+
+def clustered(x, clusters=2):
+    """Return the result, and what `show` says."""
+    result = run_here({"methods": {"kmeans": {}}}, data=x, clusters=clusters, trials=3)
+    return result, command("show", result.out).out
+
+
+def test_a_clump_of_identical_bad_readings_is_outliers():
+    x = np.vstack([blobs(300)[0], np.full((12, 6), 99)])
+    result, _ = clustered(x, 4)
+    assert result.predictions["outlier"][300:].all()
+    assert result.predictions["novelty"][300:].min() > 99
+
+
+def test_novelty_finds_a_new_topic_among_embeddings():
+    random = np.random.default_rng(0)
+    topics = random.normal(size=(4, 96))
+
+    def embeddings(kinds):
+        return normalize(topics[kinds] + 1.2 * random.normal(size=(len(kinds), 96)))
+
+    model = consweep.load(clustered(embeddings(np.arange(450) % 3), 3)[0])
+    known, new = embeddings(np.arange(600) % 3), embeddings(np.full(60, 3))
+    assert 40 < np.median(model.novelty(known)) < 60
+    assert model.is_outlier(known).mean() <= 0.05
+    assert model.is_outlier(new).mean() > 0.9
+
+
+def test_clear_groups_are_rated_high_with_a_range():
+    result, shown = clustered(2 * blobs(300)[0], 3)
+    row = result.summary.set_index("answer").loc["consensus"]
+    assert 0.8 <= row["estimated_acc_low"] < row["estimated_acc"] < row["estimated_acc_high"] <= 1
+    assert "Trust: High" in shown
+    assert "labels would halve the range" in shown
+
+
+def test_clusters_that_repeat_a_random_category_say_so():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.random((400, 3))).add_prefix("x")
+    frame = frame.assign(sex=random.choice(["f", "m"], 400))
+    sweep = {"methods": {"kmeans": {"settings": {"preprocessing": "range"}}}}
+    shown = command("show", run_here(sweep, data=frame, clusters=2, trials=2).out).out
+    assert "mostly repeat the values of 'sex'" in shown
+    assert "Trust: Low" in shown
+
+
+def test_a_category_that_goes_with_real_groups_raises_no_doubt():
+    x, groups = blobs(300, 2)
+    frame = pd.DataFrame(x).add_prefix("x").assign(kind=np.array(["a", "b"])[groups])
+    assert "mostly repeat" not in clustered(frame)[1]
+
+
+def test_only_independent_columns_are_called_noise():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(400, 5))
+    assert "than in noise" in clustered(x)[1]
+    shown = clustered(x + 2 * random.normal(size=(400, 1)))[1]
+    assert "no clear gaps" in shown
+    assert "noise" not in shown
+    assert "Trust: High" not in shown

@@ -54,7 +54,7 @@ def test_hints_choose_between_answers_and_name_the_clusters_without_new_trials(o
         result = run_here(sweep, hints="hints.csv", out="out")
         assert (result.predictions["label"] == words(side)).mean() > 0.98
         assert result.trials.equals(trials)
-    assert "Hints for 12 rows guided the vote" in command("show", "out").out
+    assert "Hints for 12 rows made the answer" in command("show", "out").out
 
 
 def test_a_column_of_hints_is_no_feature_and_need_not_cover_every_cluster():
@@ -82,11 +82,12 @@ def test_hints_that_no_answer_fits_lower_the_confidence():
     assert confidence(np.arange(40) // 4 % 2) < 0.65 < 0.85 < confidence(words("wide")[:40])
 
 
-def test_the_asked_rows_are_disputed_ones_and_the_filled_file_settles_it():
+def test_the_filled_file_of_asked_rows_settles_it():
     run_here(SWEEP, out="out")
     assert command("ask", "out", "--rows", 10, "--out", "asked.csv").status == 0
     asked = pd.read_csv("asked.csv")
-    assert list(asked) == ["id", "label", "wide", "a", "b"]
+    assert list(asked) == ["id", "label", "guess", "confidence", *list(asked)[4:]]
+    assert set(list(asked)[4:]) == {"wide", "a", "b"}
     rows = asked["id"].str.removeprefix("'=").astype(int).to_numpy()
     assert len(set(rows)) == 10
     np.testing.assert_allclose(asked["a"], TABLE["a"][rows])

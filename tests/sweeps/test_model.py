@@ -103,7 +103,7 @@ def test_the_command_writes_a_row_for_each_sample(table_sweep, rows):
     for name in ("p.csv", "deep/p.parquet"):
         assert command("predict", table_sweep, "new.csv", "--out", name).status == 0
     as_csv, as_parquet = pd.read_csv("p.csv"), pd.read_parquet("deep/p.parquet")
-    assert list(as_parquet) == ["id", "cluster", "confidence", "outlier"]
+    assert list(as_parquet) == ["id", "cluster", "confidence", "outlier", "name", "novelty"]
     assert as_parquet["id"].tolist() == data["id"].tolist()
     assert as_csv["id"].tolist() == ("'" + data["id"]).tolist()
     assert as_csv["cluster"].tolist() == consweep.load(table_sweep).predict(data).tolist()

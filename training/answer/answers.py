@@ -8,7 +8,12 @@ import pyarrow as pa
 
 from training.data.source import Source
 
-_DOUBTS = {"confidence": pa.float64(), "outlier": pa.bool_()}
+_DOUBTS = {
+    "confidence": pa.float64(),
+    "outlier": pa.bool_(),
+    "name": pa.string(),
+    "novelty": pa.float64(),
+}
 CLUSTERS = pa.schema({"id": pa.string(), "cluster": pa.int64(), **_DOUBTS})
 LABELS = pa.schema({"id": pa.string(), "label": pa.string(), **_DOUBTS})
 

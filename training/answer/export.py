@@ -5,10 +5,12 @@ import json
 import logging
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
 
+from training.answer.network import AnswerNetwork
 from training.answer.parts import Parts
 from training.core.errors import InputError
 from training.data.images.layout import ImageLayout
@@ -27,8 +29,8 @@ class _Graph(nn.Module):
 
     def __init__(self, parts: Parts) -> None:
         super().__init__()
-        self.network = nn.Sequential(*parts.preprocessing.layers(), parts.encoder)
-        self.head = parts.head
+        self.preparing = nn.Sequential(*replace(parts.preprocessing, rescale=None).layers())
+        self.answering = AnswerNetwork(parts)
         layout = parts.preprocessing.layout
         self._takes_images = isinstance(layout, ImageLayout)
         self._has_offsets = isinstance(layout, VectorLayout) and bool(layout.offsets.any())
@@ -43,9 +45,7 @@ class _Graph(nn.Module):
             x = ((x - self.low) / (self.high - self.low)).clamp(0, 1)
         else:
             x = (x.double() - self.offsets).float() if self._has_offsets else x
-        embedding = self.network(x)
-        scores = self.head(embedding)
-        return scores.argmax(dim=1), scores.softmax(dim=1), embedding
+        return self.answering.answer(self.preparing(x))[:3]
 
 
 def to_onnx(parts: Parts) -> bytes:
@@ -72,6 +72,8 @@ def to_onnx(parts: Parts) -> bytes:
         program.model.metadata_props["value_range"] = json.dumps([layout.low, layout.high])
     if parts.classes:
         program.model.metadata_props["classes"] = json.dumps(parts.classes)
+    if parts.grouping and parts.grouping.names:
+        program.model.metadata_props["names"] = json.dumps(parts.grouping.names)
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, with paths of this machine.
     return program.model_proto.SerializeToString()

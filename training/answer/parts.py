@@ -5,8 +5,9 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 from safetensors.torch import load
-from torch import nn
+from torch import Tensor, nn
 
+from training.answer.grouping import Grouping
 from training.answer.model_file import FORMAT_VERSION, group_of, header_of, to_file
 from training.answer.support import Support
 from training.core.files import reading
@@ -35,6 +36,8 @@ class _Description(BaseModel):
     data_schema: Schema
     classes: tuple[str, ...] | None = None
     embedders: list[StoredEmbedder] = []
+    smoothing: float = 0.0
+    grouping: Grouping | None = None
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,11 @@ class Parts:
     """The label that each output stands for, if it is a classifier."""
 
     support: Support | None = None
-    """A model of format 1 has none."""
+    smoothing: float = 0.0
+    """The share of the probability that is spread evenly over the head's outputs."""
+
+    grouping: Grouping | None = None
+    leaf_centres: Tensor | None = None
 
     def to_bytes(self) -> bytes:
         finetuned = self.encoder[0] if isinstance(self.encoder[0], Backbone) else None
@@ -67,12 +74,15 @@ class Parts:
             data_schema=self.preprocessing.schema,
             classes=self.classes,
             embedders=[stored for stored, _ in embedders],
+            smoothing=self.smoothing,
+            grouping=self.grouping,
         )
         groups = {
             "backbone": backbone_weights,
             "rescale": rescale.state_dict() if rescale else {},
             "encoder": {} if finetuned else self.encoder.state_dict(),
             "head": self.head.state_dict(),
+            "leaves": {} if self.leaf_centres is None else {"centres": self.leaf_centres},
             "support": self.support.state_dict() if self.support else {},
             **{f"embedder{number}": own for number, (_, own) in enumerate(embedders)},
         }
@@ -113,4 +123,13 @@ class Parts:
             head = nn.Linear(encoder.width, described.clusters)
             head.load_state_dict(group_of("head", tensors))
             support = Support(buffers) if (buffers := group_of("support", tensors)) else None
-        return cls(preprocessing, encoder, head, described.classes, support)
+        return cls(
+            preprocessing,
+            encoder,
+            head,
+            described.classes,
+            support,
+            described.smoothing,
+            described.grouping,
+            tensors.get("leaves/centres"),
+        )

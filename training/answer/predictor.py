@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import softmax
 from torch import nn
 
 from training.answer.answers import CLUSTERS, LABELS, Answers, AnswerTable
 from training.answer.drift import DriftWatch
 from training.answer.export import to_onnx
+from training.answer.grouping import Grouping
+from training.answer.network import AnswerNetwork, Found
 from training.answer.parts import Parts
-from training.answer.support import WithOutliers
 from training.core.devices import best_device
 from training.core.errors import InputError
 from training.core.files import suffix_of
@@ -45,17 +45,13 @@ class Predictions:
     """For consecutive samples. One that could not be read has a row of NaN."""
 
     rows: np.ndarray
-    embeddings: np.ndarray
-    probabilities: np.ndarray
-    outliers: np.ndarray
-    """1 or 0. NaN also if the model cannot tell."""
-
+    found: Found
+    novelty: np.ndarray
     skipped: dict[int, str]
 
     @property
     def clusters(self) -> np.ndarray:
-        is_read = ~np.isnan(self.probabilities[:, 0])
-        return np.where(is_read, self.probabilities.argmax(axis=1), NO_CLUSTER)
+        return np.nan_to_num(self.found.clusters, nan=NO_CLUSTER).astype(int)
 
 
 def open_for(parts: Parts, data: Any, changes: Mapping[str, Any]) -> Source:
@@ -108,24 +104,23 @@ def _computed_here(network: nn.Module, chunks: Iterable[Chunk]) -> Iterator[np.n
 def stream(parts: Parts, source: Source) -> Iterator[Predictions]:
     device = best_device()
     preparing = replace(parts.preprocessing, rescale=None).layers()
-    embedder = nn.Sequential(parts.preprocessing.rescale or nn.Identity(), parts.encoder)
-    network, drift = nn.Sequential(*preparing, WithOutliers(embedder, parts.support)), _watch(parts)
+    answering, drift = AnswerNetwork(parts), _watch(parts)
+    network = nn.Sequential(*preparing, answering)
     if device.type != "cpu":  # The model itself stays on the CPU, so its pickle loads anywhere.
         network = copy.deepcopy(network).to(device)
-    weight, bias = (tensor.detach().cpu().double().numpy() for tensor in parts.head.parameters())
     skipped: dict[int, str] = {}
     start = 0
     for chunk in parts.preprocessing.layout.chunks(source):
         count = len(chunk.rows) + len(chunk.skipped)
-        found = np.full((count, parts.encoder.width + 1), np.nan, np.float32)
+        found = np.full((count, answering.width), np.nan, np.float32)
         if len(chunk.rows):
             outputs = forward_in_batches(network, chunk.x, device)
             found[chunk.rows - start] = np.concatenate(list(outputs))
             if drift:
                 drift.see(chunk.x)
-        rows, embeddings, outliers = np.arange(start, start + count), found[:, :-1], found[:, -1]
-        probabilities = softmax(embeddings @ weight.T + bias, axis=1)
-        yield Predictions(rows, embeddings, probabilities, outliers, chunk.skipped)
+        own = answering.found_in(found)
+        novelty = parts.support.novelty(own.distances) if parts.support else own.distances
+        yield Predictions(np.arange(start, start + count), own, novelty, chunk.skipped)
         skipped |= chunk.skipped
         start += count
     check_some_were_read(source, skipped)
@@ -136,13 +131,21 @@ def _one_row_each(parts: Parts, source: Source, schema: pa.Schema) -> Iterator[A
     for part in stream(parts, source):
         is_skipped = part.clusters == NO_CLUSTER
         numbers = pa.array(part.clusters, mask=is_skipped)
+        names, distances = pa.array(_names_of(parts), pa.string()), part.found.distances
         columns = [
             source.ids_at(part.rows),
-            pa.array(parts.classes).take(numbers) if parts.classes else numbers,
-            pa.array(part.probabilities.max(axis=1), mask=is_skipped),
-            pa.array(part.outliers == 1, mask=np.isnan(part.outliers)),
+            names.take(numbers) if parts.classes else numbers,
+            pa.array(part.found.confidence, mask=is_skipped),
+            pa.array(distances > 1, mask=np.isnan(distances)),
+            names.take(numbers),
+            pa.array(part.novelty.round(3), from_pandas=True),
         ]
         yield Answers(pa.table(columns, schema=schema), part.rows[-1] + 1, part.skipped)
+
+
+def _names_of(parts: Parts) -> list[str | None]:
+    grouping = parts.grouping or Grouping.plain(parts.head.out_features)
+    return list(parts.classes or map(grouping.names.get, range(grouping.columns)))
 
 
 def check_some_were_read(source: Source, skipped: dict[int, str]) -> None:
@@ -183,6 +186,11 @@ class Model:
             return np.array([int(name) for name in names])
         return np.array(names, dtype=object) if names else None
 
+    @property
+    def names(self) -> np.ndarray:
+        """Each cluster's name or None, by its number."""
+        return np.array(_names_of(self._parts), dtype=object)
+
     def predict(self, data: Any) -> np.ndarray:
         """Return each sample's cluster or, for a classifier, its label."""
         numbers = self._for_each_row(data, lambda part: part.clusters, NO_CLUSTER)
@@ -194,17 +202,21 @@ class Model:
 
     def predict_proba(self, data: Any) -> np.ndarray:
         """Return each sample's probability of being in each cluster or class."""
-        return self._for_each_row(data, lambda part: part.probabilities, np.nan)
+        return self._for_each_row(data, lambda part: part.found.probabilities, np.nan)
 
     def is_outlier(self, data: Any) -> np.ndarray:
         """Return whether each sample lies far from every cluster or class."""
         if self._parts.support is None:
             raise InputError("This model cannot tell outliers. Run its sweep again to renew it.")
-        return self._for_each_row(data, lambda part: part.outliers != 0, True)
+        return self._for_each_row(data, lambda part: ~(part.found.distances <= 1), True)
+
+    def novelty(self, data: Any) -> np.ndarray:
+        """Return how unlike the training rows each sample is, as their percentile from 0 to 100."""
+        return self._for_each_row(data, lambda part: part.novelty, np.nan)
 
     def transform(self, data: Any) -> np.ndarray:
         """Return each sample's learned representation."""
-        return self._for_each_row(data, lambda part: part.embeddings, np.nan)
+        return self._for_each_row(data, lambda part: part.found.embeddings, np.nan)
 
     def to_bytes(self) -> bytes:
         """Return the content of its file."""

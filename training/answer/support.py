@@ -1,27 +1,35 @@
-"""Where the training data lies, so that a model can tell outliers and data in another unit."""
+"""Where the training data lies, so that a model can tell novel rows and data in another unit."""
 
 from collections.abc import Mapping
 
 import numpy as np
 import torch
-from sklearn.cluster import kmeans_plusplus
 from sklearn.metrics import pairwise_distances_argmin, pairwise_distances_argmin_min
 from torch import Tensor, nn
 
+from training.core.neighbours.exact import adjacency
+from training.core.sampling import distinct_rows
 from training.data.prepare.column_scalings import Columns
+from training.data.prepare.scaling import WIDEST_SPAN
 
-MAX_FITTED_ROWS = 4000
-LANDMARKS = 64
-ROWS_PER_LANDMARK = 25
-MIN_ROWS_AT_LANDMARK = 5
-"""A landmark with fewer may stand among outliers."""
+MAX_SUPPORT_ROWS = 4000
+ROWS_PER_LANDMARK = 6
+MIN_ROWS_AT_LANDMARK = 3
+"""A landmark with fewer may stand among outliers, and would give away its rows."""
 
-MIN_LIMIT = 2.0
-"""In many dimensions all distances are nearly equal, and Tukey's fence would be too near."""
+FOLDS = 5
+ENOUGH_LEFT_OUT = 600
+COMMON_SHARE = 0.08
+"""Copies of one row count once, unless they are this share of the data."""
+
+USUAL_SHARES = (0.97, 0.985)
+"""Outliers begin at Tukey's fence, but at least and at most these shares of rows lie within it."""
+
+PERCENTILES = np.array([*range(100), 99.9, 100])
 
 
 class Support(nn.Module):
-    """Balls around landmarks in each cluster. A row that lies in none of them is an outlier."""
+    """Balls around landmarks. A row that lies in none of them is an outlier."""
 
     gain: Tensor
     landmarks: Tensor
@@ -32,60 +40,65 @@ class Support(nn.Module):
 
     def __init__(self, buffers: Mapping[str, Tensor]) -> None:
         super().__init__()
-        for name in ("gain", "landmarks", "radii", "low", "high"):
-            self.register_buffer(name, buffers[name].float())
+        for name, values in buffers.items():
+            self._buffers[name] = values.float()
 
     @classmethod
-    def fit(cls, x: np.ndarray, assignments: np.ndarray) -> "Support":
+    def fit(cls, x: np.ndarray) -> "Support":
         columns = Columns(np.sort(x, axis=0))
         gain = columns.linear("robust", np.ones(x.shape[1]))[1][0]
-        gain = np.where(gain > 0, gain, 1)
-        parts = [(x * gain)[assignments == cluster] for cluster in np.unique(assignments)]
-        landmarks = [_landmarks(part, LANDMARKS * len(part) // len(x)) for part in parts]
-        distances = [
-            pairwise_distances_argmin_min(*pair)[1] for pair in zip(parts, landmarks, strict=True)
-        ]
-        # The spread of a few rows, or of copies of one row, says too little about a cluster.
-        floor = max(np.concatenate(distances).mean() / 2, 1e-3)
-        scales = [max(np.median(own), floor) for own in distances]
-        ratios = np.concatenate([own / scale for own, scale in zip(distances, scales, strict=True)])
-        lower, upper = np.quantile(ratios, [0.25, 0.75])
-        limit = max(upper + 3 * (upper - lower), MIN_LIMIT)
+        gain = np.where(columns.span > 0, gain, 1 / WIDEST_SPAN).astype(np.float32)
+        points = _without_rare_copies(x * gain)
+        distances = _left_out_distances(points)
+        lower, upper, least, most = np.quantile(distances, [0.25, 0.75, *USUAL_SHARES])
+        radius = max(np.clip(upper + 1.5 * (upper - lower), least, most), 1e-3)
+        landmarks, ratios = _landmarks(points), distances / radius
         buffers = {
             "gain": gain,
-            "landmarks": np.concatenate(landmarks),
-            "radii": limit * np.repeat(scales, list(map(len, landmarks))),
+            "landmarks": landmarks,
+            "radii": np.full(len(landmarks), radius),
             "low": columns.usual.min(axis=0).filled(0),
             "high": columns.usual.max(axis=0).filled(0),
+            # The last is far out, so that rows beyond all training rows keep their order.
+            "percentiles": [*np.percentile(ratios, PERCENTILES[:-1]), 1000 * max(ratios.max(), 1)],
         }
-        return cls({name: torch.tensor(values) for name, values in buffers.items()})
+        return cls({name: torch.tensor(np.array(values)) for name, values in buffers.items()})
 
     def forward(self, x: Tensor) -> Tensor:
-        """Whether each row is an outlier."""
-        return ~(torch.cdist(x * self.gain, self.landmarks) <= self.radii).any(dim=1)
+        """The distance to the nearest landmark, in radii. Above 1, the row is an outlier."""
+        distances = torch.cdist(x * self.gain, self.landmarks) / self.radii
+        return distances.amin(dim=1).nan_to_num(torch.inf)
+
+    def novelty(self, distances: np.ndarray) -> np.ndarray:
+        """As a percentile of the training rows', or NaN if it has none."""
+        if "percentiles" not in self._buffers:
+            return np.full(len(distances), np.nan)
+        return np.interp(distances, self.get_buffer("percentiles").cpu().numpy(), PERCENTILES)
 
 
-def _landmarks(x: np.ndarray, most: int) -> np.ndarray:
-    """The medians of the cells around k-means++ seeds. An outlier would pull a mean away."""
-    seeds, _ = kmeans_plusplus(x, max(1, min(most, len(x) // ROWS_PER_LANDMARK)), random_state=0)
-    cells = pairwise_distances_argmin(x, seeds)
-    sizes = np.bincount(cells)
-    kept = np.flatnonzero(sizes >= min(MIN_ROWS_AT_LANDMARK, sizes.max()))
-    return np.stack([np.median(x[cells == cell], axis=0) for cell in kept])
+def _without_rare_copies(x: np.ndarray) -> np.ndarray:
+    """In a random order. A clump of identical bad readings must not get a landmark."""
+    distinct, copy_of = distinct_rows(x)
+    is_common = np.bincount(copy_of) >= COMMON_SHARE * len(x)
+    rows = np.union1d(distinct, np.flatnonzero(is_common[copy_of]))
+    return x[np.random.default_rng(0).permutation(rows)]
 
 
-class WithOutliers(nn.Module):
-    """Takes prepared samples. Returns the embedding, and a last column that is 1 for an outlier."""
+def _left_out_distances(x: np.ndarray) -> np.ndarray:
+    found: list[float] = []
+    for fold in np.array_split(np.arange(len(x)), min(FOLDS, len(x))):
+        if len(found) < ENOUGH_LEFT_OUT:
+            landmarks = _landmarks(np.delete(x, fold, axis=0) if len(x) > 1 else x)
+            found += pairwise_distances_argmin_min(x[fold], landmarks)[1].tolist()
+    return np.array(found)
 
-    def __init__(self, embedder: nn.Module, support: Support | None) -> None:
-        super().__init__()
-        self.embedder = embedder
-        self.support = support
 
-    def forward(self, samples: Tensor) -> Tensor:
-        embedding = self.embedder(samples)
-        if self.support is None:
-            flags = torch.full_like(embedding[:, 0], torch.nan)
-        else:  # An embedding can hide how far a vector is. Between pixels, distance says little.
-            flags = self.support(samples if samples.ndim == 2 else embedding).to(embedding.dtype)
-        return torch.column_stack([embedding, flags])
+def _landmarks(x: np.ndarray) -> np.ndarray:
+    """A few rounds of k-means from the first rows, which drop the cells that are too small."""
+    centres = x[: max(1, len(x) // ROWS_PER_LANDMARK)]
+    for least in (1, 2, MIN_ROWS_AT_LANDMARK):
+        cells = adjacency(pairwise_distances_argmin(x, centres)[:, None], len(centres))
+        sizes = cells.sum(axis=0)
+        is_kept = sizes >= min(least, sizes.max())
+        centres = (cells.T @ x)[is_kept] / sizes[is_kept, None]
+    return centres

@@ -1,7 +1,8 @@
 """One answer from several: clusterings vote, and classifiers' probabilities are averaged."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -11,6 +12,9 @@ from training.clustering.metrics import contingency, label_scores
 MAX_ROUNDS = 20
 SHARPNESS = 12
 MIN_LEAK = 0.01
+MAX_COMPARED = 32
+
+Trial = TypeVar("Trial")
 
 
 @dataclass(frozen=True)
@@ -79,13 +83,6 @@ def average(members: list[np.ndarray]) -> Consensus:
     return Consensus(result, mean.max(axis=1).astype(np.float64), agreement, mean)
 
 
-def most_probable(parts: Iterable[np.ndarray]) -> Consensus:
-    """The answer of one model. Its probabilities come a few samples at a time, and are not kept."""
-    found = [(part.argmax(axis=1), part.max(axis=1).astype(np.float64)) for part in parts]
-    assignments, confidence = map(np.concatenate, zip(*found, strict=True))
-    return Consensus(assignments, confidence, agreement=np.ones(1))
-
-
 def helpful_members(candidates: list[np.ndarray], labels: np.ndarray) -> list[int]:
     """Go through classifiers' probabilities for validation data, best first.
 
@@ -101,21 +98,22 @@ def helpful_members(candidates: list[np.ndarray], labels: np.ndarray) -> list[in
     return kept
 
 
-def tempered(consensus: Consensus, certainty: np.ndarray, neighbours: np.ndarray) -> Consensus:
-    """Blend the vote's confidence with the LDA's, and scale it by the neighbours' agreement.
-
-    Members that were smoothed on one graph agree even where the data leaves room for doubt.
-    """
-    alike = (consensus.assignments[neighbours] == consensus.assignments[:, None]).sum(axis=1)
-    confidence = (consensus.confidence + certainty) / 2 * (1 + alike) / (1 + neighbours.shape[1])
-    return replace(consensus, confidence=confidence.round(12))
+def agreement_of(one: np.ndarray, other: np.ndarray) -> float:
+    """The share of the samples on which two clusterings agree, once their clusters are matched."""
+    table = contingency(one, other, (one.max() + 1, other.max() + 1))
+    return float(table[linear_sum_assignment(table, maximize=True)].sum() / len(one))
 
 
-def stability(assignments: np.ndarray, others: Iterable[np.ndarray], clusters: int) -> np.ndarray:
+def better_half(ranked: list[Trial]) -> list[Trial]:
+    """What stability is measured against, since the few members were picked for being alike."""
+    return ranked[: min(max(2, len(ranked) // 2), MAX_COMPARED)] if len(ranked) > 1 else []
+
+
+def stability(assignments: np.ndarray, others: Iterable[np.ndarray]) -> np.ndarray:
     """For each cluster, its mean Jaccard overlap with the closest cluster of each other answer."""
     overlaps = []
     for other in others:
-        shared = contingency(assignments, other, (clusters, clusters))
+        shared = contingency(assignments, other, (assignments.max() + 1, other.max() + 1))
         either = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared
         overlaps.append((shared / either.clip(min=1)).max(axis=1))
     return np.mean(overlaps, axis=0)

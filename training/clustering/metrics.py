@@ -96,3 +96,9 @@ def size_scores(assignments: np.ndarray, clusters: int) -> Scores:
         "size_entropy": float(entr(shares).sum() / np.log(len(shares))),
         "recovered_ratio": float(shares.min() / shares.max()),
     }
+
+
+def living_size_scores(assignments: np.ndarray) -> Scores:
+    """For an answer that the user has changed, in which some numbers are no longer in use."""
+    numbers, compact = np.unique(assignments, return_inverse=True)
+    return size_scores(compact, max(len(numbers), 2)) | {"empty_clusters": 0, "collapsed": False}

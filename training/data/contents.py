@@ -1,7 +1,7 @@
 """What single samples hold: to show them to the user, and to know them again in another file."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -21,22 +21,34 @@ ROUNDING = 0.01
 
 
 def shown_cells(
-    source: Source, samples: np.ndarray, hidden: set[str]
+    source: Source, samples: np.ndarray, hidden: set[str], first: Sequence[str] = ()
 ) -> dict[str, pa.ChunkedArray]:
-    """The first columns of these samples, as the input has them. An image is known by its id."""
+    """Some columns of these samples, as the input has them: texts, then `first`, then others."""
     distinct, order = np.unique(samples, return_inverse=True)
-    columns: dict[str, pa.ChunkedArray] = {}
-    for view in subset(source, distinct).views:
+    texts = [name for origin in source.schema.embedded or () for name in origin.columns]
+    places = {name: place for place, name in enumerate(dict.fromkeys([*texts, *first]))}
+
+    def shown(names: Iterable[str]) -> list[str]:
+        return sorted(names, key=lambda name: places.get(name, len(places)))[:MAX_SHOWN_COLUMNS]
+
+    chosen, columns = subset(source, distinct), dict[str, pa.ChunkedArray]()
+    if chosen.images and all(isinstance(image, Path) for image in islice(chosen.images(), 1)):
+        columns["picture"] = pa.chunked_array([list(map(str, chosen.images()))], pa.string())
+    for view in chosen.views:
         if isinstance(view, TableView):
             table = view.table
             names = [n for n in table.columns if is_flat(table.types[n]) and n not in hidden]
-            names = [name for name in names if not table.is_saved_index(name)][:MAX_SHOWN_COLUMNS]
+            names = shown(name for name in names if not table.is_saved_index(name))
             columns |= dict(zip(names, table.read(names).columns, strict=True))
         else:
-            x = np.vstack([row[:, :MAX_SHOWN_COLUMNS] for row in view.chunks(1)]).astype(np.float32)
-            names = list(view.feature_names or (f"{view.name}[{n}]" for n in range(x.shape[1])))
-            columns |= {name: pa.chunked_array([c]) for name, c in zip(names, x.T, strict=False)}
-    return {name: columns[name].take(order) for name in islice(columns, MAX_SHOWN_COLUMNS)}
+            own = view.feature_names or [f"{view.name}[{n}]" for n in range(view.width)]
+            position = {name: n for n, name in enumerate(own)}
+            kept = [position[name] for name in shown(position)]
+            x = np.vstack([row[:, kept] for row in view.chunks(1)]).astype(np.float32)
+            columns |= {
+                own[n]: pa.chunked_array([cells]) for n, cells in zip(kept, x.T, strict=True)
+            }
+    return {name: columns[name].take(order) for name in shown(columns)}
 
 
 def differing(own: pa.ChunkedArray, copied: pa.ChunkedArray, source: Source) -> np.ndarray:

@@ -12,7 +12,6 @@ import numpy as np
 from training.clustering.ensembles import (
     Ensemble,
     TrialPool,
-    hinted_vote,
     refined_vote,
     weighted_vote,
 )
@@ -68,7 +67,7 @@ class Objective(ABC):
 
     takes_sizes = False
     is_calibrated = False
-    """Whether its score, and the confidence that `combine` gives, estimate the accuracy."""
+    """Whether its score estimates the accuracy."""
 
     max_cluster_share = 0.99
     """A trial with this share of the samples in one cluster has collapsed."""
@@ -88,7 +87,7 @@ class Objective(ABC):
         """None if it needs a network, which a vote of several trials does not have."""
 
     def combine(self, pool: TrialPool) -> Ensemble:
-        return hinted_vote(pool) if pool.hints else weighted_vote(pool)
+        return weighted_vote(pool)
 
     def evidence(self, dataset: Dataset, counts: range, seed: int) -> list[Evidence]:
         return weigh_evidence(dataset, counts, seed)
@@ -124,7 +123,7 @@ class Separation(Objective):
         return outcome.graph.separation(outcome.assignments, outcome.clusters)
 
     def combine(self, pool: TrialPool) -> Ensemble:
-        return hinted_vote(pool) if pool.hints else refined_vote(pool)
+        return refined_vote(pool)
 
 
 class Validity(Objective):

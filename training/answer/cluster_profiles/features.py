@@ -1,49 +1,47 @@
 """The features of a table or an array that set each cluster apart."""
 
-from collections.abc import Iterator
-from typing import Any
-
 import numpy as np
 
+from training.answer.cluster_profiles.profile import Profile, deviation_of
 from training.core.disk_array import Samples
 from training.core.neighbours.exact import adjacency
-from training.data.prepare.rescaling import ROUNDING
 from training.data.prepare.scaling import Scaling
 from training.data.tables.vectors import VectorLayout
 
-FEATURES_PER_CLUSTER = 8
 BLOCK_VALUES = 2**22
 
 
-def distinctive_features(
-    x: Samples, assignments: np.ndarray, layout: VectorLayout, scaling: Scaling
-) -> Iterator[dict[str, Any]]:
-    """`x` is scaled. The means that come out are in the data's own units."""
-    sizes = np.bincount(assignments)
-    sums, squares = _sums(x, assignments, len(sizes))
-    total = sums.sum(axis=0)
-    deviation = np.sqrt((squares / len(x) - (total / len(x)) ** 2).clip(min=1e-24))
-    names, offsets = _names(layout), layout.offsets[scaling.kept]
+def feature_profile(
+    x: Samples, leaves: np.ndarray, count: int, layout: VectorLayout, scaling: Scaling
+) -> Profile:
+    """`x` is scaled, and `leaves` has one of `count` for each of its rows."""
     named = np.flatnonzero(~layout.is_embedded[scaling.kept])
-    for cluster in np.flatnonzero((sizes > 0) & (sizes < len(x))):
-        inside = sums[cluster] / sizes[cluster]
-        outside = (total - sums[cluster]) / (len(x) - sizes[cluster])
-        gaps = (inside - outside) / deviation
-        for n in named[np.argsort(-abs(gaps[named]), kind="stable")[:FEATURES_PER_CLUSTER]]:
-            yield {
-                "cluster": cluster,
-                "position": scaling.kept[n],
-                "feature": names[scaling.kept[n]],
-                "mean": _unscaled(inside[n], scaling, n) + offsets[n],
-                "mean_elsewhere": _unscaled(outside[n], scaling, n) + offsets[n],
-                "difference": gaps[n],
-            }
+    positions, (sums, squares) = np.array(scaling.kept)[named], _sums(x, leaves, count)
+    return Profile(
+        names=np.array(_names(layout))[positions],
+        positions=positions,
+        deviation=deviation_of(sums.sum(axis=0), squares, len(x))[named],
+        unit=1 / np.array(scaling.factor)[named],
+        centre=np.array(scaling.centre)[named],
+        offset=layout.offsets[positions],
+        is_count=np.zeros(len(named), bool),
+        sums=sums[:, named],
+    )
 
 
-def _unscaled(value: float, scaling: Scaling, feature: int) -> float:
-    """Undo the scaling, and snap to 0 what only rounding keeps from it."""
-    raw = value / scaling.factor[feature] + scaling.centre[feature]
-    return raw if abs(raw) > ROUNDING * abs(scaling.centre[feature]) else 0.0
+def column_names(layout: VectorLayout) -> np.ndarray:
+    """For each feature, the name of its column. A category's features share one."""
+    return np.array(
+        [
+            name
+            for view in layout.views
+            for name in (
+                [column.name for column in view.columns for _ in range(column.width)]
+                if view.columns
+                else view.feature_names
+            )
+        ]
+    )
 
 
 def _sums(x: Samples, assignments: np.ndarray, clusters: int) -> tuple[np.ndarray, np.ndarray]:

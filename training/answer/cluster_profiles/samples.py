@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from sklearn.manifold import TSNE
 
-from training.clustering.consensus import Consensus
 from training.clustering.embeddings import fit_components
 
 MAPPED_ROWS = 1200
@@ -18,34 +17,44 @@ MAX_EXAMPLES_OF_A_KIND = 800
 MIN_ROWS_FOR_TSNE = 10
 
 
-def profile_samples(
-    consensus: Consensus, embed: Callable[[np.ndarray], np.ndarray]
+def mapped_samples(
+    assignments: np.ndarray, confidence: np.ndarray, embed: Callable[[np.ndarray], np.ndarray]
 ) -> tuple[np.ndarray, dict[str, Any]]:
     """Return the positions of some samples, and their columns. `embed` takes such positions."""
-    groups = [np.flatnonzero(consensus.assignments == n) for n in np.unique(consensus.assignments)]
-    each = int(np.clip(MAX_EXAMPLES_OF_A_KIND // len(groups), 1, EXAMPLES_OF_A_KIND))
-    rows = _sampled(consensus, groups, each)
+    rows = _sampled(assignments, confidence)
     embeddings, _ = fit_components(embed(rows), COMPONENTS, seed=0, max_rows=len(rows))
-    kinds: np.ndarray = np.full(len(rows), None)
-    ranks: np.ndarray = np.full(len(rows), None)
-    for group in groups:
-        own = np.flatnonzero(np.isin(rows, group))
-        surest_first = own[_by_certainty(embeddings[own], consensus.confidence[rows[own]])]
+    x, y = _laid_out(embeddings).T
+    return rows, {"x": x, "y": y, "embedding": list(embeddings)}
+
+
+def examples_among(
+    assignments: np.ndarray, confidence: np.ndarray, embeddings: np.ndarray, is_eligible: np.ndarray
+) -> dict[str, np.ndarray]:
+    """The columns that mark each cluster's typical and doubtful samples."""
+    kinds: np.ndarray = np.full(len(assignments), None)
+    ranks: np.ndarray = np.full(len(assignments), None)
+    each = _examples_of_a_kind(assignments)
+    for cluster in np.unique(assignments[is_eligible]):
+        own = np.flatnonzero((assignments == cluster) & is_eligible)
+        surest_first = own[_by_certainty(embeddings[own], confidence[own])]
         typical = surest_first[: min(each, (len(own) + 1) // 2)]
         doubtful = surest_first[len(typical) :][::-1][:each]
         for kind, chosen in (("typical", typical), ("doubtful", doubtful)):
             kinds[chosen], ranks[chosen] = kind, range(len(chosen))
-    x, y = _laid_out(embeddings).T
-    columns = {"x": x, "y": y, "example": kinds, "example_rank": ranks}
-    return rows, {**columns, "embedding": list(embeddings)}
+    return {"example": kinds, "example_rank": ranks}
 
 
-def _sampled(consensus: Consensus, groups: list[np.ndarray], each: int) -> np.ndarray:
+def _examples_of_a_kind(assignments: np.ndarray) -> int:
+    return int(np.clip(MAX_EXAMPLES_OF_A_KIND // len(set(assignments)), 1, EXAMPLES_OF_A_KIND))
+
+
+def _sampled(assignments: np.ndarray, confidence: np.ndarray) -> np.ndarray:
     """A random sample, topped up so that even the smallest cluster has its examples."""
-    random = np.random.default_rng(0)
-    parts = [random.permutation(len(consensus.assignments))[:MAPPED_ROWS]]
-    for group in map(random.permutation, groups):
-        by_confidence = group[np.argsort(consensus.confidence[group], kind="stable")]
+    random, each = np.random.default_rng(0), _examples_of_a_kind(assignments)
+    parts = [random.permutation(len(assignments))[:MAPPED_ROWS]]
+    for cluster in np.unique(assignments):
+        group = random.permutation(np.flatnonzero(assignments == cluster))
+        by_confidence = group[np.argsort(confidence[group], kind="stable")]
         parts += [by_confidence[:each], by_confidence[-each:]]
     return np.unique(np.concatenate(parts))
 

@@ -1,13 +1,13 @@
 """The words, or the columns of a sparse matrix, that set each cluster apart."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from training.answer.cluster_profiles.features import FEATURES_PER_CLUSTER
+from training.answer.cluster_profiles.profile import Profile, deviation_of
 from training.core.neighbours.exact import adjacency
 from training.data.embedding.reduction import word_counter
 
@@ -25,26 +25,19 @@ def word_presence(texts: pa.ChunkedArray) -> tuple[Any, list[str]]:
     return found, [f"“{word}”" for word in counter.get_feature_names_out()]
 
 
-def telling_columns(
-    matrix: Any, names: Sequence[str], assignments: np.ndarray, first_position: int
-) -> Iterator[dict[str, Any]]:
-    """Rows of the `features` table. Only what a cluster has more of says anything here."""
-    x, sizes = csr_array(matrix, dtype=np.float64, copy=True), np.bincount(assignments)
+def count_profile(
+    matrix: Any, names: Sequence[str], leaves: np.ndarray, count: int, first_position: int
+) -> Profile:
+    """`leaves` has one of `count` for each row of the matrix."""
+    x, width = csr_array(matrix, dtype=np.float64, copy=True), len(names)
     np.nan_to_num(x.data, copy=False, posinf=0, neginf=0)
-    sums = csr_array(adjacency(assignments[:, None], len(sizes)).T @ x)
-    total, count = x.sum(axis=0), len(assignments)
-    deviation = np.sqrt((x.power(2).sum(axis=0) / count - (total / count) ** 2).clip(min=1e-24))
-    for cluster in np.flatnonzero((sizes > 0) & (sizes < count)):
-        own = sums[[cluster]].toarray()[0]
-        inside, outside = own / sizes[cluster], (total - own) / (count - sizes[cluster])
-        gaps = (inside - outside) / deviation
-        for n in np.argsort(-gaps, kind="stable")[:FEATURES_PER_CLUSTER]:
-            if gaps[n] > 0:
-                yield {
-                    "cluster": cluster,
-                    "position": first_position + n,
-                    "feature": names[n],
-                    "mean": inside[n],
-                    "mean_elsewhere": outside[n],
-                    "difference": gaps[n],
-                }
+    return Profile(
+        names=np.array(names, str),
+        positions=first_position + np.arange(width),
+        deviation=deviation_of(x.sum(axis=0), x.power(2).sum(axis=0), len(leaves)),
+        unit=np.ones(width),
+        centre=np.zeros(width),
+        offset=np.zeros(width),
+        is_count=np.ones(width, bool),
+        sums=csr_array(adjacency(leaves[:, None], count).T @ x),
+    )

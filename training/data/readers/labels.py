@@ -1,5 +1,6 @@
 """Labels or hints that sit in a file of their own, or come as an object from Python."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -55,6 +56,25 @@ class Labels:
         if index is None and all(key.isdigit() for key in theirs[:9].to_pylist()):
             found.own.keys.pop(INDEX, None)
         return cls(found.own, is_bare=found.own.id_column in (None, INDEX) or source.ids is None)
+
+    @classmethod
+    def of_hints(cls, values: Any, source: Source) -> "Labels":
+        """A DataFrame is like a file. A mapping's keys, and a short Series' index, are ids."""
+        import pandas as pd
+
+        if isinstance(values, Mapping):
+            values = pd.Series(list(values.values()), list(values), dtype=object).map(str, "ignore")
+        elif isinstance(values, pd.DataFrame) and values.shape[1] > 1:
+            return cls._of_table(frame_table("hints", values), source)
+        elif isinstance(values, pd.DataFrame) and values.shape[1]:
+            values = values.iloc[:, 0]
+        if not isinstance(values, pd.Series) or len(values) >= source.count:
+            return cls.of_object(values, source)
+        column = text_column(values.to_numpy(object, na_value=None))
+        own, ids = Source("hints", len(values), labels=column), text_column(values.index.to_numpy())
+        is_index = INDEX in source.keys and as_mask(pc.is_in(ids, source.keys[INDEX])).all()
+        own.identify(INDEX if is_index else source.id_column or "id", ids)
+        return cls(own)
 
     @classmethod
     def of_file(cls, path: Path, source: Source, options: ReadOptions) -> "Labels":

@@ -4,18 +4,24 @@ import numpy as np
 from scipy.special import expit, logit
 
 from training.clustering.consensus import Consensus
-from training.clustering.hints import Hints
+from training.clustering.partitions import Graph
+from training.core.dataset import Dataset
 from training.selection.validity.estimator import fitted
 
-HINTS_TO_HALVE = 10
-"""So many hints weigh as much as the estimate that was made without them."""
+
+def calibrated_confidence(
+    vote: Consensus, dataset: Dataset, clusters: int, stability: np.ndarray | None, accuracy: float
+) -> np.ndarray:
+    signs = signs_of_confidence(vote, Graph.of(dataset, clusters), stability, accuracy)
+    return expit(fitted("confidence").logit(signs)).round(6)
 
 
 def signs_of_confidence(
-    consensus: Consensus, neighbours: np.ndarray, stability: np.ndarray, accuracy: float
+    consensus: Consensus, graph: Graph, stability: np.ndarray | None, accuracy: float
 ) -> dict[str, np.ndarray]:
     """`stability` is that of each cluster, and `accuracy` what the members are expected to have."""
-    clusters = consensus.assignments
+    clusters, neighbours = consensus.assignments, graph.neighbours[:, : 3 * graph.reach]
+    stability = np.zeros(clusters.max() + 1) if stability is None else stability
     alike = (clusters[neighbours] == clusters[:, None]).mean(axis=1)
     return {
         "accuracy": logit(accuracy),
@@ -26,17 +32,3 @@ def signs_of_confidence(
         "stability": stability[clusters],
         "mean_stability": stability[clusters].mean(),
     }
-
-
-def confidence_from(
-    signs: dict[str, np.ndarray], assignments: np.ndarray, hints: Hints | None
-) -> np.ndarray:
-    logits = fitted("confidence").logit(signs)
-    if hints:
-        expected = expit(logits[hints.rows]).mean()
-        # Some cluster always fits the first hint of a label, so those show nothing.
-        free = min(len(hints.names), len(np.unique(assignments[hints.rows])))
-        hits = max(hints.hits(assignments[hints.rows]) - free, 0)
-        seen = (hits + HINTS_TO_HALVE * expected) / (len(hints.rows) - free + HINTS_TO_HALVE)
-        logits = logits + logit(seen) - logit(expected)
-    return expit(logits).round(6)

@@ -11,9 +11,6 @@ from training.clustering.consensus import renumbered
 TEMPERATURE = 0.12
 """Of the softmax over the logits of the expected accuracies."""
 
-TEMPERATURE_WITH_HINTS = 0.25
-"""Higher, so that a few labels can overrule an estimate that is far off."""
-
 SAME_ANSWER = 0.75
 """Clusterings that agree on fewer of the rows are different answers."""
 
@@ -36,13 +33,8 @@ class Posterior:
     agreements: np.ndarray
 
     @classmethod
-    def of(
-        cls, accuracies: np.ndarray, agreements: np.ndarray, evidence: np.ndarray | None
-    ) -> "Posterior":
-        """`evidence` is the log-likelihood of the hints under each candidate."""
-        if evidence is None:
-            return cls(softmax(logit(accuracies) / TEMPERATURE), agreements)
-        return cls(softmax(logit(accuracies) / TEMPERATURE_WITH_HINTS + evidence), agreements)
+    def of(cls, accuracies: np.ndarray, agreements: np.ndarray) -> "Posterior":
+        return cls(softmax(logit(accuracies) / TEMPERATURE), agreements)
 
     @property
     def lead(self) -> int:
