@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 import consweep
 from consweep.cli.app import app
@@ -20,7 +19,6 @@ from training.clustering.metrics import label_scores
 from auto_data import Data
 
 Cell = dict[str, Any]
-HINTS_PER_CLUSTER = 5
 
 
 def command(*arguments: object) -> None:
@@ -62,25 +60,6 @@ class AutoRuns:
         result = self._run("unknown")
         found = result.predictions["cluster"].to_numpy()
         return scores(found, self.data.labels) | {"clusters": len(result.clusters)}
-
-    def with_hints(self) -> Cell:
-        """Asked rows are hard. So that leaving them out is no gain, `shared` leaves out both."""
-        labels, known = self.data.labels, ("--clusters", self.data.clusters)
-        count, file = HINTS_PER_CLUSTER * self.data.clusters, self.folder / "asked.csv"
-        if not file.exists():
-            command("ask", self.folder / "known", "--rows", count, "--out", file)
-        rows = {
-            "asked": pd.read_csv(file)["id"].to_numpy(),
-            "random": np.random.default_rng(self.seed).permutation(len(labels))[:count],
-        }
-        cell, in_neither = {}, np.delete(np.arange(len(labels)), np.concatenate([*rows.values()]))
-        for how, hinted in rows.items():
-            filled = self.folder / f"{how} hints.csv"
-            pd.DataFrame({"id": hinted, "label": labels[hinted]}).to_csv(filled, index=False)
-            found = self._run("known", *known, "--hints", filled).predictions["cluster"].to_numpy()
-            cell[how] = scores(np.delete(found, hinted), np.delete(labels, hinted))["acc"]
-            cell[f"{how}, shared"] = scores(found[in_neither], labels[in_neither])["acc"]
-        return cell
 
     def _run(self, name: str, *options: object) -> consweep.Result:
         self.folder.mkdir(parents=True, exist_ok=True)

@@ -8,19 +8,23 @@ import torch
 from scipy.optimize import minimize
 from sklearn.cluster import MiniBatchKMeans
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import pad
 
 from training.core.disk_array import Samples
-from training.core.sampling import sampled_from_each
+from training.core.sampling import ROWS_OF_EACH, sampled_from_each
 from training.networks.encoders import Architecture, Encoder
 from training.networks.inference import outputs_for
 
 MAX_HEAD_ROWS = 50_000
 LANDMARKS = 256
 ROWS_FOR_LANDMARKS = 4000
+ROWS_TO_CHOOSE = 2500
 ENOUGH_AGREEMENT = 0.98
 HELD_OUT_SHARE = 0.2
 ITERATIONS, FURTHER_ITERATIONS = 120, 40
+MIN_LOG = -60
+"""Smaller probabilities would be denormal numbers, with which a CPU is slow."""
+
 PENALTY = 0.1
 """On the squared weights, against the summed loss of all samples."""
 
@@ -58,7 +62,7 @@ class FittedHead(NamedTuple):
 
 
 class HeadFitter:
-    """Logistic regression, on the first of several encoders that lets it follow the answer."""
+    """Logistic regression, on whichever of several encoders lets it follow the answer."""
 
     def __init__(self, x: Samples, targets: Targets, device: torch.device) -> None:
         rows = np.random.default_rng(0).permutation(
@@ -70,21 +74,30 @@ class HeadFitter:
         self._device = device
 
     def fit(self, fronts: Sequence[Front]) -> FittedHead:
-        best = None
-        for front in self._with_landmarks(fronts):
-            features = self._features(front, self._rows)
-            regression = _Regression(features, self._targets, self._rows, self._device)
-            regression.fit(slice(self._held_out, None), ITERATIONS)
-            scores = regression.scores()
-            agreement = (scores.argmax(axis=1) == self._targets.outputs[self._rows]).mean()
-            if best is None or agreement > best[0]:
-                best = (agreement, front, regression, scores[: self._held_out])
-            if agreement >= ENOUGH_AGREEMENT:
-                break
-        assert best is not None
-        _, front, regression, scores = best
+        front = self._best_of(fronts)
+        regression = self._regression(front, self._rows)
+        regression.fit(slice(self._held_out, None), ITERATIONS)
+        scores = regression.scores()[: self._held_out]
         regression.fit(slice(None), FURTHER_ITERATIONS)
         return FittedHead(front, regression.head(), self._rows[: self._held_out], scores)
+
+    def _best_of(self, fronts: Sequence[Front]) -> Front:
+        """Each is fitted to most of a sample, and judged on all of it."""
+        if len(fronts) == 1 and not _is_plain(fronts[0]):
+            return fronts[0]
+        rows = self._rows[: max(ROWS_TO_CHOOSE, ROWS_OF_EACH * self._targets.width)]
+        tried = []
+        for front in self._with_landmarks(fronts):
+            regression = self._regression(front, rows)
+            regression.fit(slice(int(HELD_OUT_SHARE * len(rows)), None), ITERATIONS)
+            agreement = (regression.scores().argmax(axis=1) == self._targets.outputs[rows]).mean()
+            if agreement >= ENOUGH_AGREEMENT:
+                return front
+            tried.append((agreement, front))
+        return max(tried, key=lambda pair: pair[0])[1]
+
+    def _regression(self, front: Front, rows: np.ndarray) -> "_Regression":
+        return _Regression(self._features(front, rows), self._targets, rows, self._device)
 
     def _features(self, front: Front, rows: np.ndarray) -> np.ndarray:
         return outputs_for(front.network.to(self._device), self._x, rows, self._device)
@@ -92,7 +105,7 @@ class HeadFitter:
     def _with_landmarks(self, fronts: Sequence[Front]) -> Iterator[Front]:
         """Without an encoder, curved clusters need the nearness to k-means centres."""
         yield from fronts
-        if fronts[-1].encoder.architecture == Architecture("input"):
+        if _is_plain(fronts[-1]):
             x = self._features(fronts[-1], self._rows[:ROWS_FOR_LANDMARKS])
             count = max(1, min(max(LANDMARKS, self._targets.width), len(x) // 2))
             model = MiniBatchKMeans(count, n_init=1, max_iter=10, random_state=0).fit(x)
@@ -101,6 +114,10 @@ class HeadFitter:
             state = {"0.centres": model.cluster_centers_, "0.spread": spread}
             encoder.load_state_dict({name: torch.tensor(value) for name, value in state.items()})
             yield Front(fronts[-1].rescale, encoder)
+
+
+def _is_plain(front: Front) -> bool:
+    return front.encoder.architecture == Architecture("input")
 
 
 class _Regression:
@@ -113,32 +130,36 @@ class _Regression:
         self._centre, spread = x.mean(dim=0), x.std(dim=0).nan_to_num()
         # A unit that is nearly silent on this data must not be amplified for other data.
         self._spread = spread.clamp_min(max(0.1 * spread.mean().item(), 1e-12))
-        self._x = (x - self._centre) / self._spread
-        wanted, weights = targets.outputs[rows], targets.confidence[rows]
-        if targets.probabilities is not None:
-            wanted, weights = targets.probabilities[rows], np.ones(len(rows))
-        self._wanted = torch.tensor(wanted, device=device)
-        self._weights = torch.tensor(weights, device=device, dtype=torch.float32)
-        self._values = np.zeros((targets.width, x.shape[1] + 1))
+        # Samples are columns, since a softmax over a short last axis is slow.
+        self._x = torch.cat([((x - self._centre) / self._spread).T, x.new_ones(1, len(x))])
+        if targets.probabilities is None:
+            wanted = np.zeros((targets.width, len(rows)), np.float32)
+            wanted[targets.outputs[rows], np.arange(len(rows))] = targets.confidence[rows]
+        else:
+            wanted = targets.probabilities[rows].T
+        self._wanted = torch.tensor(wanted, device=device, dtype=torch.float32)
+        """Each sample's column sums to its weight."""
+        self._values = np.zeros((targets.width, len(self._x)))
         """Each output's weights, and then its bias."""
 
     def fit(self, rows: slice, iterations: int) -> None:
-        x, wanted, weights = self._x[rows], self._wanted[rows], self._weights[rows]
+        x, wanted = self._x[:, rows].contiguous(), self._wanted[:, rows].contiguous()
+        weights, count = wanted.sum(dim=0), x.shape[1]
 
         def loss_and_gradient(flat: np.ndarray) -> tuple[float, np.ndarray]:
-            values = self._on_device(flat).requires_grad_()
-            errors = cross_entropy(_scores(x, values), wanted, reduction="none")
-            loss = (weights @ errors + PENALTY * values[:, :-1].square().sum()) / len(x)
-            loss.backward()
-            assert values.grad is not None
-            return loss.item(), values.grad.cpu().double().numpy().ravel()
+            values = self._on_device(flat)
+            logs = (values @ x).log_softmax(dim=0).clamp_min(MIN_LOG)
+            penalised = pad(values[:, :-1], (0, 1))
+            loss = PENALTY * penalised.square().sum() - (wanted * logs).sum()
+            gradient = 2 * PENALTY * penalised + (logs.exp() * weights - wanted) @ x.T
+            return loss.item() / count, gradient.cpu().double().numpy().ravel() / count
 
-        start, options = self._values.ravel(), {"maxiter": iterations, "ftol": 1e-6}
+        start, options = self._values.ravel(), {"maxiter": iterations, "ftol": 1e-5}
         found = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options)
         self._values = found.x.reshape(self._values.shape)
 
     def scores(self) -> np.ndarray:
-        return _scores(self._x, self._on_device(self._values)).cpu().numpy()
+        return (self._on_device(self._values) @ self._x).T.cpu().numpy()
 
     def head(self) -> nn.Linear:
         values = self._on_device(self._values)
@@ -150,7 +171,3 @@ class _Regression:
     def _on_device(self, values: np.ndarray) -> Tensor:
         shaped = values.reshape(self._values.shape)
         return torch.tensor(shaped, dtype=torch.float32, device=self._x.device)
-
-
-def _scores(x: Tensor, values: Tensor) -> Tensor:
-    return x @ values[:, :-1].T + values[:, -1]
