@@ -34,7 +34,7 @@ def scores(assignments: np.ndarray, labels: np.ndarray) -> Cell:
 
 @dataclass(frozen=True)
 class AutoRuns:
-    """The files that the command reads hold no labels, but for the hints."""
+    """The files that the command reads hold no labels."""
 
     data: Data
     seed: int

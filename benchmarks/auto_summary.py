@@ -25,9 +25,6 @@ def print_tables(cells: pd.DataFrame) -> None:
         _print(f"Sets more than {FAR_BELOW} below", counts)
         _print_trust(cells.query("tool == 'auto'"))
         _print("ACC by set", table.join(own["seconds"]).sort_index())
-    if len(hinted := _of(cells, "hints")):
-        columns = ["random", "asked", "random, shared", "asked, shared"]
-        _print("ACC with hints", _by_group(100 * hinted[columns]))
     tools = ("auto without K", *PEERS_WITHOUT_CLUSTERS)
     found = {tool: rows for tool in tools if len(rows := _at_its_best(cells, tool, "ari"))}
     if found:

@@ -25,10 +25,8 @@ from auto_summary import print_tables
 
 OWN = {
     "auto": AutoRuns.with_clusters,
-    "hints": AutoRuns.with_hints,
     "auto without K": AutoRuns.without_clusters,
 }
-HINTED_GROUPS = ("tables", "long_tail")
 
 
 def measure_peer(tool: str, data: Data, seed: int) -> list[Cell]:
@@ -51,7 +49,7 @@ def measure(out: Path, tools: list[str], name: str, seed: int) -> None:
     runs = AutoRuns(data, seed, out / "sweeps" / key)
     for tool in tools:
         file = out / "cells" / f"{key} {tool}.json"
-        if file.exists() or (tool == "hints" and auto_data.group_of(name) not in HINTED_GROUPS):
+        if file.exists():
             continue
         cells = [OWN[tool](runs)] if tool in OWN else measure_peer(tool, data, seed)
         about = {"data": name, "seed": seed, "tool": tool, "classes": data.clusters}

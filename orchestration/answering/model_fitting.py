@@ -66,7 +66,10 @@ def fit_clustering_model(
     fronts = _fronts_for_a_revision(own, trials.dataset) if is_revised else [own]
     targets = Targets(outputs, groups.confidence, len(clusters))
     fitted = HeadFitter(trials.dataset.x, targets, trials.device).fit(fronts)
-    rows, scores = fitted.held_out, fitted.held_out_scores
+    # Hinted rows are harder than new ones will be, as `ask` picks them.
+    hinted = trials.data.hints.rows if trials.data.hints else []
+    is_usual = ~np.isin(fitted.held_out, hinted) | (len(hinted) > len(outputs) / 2)
+    rows, scores = fitted.held_out[is_usual], fitted.held_out_scores[is_usual]
     calibration = Calibration.fit(
         scores, chances_of(scores, outputs[rows], groups.confidence[rows])
     )

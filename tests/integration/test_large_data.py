@@ -3,16 +3,14 @@
 import numpy as np
 import pytest
 import torch
-from scipy.spatial.distance import cdist
 from torch.testing import assert_close
 
-from orchestration.threads import using_threads
 from training.clustering import embeddings as classical
 from training.clustering import fusion as fused_graph
 from training.clustering import partitions
 from training.clustering.partitions import Graph
 from training.core.dataset import UNLABELLED, Dataset
-from training.core.neighbours import approximate, cells
+from training.core.neighbours import approximate
 from training.core.neighbours import exact as neighbours
 from training.core.neighbours.approximate import approximate_neighbours
 from training.core.neighbours.exact import fused, nearest_neighbours
@@ -37,8 +35,7 @@ def low_limits(monkeypatch):
 @pytest.fixture(params=["flat", "in regions"])
 def _each_kind_of_cells(request, monkeypatch):
     if request.param == "in regions":
-        monkeypatch.setattr(approximate, "MAX_FLAT_ROWS", 0)
-        monkeypatch.setattr(approximate, "ROWS_PER_SMALL_CELL", 50)
+        monkeypatch.setattr(approximate, "MAX_FLAT_CELLS", 0)
 
 
 @pytest.mark.usefixtures("_each_kind_of_cells")
@@ -70,22 +67,6 @@ def test_repeated_rows_and_outliers_get_a_full_set_of_others():
     assert (graph != np.arange(len(x))[:, None]).all()
     assert (np.diff(np.sort(graph), axis=1) > 0).all()
     np.testing.assert_array_equal(x[graph[:20_000, 0]], x[:20_000])
-
-
-@pytest.mark.parametrize("threads", [1, 3])
-@pytest.mark.parametrize("offset", [0, 1e4])
-def test_the_cells_that_a_query_names_are_searched_exactly(monkeypatch, threads, offset):
-    monkeypatch.setattr(cells, "DISTANCES_AT_ONCE", 100)
-    monkeypatch.setattr(cells, "QUERIES_AT_ONCE", 15)
-    random = np.random.default_rng(0)
-    x = (offset + random.normal(size=(400, 5))).astype(np.float32)
-    cell_of_row = random.integers(7, size=len(x))  # The eighth is empty.
-    named = np.stack([random.permutation(8)[:3] for _ in range(50)])
-    with using_threads(threads):
-        found = cells.Cells.of(x, x[:8], cell_of_row).nearest(x[:50], named, 6)
-    distances = cdist(x[:50], x)
-    distances[~(cell_of_row[None, :, None] == named[:, None]).any(axis=2)] = np.inf
-    np.testing.assert_array_equal(found, distances.argsort(axis=1)[:, :6])
 
 
 def test_fusing_and_smoothing_in_blocks_change_nothing(monkeypatch):

@@ -69,7 +69,10 @@ def test_the_output_says_where_labels_chose_the_winner(compared):
     label_free = {cell["grid"]["method"] for cell in conditions if not cell["labels_choose"]}
     assert label_free == {"concurl", "protocol", *UNTRAINED}
     shown = command("show", compared.out).out
-    assert (shown.count("labels chose the winner"), shown.count("without labels")) == (7, 6)
+    assert (
+        shown.count("labels chose the winner"),
+        shown.count("ranked by validity without labels"),
+    ) == (7, 6)
 
 
 @pytest.fixture(scope="module")
@@ -112,7 +115,7 @@ def test_predicted_labels_cannot_become_formulas(classified):
     np.save("new.npy", NEW_X)
     assert command("predict", classified.out, "new.npy", "--out", "p.csv").status == 0
     written = pd.read_csv("p.csv")
-    assert list(written) == ["id", "label", "confidence", "outlier"]
+    assert list(written) == ["id", "label", "confidence", "outlier", "name", "novelty"]
     assert set(written["label"]) == {"ash", "'=beech", "cedar"}
     assert set(consweep.load(classified).predict(NEW_X)) == set(NAMES)
 

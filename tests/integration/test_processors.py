@@ -11,8 +11,8 @@ from PIL import Image
 from sklearn.datasets import load_sample_images
 
 from orchestration.inputs.loader import InMemory, load_inputs
-from orchestration.migrations import framed_as_before
 from search_spaces.loading import load_sweep
+from training.migrations.sweeps import framed_as_before
 from training.networks.pretrained import Backbone
 
 from pretrained_models import DINO, RESNET, is_here

@@ -323,7 +323,7 @@ def test_terms_are_explained_and_the_title_names_the_data(images):
         assert page.title().startswith("digits · ")
         term = page.locator(".verdict abbr", has_text="modularity").first
         assert "near neighbours" in term.get_attribute("title")
-        assert "On average, a member agrees with the answer on" in first_screen(page)
+        assert "The estimated accuracy is" in first_screen(page)
 
 
 def test_noise_has_unstable_clusters_that_are_linked_and_importances_that_look_doubtful():

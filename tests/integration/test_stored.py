@@ -111,3 +111,26 @@ def test_its_trials_are_scored_again_if_the_objective_has_changed(monkeypatch):
     monkeypatch.setattr(objective, "score", lambda outcome: score(outcome) / 2)
     assert "Scored 2 stored trial(s) again" in resume().err
     np.testing.assert_allclose(consweep.Result("table").trials["objective"], before / 2, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["table", "frozen"])
+def test_it_can_be_renamed_without_its_data_and_that_undone(name):
+    before = consweep.Result(name).predictions
+    data = shutil.move(INPUTS[name], f"moved-{INPUTS[name]}")
+    consweep.edit(name, "rename", 1, "second")
+    model, after = consweep.load(name), consweep.Result(name).predictions
+    assert model.names.tolist() == [None, "second"]
+    assert after["name"].notna().tolist() == (before["cluster"] == 1).tolist()
+    expected = np.load(f"{name}-probabilities.npy")
+    np.testing.assert_allclose(model.predict_proba(data), expected, atol=1e-4)
+    consweep.edit(name, "undo")
+    assert_frame_equal(consweep.Result(name).predictions[before.columns], before)
+    np.testing.assert_allclose(consweep.load(name).predict_proba(data), expected, atol=1e-4)
+
+
+def test_an_edit_survives_its_next_run_which_adds_the_estimate():
+    consweep.edit("table", "rename", 0, "first")
+    result = run_here(Path("table/sweep.yaml"), out="table")
+    assert result.clusters["label"][0] == "first"
+    assert result.summary["estimated_acc"].notna().sum() == 1
+    assert "cluster 2" in consweep.edit("table", "split", "first")

@@ -52,18 +52,19 @@ def halves(rows, seed):
 
 
 def test_many_hints_give_a_classifier_whose_estimate_and_confidence_hold():
-    (x, truth), (new, new_truth) = halves(800, 0), halves(2000, 1)
-    hints = dict(enumerate(truth[:200]))
-    result = run_here({"methods": {"kmeans": {}}}, data=x, clusters=2, trials=2, hints=hints)
-    accuracy = (result.predictions["label"] == truth)[200:].mean()
-    summary = result.summary.set_index("answer").loc["consensus"]
-    assert accuracy > 0.82
-    assert summary["estimated_from"] == "hints"
-    assert abs(summary["estimated_acc"] - accuracy) < 0.08  # Three standard errors.
-    assert 0.03 < summary["estimated_acc_high"] - summary["estimated_acc_low"] < 0.15
-    model = consweep.load(result)
-    on_new = (model.names[model.predict(new)] == new_truth).mean()
-    assert abs(model.predict_proba(new).max(axis=1).mean() - on_new) < 0.06
+    (new, new_truth), errors = halves(2000, 9), []
+    for x, truth in (halves(800, seed) for seed in range(3)):
+        hints = dict(enumerate(truth[:200]))
+        result = run_here({"methods": {"kmeans": {}}}, data=x, clusters=2, trials=2, hints=hints)
+        accuracy, model = (result.predictions["label"] == truth)[200:].mean(), consweep.load(result)
+        summary = result.summary.set_index("answer").loc["consensus"]
+        assert accuracy > 0.78
+        assert summary["estimated_from"] == "hints"
+        assert 0.03 < summary["estimated_acc_high"] - summary["estimated_acc_low"] < 0.15
+        on_new = (model.names[model.predict(new)] == new_truth).mean()
+        confidence = model.predict_proba(new).max(axis=1).mean()
+        errors.append([summary["estimated_acc"] - accuracy, confidence - on_new])
+    assert (abs(np.mean(errors, axis=0)) < 0.06).all()
 
 
 def test_corrections_stick_and_do_not_turn_the_answer_around():

@@ -82,18 +82,18 @@ class HeadFitter:
         return FittedHead(front, regression.head(), self._rows[: self._held_out], scores)
 
     def _best_of(self, fronts: Sequence[Front]) -> Front:
-        """Each is fitted to most of a sample, and judged on all of it."""
+        """Each is fitted to most of a sample. The rest counts as much in the choice."""
         if len(fronts) == 1 and not _is_plain(fronts[0]):
             return fronts[0]
         rows = self._rows[: max(ROWS_TO_CHOOSE, ROWS_OF_EACH * self._targets.width)]
-        tried = []
+        left_out, tried = int(HELD_OUT_SHARE * len(rows)), []
         for front in self._with_landmarks(fronts):
             regression = self._regression(front, rows)
-            regression.fit(slice(int(HELD_OUT_SHARE * len(rows)), None), ITERATIONS)
-            agreement = (regression.scores().argmax(axis=1) == self._targets.outputs[rows]).mean()
-            if agreement >= ENOUGH_AGREEMENT:
+            regression.fit(slice(left_out, None), ITERATIONS)
+            agrees = regression.scores().argmax(axis=1) == self._targets.outputs[rows]
+            if agrees.mean() >= ENOUGH_AGREEMENT:
                 return front
-            tried.append((agreement, front))
+            tried.append((agrees[left_out:].mean() + agrees[: left_out or None].mean(), front))
         return max(tried, key=lambda pair: pair[0])[1]
 
     def _regression(self, front: Front, rows: np.ndarray) -> "_Regression":
