@@ -12,6 +12,7 @@ from training.core.dataset import DataKind, Dataset
 from training.core.neighbours.exact import nearest_neighbours
 from training.learning.device_data import DeviceData
 from training.learning.distributed import WorkerGroup
+from training.learning.methods.classical import FitMethod
 from training.registry import METHODS, task_of
 from training.selection.objectives import OBJECTIVES, Outcome
 from training.trials.recipe import Recipe
@@ -23,7 +24,7 @@ ALONE = WorkerGroup()
 
 # tests/detection has what the detector must do, as it needs other data.
 ASSIGNING = {name: kind for name, kind in METHODS.items() if task_of(kind).has_assignments}
-UNTRAINED = ("kmeans", "gaussian_mixture", "spectral", "hierarchy")
+UNTRAINED = [name for name, kind in METHODS.items() if issubclass(kind, FitMethod)]
 _JOINT = {"encoder_width": 16, "hidden_dim": 16, "embedding_dim": 4, "probe_epochs": 5}
 TINY_SETTINGS = {
     **dict.fromkeys(METHODS, _JOINT),

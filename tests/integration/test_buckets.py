@@ -117,6 +117,14 @@ def test_a_whole_study_takes_place_in_a_bucket(google):
     epochs = run_here(tiny_sweep("x.npy"), trials=2, out=first).epochs
     again = consweep.trial(first, 1, progress=False)
     assert again["loss"].tolist() == pytest.approx(epochs.query("trial == 1")["loss"].tolist())
+    before = consweep.Result(first).predictions
+    consweep.edit(first, "merge", 0, 2)
+    assert set(consweep.load(first).predict("x.npy")) == {0, 1}
+    hinted = run_here(tiny_sweep("x.npy"), trials=2, out=first, hints={0: "one"})
+    assert hinted.predictions["cluster"].nunique() == 2
+    for _ in range(2):
+        consweep.edit(first, "undo")
+    assert consweep.Result(first).predictions.equals(before)
     final = consweep.retrain(first, seeds=2, out=google.uri("study/final"), **here)
     assert consweep.load(final.out).predict("x.npy").shape == (120,)
     ablation = consweep.ablate(first, "epochs", [1], seeds=2, out=google.uri("study/less"), **here)

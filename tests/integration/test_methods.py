@@ -69,10 +69,8 @@ def test_the_output_says_where_labels_chose_the_winner(compared):
     label_free = {cell["grid"]["method"] for cell in conditions if not cell["labels_choose"]}
     assert label_free == {"concurl", "protocol", *UNTRAINED}
     shown = command("show", compared.out).out
-    assert (
-        shown.count("labels chose the winner"),
-        shown.count("ranked by validity without labels"),
-    ) == (7, 6)
+    assert shown.count("labels chose the winner") == len(conditions) - len(label_free)
+    assert shown.count("ranked by validity without labels") == len(label_free)
 
 
 @pytest.fixture(scope="module")
