@@ -76,8 +76,8 @@ def _questions(
     number = manifest.condition_number(condition)
     if manifest.conditions[number].labels_choose:
         raise InputError(f"Labels chose the winner of {store.location}, so it takes no hints.")
-    if count < 1:
-        raise InputError(f"rows: ask for at least one, not {count}.")
+    if not isinstance(count, int | np.integer) or count < 1:
+        raise InputError(f"rows: give a whole number from 1, not {count!r}.")
     if not len(answer := rows_of(store, "predictions", number)):
         raise InputError(f"{store.location} has no answer yet. The same `consweep run` resumes it.")
     if not len(asked := _rows_to_ask(store, number, answer, count)):

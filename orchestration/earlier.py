@@ -1,6 +1,8 @@
 """What a stored sweep hands on, when it is resumed or when a new sweep follows from it."""
 
 import contextlib
+import re
+import unicodedata
 from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -30,6 +32,11 @@ class KeptHint(NamedTuple):
     @property
     def meaning(self) -> str:
         return self.name or self.label
+
+
+def spelling_key(name: str) -> str:
+    """Names that differ only in case, or as 1 and 1.0 do, are one name."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", unicodedata.normalize("NFKC", name).casefold())
 
 
 HINTS_FILE = TypeAdapter(list[list[KeptHint]])

@@ -35,7 +35,6 @@ def revised(trials: FinishedTrials, basis: Basis) -> tuple[Groups, Revision]:
     stored = rows_of(trials.trial_log.store, "predictions", trials.condition.number)
     stored = stored.filter(pc.field("split") == "train")
     previous = stored["cluster"].to_numpy() if len(stored) else vote.assignments
-    named = stored.group_by(["cluster", "label"]).aggregate([]).drop_null().to_pylist()
     unused = max(revision.clusters, trials.clusters, int(previous.max()) + 1)
     start = with_edits(vote.assignments, previous, revision.edited, unused)
     groups = Groups(start, vote.confidence, revision.names)
@@ -43,9 +42,7 @@ def revised(trials: FinishedTrials, basis: Basis) -> tuple[Groups, Revision]:
         roles = np.array([hint.role for hint in trials.data.kept_hints])
         of_hints = Roles(is_correction=roles == "correction", teaches=roles != "own row")
         groups = with_hints(groups, revision.edited, hints, of_hints, _similarity(trials, basis))
-    groups = numbered_like(
-        groups, previous, {row["cluster"]: row["label"] for row in named}, unused
-    )
+    groups = numbered_like(groups, previous, unused)
     living, own_names = np.unique(groups.assignments).tolist(), set(revision.names.values())
     revision.names = {number: name for number, name in groups.names.items() if name in own_names}
     revision.edited = [number for number in revision.edited if number in living]

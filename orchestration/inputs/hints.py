@@ -42,6 +42,9 @@ def given_hints(source: Source, data: DataSection, given: Any = None) -> pa.Chun
         raise InputError(
             f"hints: '{data.hints or IN_MEMORY}' has no label for any row. Fill in a few."
         )
+    # `ask` puts an apostrophe before a formula's sign, and pandas saves 1 as 1.0 beside a blank.
+    hints = pc.replace_substring_regex(hints, r"^'(\s*[=+\-@＝＋－＠])", r"\1")  # noqa: RUF001
+    hints = pc.replace_substring_regex(hints, r"^(-?\d+)[.,]0+$", r"\1")
     # They are typed by hand, so `Ash` and `ash` are one label. The first spelling is kept.
     keys = pc.utf8_lower(pc.utf8_normalize(hints, "NFKC"))
     return hints.take(pc.index_in(keys, keys.combine_chunks()))

@@ -267,8 +267,12 @@ class _InputLoader:
             change = "These are not the earlier sweep's training samples in the same order."
             loaded.description.treatments.append(("Note", change))
         if hints is not None:
+            kept = as_kept(hints, whole, train)
+            if lost := len(hints) - hints.null_count - len(kept):
+                why = "are left out, as their rows are skipped or not selected"
+                loaded.description.treatments.append(("Warning", f"{lost:,} of the hints {why}."))
             return loaded.with_hints(
-                as_kept(hints, whole, train),
+                kept,
                 f"from '{data.hints}'" if data.hints else "given in Python",
             )
         if not (earlier and earlier.hints) or data.hints:

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from orchestration.earlier import KeptHint
+from orchestration.earlier import KeptHint, spelling_key
 from orchestration.revisions.answer import Answer
 from results.tables.words import cluster_name, counted, listed
 from training.answer.model_file import grouping_of
@@ -34,7 +34,9 @@ class Draft:
         names, was = self.grouping.names, self._called(number)
         if names.get(number) == name:
             raise InputError(f"That is the name of {was} already.")
-        for other in (n for n in names if n != number and names[n].casefold() == name.casefold()):
+        for other in (
+            n for n in names if n != number and spelling_key(names[n]) == spelling_key(name)
+        ):
             return f"{self.merge(other, number)} Two clusters with one name are one."
         self._replace_names([names.get(number)], name)
         names[number] = self.revision.names[number] = name
@@ -53,6 +55,7 @@ class Draft:
         if name := next(filter(None, old_names), None):
             self._replace_names(old_names, name)
             self.grouping.names[kept] = self.revision.names[kept] = name
+        self._replace_names([cluster_name(n, None) for n in numbers[1:]], cluster_name(kept, name))
         self.assignments[np.isin(self.assignments, numbers)] = kept
         self.grouping.clusters = [kept if n in numbers else n for n in self.grouping.clusters]
         self._note_regrouped(numbers)
@@ -60,8 +63,8 @@ class Draft:
 
     def split(self, choice: Choice, *, into: int = 2) -> str:
         number, predictions = self._number_of(choice), self.answer.tables["predictions"]
-        if into < 2:
-            raise InputError(f"--into {into}: a split has at least two parts.")
+        if not isinstance(into, int | np.integer) or into < 2:
+            raise InputError(f"--into {into}: give a whole number. A split has at least two parts.")
         if self.answer.leaves is None:
             raise InputError("This answer has no leaves to split by. The same `run` adds them.")
         leaves, is_own = predictions["leaf"].to_numpy(), self.assignments == number
@@ -70,7 +73,10 @@ class Draft:
         own = own[np.array(self.grouping.clusters)[own] == number]
         if len(own) < into:
             most = f"at most {len(own)} parts" if len(own) > 1 else "no further parts"
-            raise InputError(f"Cannot split {self._called(number)} into {into}: it has {most}.")
+            raise InputError(
+                f"Cannot split {self._called(number)} into {into}: apart from any hinted rows, it "
+                f"has {most}."
+            )
         parts = self.answer.leaves.leaves.divided(own, into)
         # The name stays with its hints.
         parts.sort(key=lambda part: -(np.isin(leaves, part) & is_own & is_hinted).sum())
@@ -103,13 +109,14 @@ class Draft:
         former = {
             key: new if now in old else now for key, now in self.revision.former_names.items()
         }
-        self.revision.former_names = former | {name.casefold(): new for name in old if name}
+        self.revision.former_names = former | {spelling_key(name): new for name in old if name}
 
     def _number_of(self, choice: Choice) -> int:
         """A number comes before a name that looks like one."""
         numbers, names = np.unique(self.assignments).tolist(), self.grouping.names
-        known = {name.casefold(): n for n, name in names.items()} | {str(n): n for n in numbers}
-        if (number := known.get(str(choice).strip().casefold())) is None:
+        known = {cluster_name(n, None): n for n in numbers}
+        known |= {spelling_key(name): n for n, name in names.items()} | {str(n): n for n in numbers}
+        if (number := known.get(spelling_key(str(choice).strip()))) is None:
             shown = (f"{n} ({names[n]})" if n in names else n for n in numbers)
             raise InputError(
                 f"There is no cluster '{choice}'.{near_miss(str(choice), names.values())} There "
@@ -126,7 +133,7 @@ class Draft:
 
 
 def _checked_name(name: str) -> str:
-    name = str(name).strip()
+    name = "" if name is None else str(name).strip()
     if not Missing().among_labels(pa.chunked_array([[name]]))[0].is_valid:
         raise InputError(f"'{name}' cannot be a name: in a file of hints it means no label.")
     if len(name) > MAX_NAME_LETTERS or len(name.splitlines()) > 1:

@@ -1,13 +1,14 @@
 """What a run's hints mean, given the answer and the hints that the sweep has already."""
 
 import contextlib
+import re
 from collections.abc import Callable
 from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from orchestration.earlier import KeptHint
+from orchestration.earlier import KeptHint, spelling_key
 from orchestration.revisions.answer import Answer, rows_of
 from orchestration.revisions.snapshots import Snapshot
 from results.storage.manifest import Manifest, Revision
@@ -32,18 +33,25 @@ def carried_on(
     answer = rows_of(store, "predictions", condition).filter(pc.field("split") == "train")
     if not len(answer):
         return given
-    before, spellings = {hint.sample: hint for hint in stored}, _spellings(answer, revision)
-    hints, new = list[KeptHint](), list[KeptHint]()
-    for hint in given:
-        old = before.get(hint.sample)
-        if old and hint.label.casefold() in (old.label.casefold(), old.meaning.casefold()):
-            hints.append(old._replace(id=hint.id))
-        else:
-            name = spellings.get(hint.label.casefold(), hint.label)
-            (hints if old else new).append(hint._replace(name=None if name == hint.label else name))
-    _name_clusters_that_hints_cite([*hints, *new], answer, revision)
-    hints += _with_corrections_marked(new, answer, revision)
+    before = {hint.sample: hint for hint in stored}
+    repeated = {h.sample: before[h.sample] for h in given if _repeats(h, before.get(h.sample))}
+    # Where earlier hints come with names that have since changed, so do the new ones beside them.
+    as_in_file = {
+        spelling_key(h.label): repeated[h.sample].meaning for h in given if h.sample in repeated
+    }
+    spellings = _spellings(answer, revision) | as_in_file
+    fresh = [_with_its_meaning(h, spellings) for h in given if h.sample not in repeated]
+    for label, name in {(h.label, h.name) for h in fresh if h.name}:
+        if spelling_key(label) != spelling_key(name):
+            note(f"The hint '{label}' is read as '{name}', which that cluster is now called.")
+    _name_clusters_that_hints_cite(fresh, answer, revision)
     absent = [before[sample] for sample in before.keys() - {hint.sample for hint in given}]
+    # A round of `ask` repeats the earlier hints, and a few of its rows may all be wrong by chance.
+    least = MIN_CORRECTIONS if repeated else 1
+    new = _with_corrections_marked(
+        [h for h in fresh if h.sample not in before], answer, revision, least
+    )
+    hints = [*repeated.values(), *(hint for hint in fresh if hint.sample in before), *new]
     corrections = sum(hint.role == "correction" for hint in hints)
     if absent and corrections >= CORRECTIONS_SHARE * len(hints):
         note(f"These hints correct the answer, so the {len(absent):,} earlier one(s) stay.")
@@ -58,12 +66,28 @@ def _names_in(answer: pa.Table) -> dict[int, str | None]:
     return {row["cluster"]: row["label"] for row in distinct}
 
 
+def _repeats(hint: KeptHint, old: KeptHint | None) -> bool:
+    return old is not None and spelling_key(hint.label) in map(
+        spelling_key, (old.label, old.meaning)
+    )
+
+
 def _spellings(answer: pa.Table, revision: Revision) -> dict[str, str]:
     """A hint may call a cluster by its name, by an earlier one, or as `cluster 3`."""
     names = _names_in(answer)
     by_number = {cluster_name(n, None): cluster_name(n, name) for n, name in names.items()}
-    present = {name.casefold(): name for name in names.values() if name}
-    return by_number | revision.former_names | present
+    former = {old: by_number.get(new, new) for old, new in revision.former_names.items()}
+    return by_number | former | {spelling_key(name): name for name in names.values() if name}
+
+
+def _with_its_meaning(hint: KeptHint, spellings: dict[str, str]) -> KeptHint:
+    key = spelling_key(hint.label)
+    if key not in spellings and re.fullmatch(r"cluster \d+", key):
+        raise InputError(
+            f"hints: the row '{hint.id}' has '{hint.label}', but there is no such cluster."
+        )
+    name = spellings.get(key, hint.label)
+    return hint._replace(name=None if name == hint.label else name)
 
 
 def _name_clusters_that_hints_cite(
@@ -76,7 +100,7 @@ def _name_clusters_that_hints_cite(
 
 
 def _with_corrections_marked(
-    new: list[KeptHint], answer: pa.Table, revision: Revision
+    new: list[KeptHint], answer: pa.Table, revision: Revision, least: int
 ) -> list[KeptHint]:
     """Corrections are all exceptions. As ordinary labels they would turn the answer around."""
     names = {*_names_in(answer).values(), *revision.names.values()}
@@ -86,7 +110,7 @@ def _with_corrections_marked(
         hint.meaning in names and now[cluster] != hint.meaning
         for hint, cluster in zip(new, clusters.to_pylist(), strict=True)
     ]
-    if sum(contradict) < max(MIN_CORRECTIONS, CORRECTIONS_SHARE * len(new)):
+    if sum(contradict) < max(least, CORRECTIONS_SHARE * len(new)):
         return new
     pairs = zip(new, contradict, strict=True)
     return [hint._replace(role="correction") if is_one else hint for hint, is_one in pairs]

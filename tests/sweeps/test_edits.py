@@ -180,3 +180,33 @@ def test_in_a_grid_only_the_chosen_condition_changes():
         [0, 2, 3, 4],
     ]
     assert len(result.predictions) == 2 * len(TABLE)
+
+
+def test_names_come_back_whole_from_a_file_that_was_asked_and_saved_again(result):
+    for number, name in enumerate(["1", "2", "-ve", "=x"]):
+        consweep.edit(result, "rename", number, name)
+    command("ask", "out", "--rows", 8, "--out", "asked.csv")
+    asked = pd.read_csv("asked.csv", dtype=str)
+    asked["label"] = asked["guess"].replace({"1": "1.0", "2": "2.0"})
+    asked.to_csv("asked.csv", index=False)
+    assert resume(hints="asked.csv").clusters["label"].tolist() == ["1", "2", "-ve", "=x"]
+
+
+def test_one_correction_keeps_the_earlier_hints_and_every_number(result):
+    before = clusters_of(resume(hints=hints_for("ash", "beech", "cedar", "elm")))
+    assert np.flatnonzero(clusters_of(resume(hints={"t100": "beech"})) != before).tolist() == [100]
+
+
+def test_a_file_from_before_a_swap_of_names_is_read_one_way(result):
+    resume(hints=hints_for("ash", "beech"))
+    for old, new in (("ash", "spare"), ("beech", "ash"), ("spare", "beech")):
+        consweep.edit(result, "rename", old, new)
+    labels = resume(hints=hints_for("ash", "beech", each=8)).predictions["label"]
+    assert set(labels[TRUTH == "ash"]) == {"beech"}
+
+
+def test_a_hint_follows_a_merged_clusters_number_and_an_unknown_one_is_refused(result):
+    consweep.edit(result, "merge", "cluster 1", 2)
+    with pytest.raises(consweep.InputError, match="'cluster 9', but there is no such cluster"):
+        resume(hints={"t3": "cluster 9"})
+    assert clusters_of(resume(hints={"t3": "cluster 2"}))[3] == 1

@@ -1,6 +1,6 @@
 """Keeps the clusters' numbers, and the user's edits, from one revision to the next."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -27,19 +27,13 @@ def with_edits(
     return np.where(np.isin(previous, list(edited)), previous, numbers[vote])
 
 
-def numbered_like(
-    groups: Groups, previous: np.ndarray, names: Mapping[int, str], unused: int
-) -> Groups:
-    """A group gets the number that had its name, or else that had most of its rows."""
+def numbered_like(groups: Groups, previous: np.ndarray, unused: int) -> Groups:
+    """Each group gets the number that most of its rows had, or else a new one."""
     count = max([groups.assignments.max(), *groups.suggestions.values()]) + 1
     table = contingency(groups.assignments, previous, (count, unused))
-    is_living, number_of = table.sum(axis=1) > 0, {name: number for number, name in names.items()}
-    living = {
-        group: name for group, name in groups.names.items() if group < count and is_living[group]
-    }
-    for group in (group for group, name in living.items() if name in number_of):
-        table[group, number_of[living[group]]] += len(previous)
+    is_living = table.sum(axis=1) > 0
     numbers = _matched(table, is_living)
+    living = {g: name for g, name in groups.names.items() if g < count and is_living[g]}
     return replace(
         groups,
         assignments=numbers[groups.assignments],

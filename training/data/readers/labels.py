@@ -1,6 +1,6 @@
 """Labels or hints that sit in a file of their own, or come as an object from Python."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -62,6 +62,8 @@ class Labels:
         """A DataFrame is like a file. A mapping's keys, and a short Series' index, are ids."""
         import pandas as pd
 
+        if isinstance(values, Sized) and not len(values):
+            raise InputError("hints: there are none. To drop the stored ones, give 'none'.")
         if isinstance(values, Mapping):
             values = pd.Series(list(values.values()), list(values), dtype=object).map(str, "ignore")
         elif isinstance(values, pd.DataFrame) and values.shape[1] > 1:
