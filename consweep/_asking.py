@@ -109,7 +109,6 @@ def _rows_to_ask(store: Store, number: int, answer: pa.Table, count: int) -> np.
         clusters,
         answer["leaf"].to_numpy() if stored else clusters,
         answer["confidence"].to_numpy(),
-        answer["novelty"].fill_null(0).to_numpy(),
         answer["hint"].is_valid().to_numpy(),
         stored.leaves if stored else Leaves(sizes, np.eye(len(sizes))),
     ).rows_to_ask(count)

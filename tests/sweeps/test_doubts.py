@@ -6,6 +6,7 @@ import pytest
 from sklearn.preprocessing import normalize
 
 import consweep
+from training.answer.caveats import has_dependent_columns
 
 from support import blobs, command, run_here, tiny_sweep
 
@@ -112,3 +113,7 @@ def test_only_independent_columns_are_called_noise():
     assert "no clear gaps" in shown
     assert "noise" not in shown
     assert "Trust: High" not in shown
+    turns = random.uniform(0, 2 * np.pi, 400)
+    ring = np.column_stack([np.cos(turns), np.sin(turns)]) + 0.1 * random.normal(size=(400, 2))
+    assert not has_dependent_columns(random.random((400, 2)))
+    assert has_dependent_columns(ring)

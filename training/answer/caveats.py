@@ -4,6 +4,7 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.metrics import cohen_kappa_score, mutual_info_score
 from sklearn.model_selection import cross_val_predict
+from sklearn.neighbors import NearestNeighbors
 from sklearn.tree import DecisionTreeClassifier
 
 from training.core.sampling import sampled_rows
@@ -11,6 +12,9 @@ from training.core.sampling import sampled_rows
 MAX_COMPARED_COLUMNS = 300
 DEPENDENT = 1.4
 """Shuffled columns give a first principal component this much weaker, or more."""
+
+NEIGHBOURS = 5
+STANDARD_ERRORS = 3
 
 MAX_LEVELS = 12
 MAX_REPEATED_COLUMNS = 3
@@ -29,7 +33,17 @@ def has_dependent_columns(x: np.ndarray) -> bool:
     ranks = rankdata(x[:, sampled_rows(x.shape[1], MAX_COMPARED_COLUMNS)], axis=0)
     ranks = (ranks - ranks.mean(axis=0)) / ranks.std(axis=0).clip(min=1e-9)
     shuffled = np.random.default_rng(0).permuted(ranks, axis=0)
-    return bool(np.linalg.norm(ranks, 2) ** 2 > DEPENDENT * np.linalg.norm(shuffled, 2) ** 2)
+    if np.linalg.norm(ranks, 2) ** 2 > DEPENDENT * np.linalg.norm(shuffled, 2) ** 2:
+        return True
+    # A curved shape has no correlation, but its rows lie closer together than shuffled ones.
+    own, by_chance = _log_spacings(ranks), _log_spacings(shuffled)
+    error = np.sqrt((own.var() + by_chance.var()) / len(own))
+    return bool(by_chance.mean() - own.mean() > STANDARD_ERRORS * error)
+
+
+def _log_spacings(x: np.ndarray) -> np.ndarray:
+    search = NearestNeighbors(n_neighbors=min(NEIGHBOURS, len(x) - 1)).fit(x)
+    return np.log(search.kneighbors()[0].mean(axis=1) + 0.01)
 
 
 def repeated_columns(x: np.ndarray, columns: np.ndarray, assignments: np.ndarray) -> list[str]:
