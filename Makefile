@@ -26,8 +26,8 @@ test-faults: .venv/.installed-dev
 	$(BIN)/pytest --numprocesses 2 tests/faults
 
 # Needs Linux and root. The script names any program that is missing.
-test-cluster: .venv/.installed-dev
-	@$(MAKE) --no-print-directory --jobs=2 --output-sync --keep-going test-scaling test-hosts
+# Side by side on two cores, the two clusters' nodes time out as they start.
+test-cluster: test-scaling test-hosts
 
 test-scaling: .venv/.installed-dev
 	tests/cluster/in-namespaces $(BIN)/pytest tests/cluster/test_autoscaler.py

@@ -1,6 +1,6 @@
 """Runs the command at a usual size and at ten times that, and prints its time and its memory.
 
-Usage: python benchmarks/scale.py preparing|vectors|sparse|images|trials|reports
+Usage: python benchmarks/scale.py preparing|vectors|sparse|images|trials|reports|revisions
 """
 
 import json
@@ -13,6 +13,7 @@ import typer
 from large_vectors import write_vectors
 from PIL import Image
 from scipy.sparse import csr_array, save_npz
+from sklearn.datasets import make_classification
 
 from training.clustering.metrics import label_scores
 
@@ -169,6 +170,35 @@ def reports(epochs: int = 100) -> None:
     ends = usage.trial_ends
     seconds = usage.cpu_between(ends[0], ends[-1], own=True)
     show(driver_cpu_seconds_a_report=seconds / (epochs * (len(ends) - 1)))
+
+
+@app.command()
+def revisions(count: list[int] = (10_000, 200_000)) -> None:
+    """A round of 80 hints, an edit and `ask`, each with its start-up, on 30 columns."""
+    for rows in count:
+        with tempfile.TemporaryDirectory() as folder:
+            data, hints, out = (Path(folder, name) for name in ("x.npy", "hints.csv", "out"))
+            x, labels = make_classification(
+                rows,
+                30,
+                n_informative=12,
+                n_classes=8,
+                n_clusters_per_class=1,
+                class_sep=1.6,
+                random_state=0,
+            )
+            np.save(data, x.astype(np.float32))
+            pd.DataFrame({"id": range(80), "label": labels[:80]}).to_csv(hints, index=False)
+            options = ("--data", data, "--clusters", 8, "--trials", 5, "--address", "none")
+            followed(*CONSWEEP, *(run := ("run", "auto", *options, "--out", out)))
+            commands = {
+                "hints": (*run, "--hints", hints),
+                "edit": ("edit", out, "split", 0),
+                "ask": ("ask", out, "--out", Path(folder, "asked.csv")),
+            }
+            for name, words in commands.items():
+                usage = followed(*CONSWEEP, *words, memory=True)
+                show(rows=rows, command=name, seconds=usage.seconds, peak_gb=usage.peak_bytes / 1e9)
 
 
 if __name__ == "__main__":

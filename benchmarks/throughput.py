@@ -101,7 +101,7 @@ def against_lightly() -> dict[str, float]:
     images, cores = cifar10(), torch.get_num_threads()
     half = max(1, cores // 2)
     splits = {(0, cores), (half, half), (cores, half), (cores, cores)}
-    peer, best_split = max((_lightlys_rate(images, *split), split) for split in splits)
+    peer = max(_lightlys_rate(images, *split) for split in splits)
     ours, limit = our_rates(images)
     return {
         "throughput_vs_lightly": ours / peer,
@@ -109,5 +109,4 @@ def against_lightly() -> dict[str, float]:
         "images_a_second": BATCH * ours,
         "limit_images_a_second": BATCH * limit,
         "lightly_images_a_second": BATCH * peer,
-        "lightly_with_our_allocator_images_a_second": BATCH * _lightlys_rate(images, *best_split),
     }
