@@ -67,7 +67,7 @@ def fit_clustering_model(
     targets = Targets(outputs, groups.confidence, len(clusters))
     fitted = HeadFitter(trials.dataset.x, targets, trials.device).fit(fronts)
     # Hinted rows are harder than new ones will be, as `ask` picks them.
-    hinted = trials.data.hints.rows if trials.data.hints else []
+    hinted = trials.data.hints.rows if trials.data.hints else np.empty(0)
     is_usual = ~np.isin(fitted.held_out, hinted) | (len(hinted) > len(outputs) / 2)
     rows, scores = fitted.held_out[is_usual], fitted.held_out_scores[is_usual]
     calibration = Calibration.fit(
