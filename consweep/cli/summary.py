@@ -12,6 +12,7 @@ from results.tables.differences import difference_table, differences, finding
 from results.tables.overview import ConditionOverview, Overview
 from results.tables.schemas import KEYS
 from results.tables.trust import trust_in
+from results.tables.warnings import warnings_about
 from results.tables.words import score_name
 
 LEADERS = 8
@@ -77,7 +78,7 @@ def _print_condition(screen: Console, condition: ConditionOverview, leaders: int
             say(f"Hints for {info.hints:,} rows made the answer. Those rows are never scored.")
         for number, entry in list(enumerate(info.revision.log, 1))[-REVISIONS_SHOWN:]:
             say(f"Revision {number}: {entry}")
-    for warning in (*info.cautions, *condition.warnings):
+    for warning in (*info.cautions, *warnings_about(condition)):
         screen.print(plain(f"Warning: {warning}", "yellow"), soft_wrap=True)
 
 

@@ -8,6 +8,7 @@ from results.report.effects import edges
 from results.report.facts import cost_fact, labels_fact, trust_fact
 from results.report.material import Material
 from results.tables.overview import Overview
+from results.tables.warnings import warnings_about
 from results.tables.words import score, score_name
 
 MAX_WARNING_LETTERS = 400
@@ -16,7 +17,7 @@ MAX_WARNING_LETTERS = 400
 def condition_verdict(material: Material, overview: Overview) -> Verdict:
     condition, at_edge = material.condition, edges(material, overview.manifest.limits)
     facts = {"Labels": labels_fact([condition]), "Trust": trust_fact(condition)}
-    found = (*condition.warnings, *_about_data(material), *map(str, at_edge))
+    found = (*warnings_about(condition), *_about_data(material), *map(str, at_edge))
     warnings = [shortened(text, MAX_WARNING_LETTERS) for text in found]
     steps = list(steps_for_condition(material, overview, at_edge))
     if not condition.info.grid:

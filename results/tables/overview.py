@@ -11,10 +11,9 @@ from results.storage.manifest import IN_MEMORY, ConditionInfo, Manifest, Status
 from results.storage.store import Store
 from results.tables.parquet import Row, Tables
 from results.tables.ranking import ranked
-from results.tables.words import cluster_name, counted, duration, hours, listed
+from results.tables.words import duration, hours
 
 LOW_AGREEMENT = 0.7
-LOW_MODEL_AGREEMENT = 0.85
 LOW_STABILITY = 0.6
 LIKE_NOISE = 0.6
 """Clusters that leak more than this share of what those of noise do have no gaps between them."""
@@ -24,7 +23,6 @@ CLEAR_GAIN = 0.05
 """In expected accuracy, which varies more between good answers than the other objectives."""
 
 UNEQUAL = 1.5
-MAX_NAMED = 8
 
 
 Caveat = Literal["noise", "discrete columns", "no gaps"]
@@ -71,7 +69,7 @@ def failure_reasons(trials: list[Row], most: int = 3) -> list[str]:
 
 @dataclass(frozen=True)
 class ConditionOverview:
-    """One condition's rows of the small tables, and the warnings that follow from them."""
+    """One condition's rows of the small tables."""
 
     number: int
     info: ConditionInfo
@@ -141,93 +139,6 @@ class ConditionOverview:
     def has_unequal_classes(self) -> bool:
         sizes = [row["training_samples"] for row in self.classes if row["split"] == "train"]
         return bool(sizes) and max(sizes) > UNEQUAL * min(sizes)
-
-    @property
-    def warnings(self) -> list[str]:
-        found = [f"Of the trials, {reason}" for reason in failure_reasons(self.trials)]
-        if collapsed := sum(bool(row["collapsed"]) for row in self.trials):
-            found.append(f"{collapsed} of the trials collapsed; they neither win nor vote.")
-        if cut := sum(row["out_of_time"] for row in self.trials):
-            found.append(f"The time budget cut {cut} of the trials short.")
-        found += self._about_the_structure() + self._about_the_hints()
-        for row in self.summary:
-            if row["answer"] == "consensus" and row["split"] == "train":
-                found += self._doubts_about(row)
-            if row["answer"] == "runner_up":
-                found.append(
-                    f"Another answer is about as likely, and differs on {1 - row['agreement']:.0%} "
-                    "of the samples. It is the column runner_up of the predictions. A few labels "
-                    "would settle it: see `consweep ask`."
-                )
-            if row["answer"] == "model" and (row["agreement"] or 1) < LOW_MODEL_AGREEMENT:
-                found.append(
-                    f"The saved model follows the consensus on only {row['agreement']:.0%} of the "
-                    "samples. For these samples, use the table of predictions."
-                )
-        for winner in {row["trial"] for row in self.summary if row["answer"] == "winner"}:
-            found += self._missing_repeats_of(winner)
-        return found
-
-    def _about_the_structure(self) -> list[str]:
-        if self.caveat == "discrete columns":
-            names = (self.answer("consensus") or {})["repeated_columns"]
-            columns = listed(f"'{name}'" for name in names)
-            return [
-                f"The clusters mostly repeat the values of {columns}, and no other column goes "
-                "with them. To look for other groups, list that under data.ignore."
-            ]
-        another = "Another number may suit it; --clusters takes a range such as 2-10."
-        texts = {
-            "noise": f"At {self.info.clusters} clusters the data shows little or no structure: "
-            f"they are hardly better separated than in noise. {another}",
-            "no gaps": "The data has structure, but no clear gaps between these clusters, so their "
-            f"borders are uncertain. {another}",
-        }
-        return [texts[self.caveat]] if self.caveat else []
-
-    def _about_the_hints(self) -> list[str]:
-        shown = [
-            f"{row['id']} is '{row['hint']}' but looks like "
-            f"'{cluster_name(row['suggested'], self.names.get(row['suggested']))}'"
-            for row in self.doubted_hints[:MAX_NAMED]
-        ]
-        count, rest = (
-            counted(len(self.doubted_hints), "hint"),
-            "; …" * (len(self.doubted_hints) > MAX_NAMED),
-        )
-        kept = "Each is kept as you gave it. The column `suggested` of the predictions marks them."
-        return [f"Check {count}: {'; '.join(shown)}{rest}. {kept}"] if shown else []
-
-    def _missing_repeats_of(self, winner: int) -> list[str]:
-        done = sum(row["repeat_of"] == winner and row["state"] == "complete" for row in self.trials)
-        missing = f"Only {done} of the winner's {self.info.repeats} repeats are complete."
-        return [missing] if done < self.info.repeats else []
-
-    def _doubts_about(self, consensus: Row) -> list[str]:
-        if self.info.task.trains_on_labels:
-            never = f"The answer never predicts {consensus['empty_clusters']} of the classes."
-            return [never] if consensus["empty_clusters"] else []
-        doubts = []
-        if empty := consensus["empty_clusters"]:
-            doubts.append(f"The consensus leaves {empty} of {self.info.clusters} clusters empty.")
-        if self.loses_to_kmeans:
-            doubts.append(f"Plain k-means has a better {self.info.objective} than this answer.")
-        if self.info.is_calibrated or self.info.hints or self.info.revision.edited:
-            return doubts
-        if len(self.members) == 1:
-            doubts.append("Only one trial voted, so no other confirms it. Run more trials.")
-        elif consensus["agreement"] < LOW_AGREEMENT:
-            doubts.append(
-                f"On average, a member agrees with the answer on only {consensus['agreement']:.0%} "
-                "of the samples. Do not rely on these clusters."
-            )
-        if shaky := [f"cluster {number}" for number in self.shaky_clusters]:
-            rest = [f"{len(shaky) - MAX_NAMED} more"] if shaky[MAX_NAMED:] else []
-            doubts.append(
-                f"Stability is below {LOW_STABILITY} for {listed([*shaky[:MAX_NAMED], *rest])}, "
-                "which other good trials split or join."
-            )
-        return doubts
 
 
 def _doubted_hints(tables: Tables) -> list[Row]:

@@ -36,29 +36,28 @@ def test_it_mends_what_noisy_neighbours_got_wrong(fitted_rows, monkeypatch):
     monkeypatch.setattr(borders, "MAX_FITTED_ROWS", fitted_rows)
     x, labels = faint_groups()
     start = smoothed(x, labels)
-    settled, certainty = settle(x, start)
+    settled = settle(x, start)
     assert (start != labels).sum() > 30
     assert (settled != labels).sum() < (start != labels).sum() / 3
-    assert certainty[settled == labels].mean() > certainty[settled != labels].mean()
 
 
 def test_rings_keep_their_shape_among_many_features():
     x, rings = make_circles(600, noise=0.08, factor=0.4, random_state=0)
     wide = x @ np.random.default_rng(0).normal(size=(2, 20))
-    assert (settle(wide, rings, 2)[0] == rings).mean() > 0.98
+    assert (settle(wide, rings, 2) == rings).mean() > 0.98
 
 
 def test_data_of_few_features_is_left_to_its_neighbours():
     x, moons = make_moons(600, noise=0.2, random_state=0)
     start = smoothed(x, moons)
-    np.testing.assert_array_equal(settle(x, start, 2)[0], start)
+    np.testing.assert_array_equal(settle(x, start, 2), start)
 
 
 def test_nothing_moves_if_too_few_rows_fit_in_memory(monkeypatch):
     monkeypatch.setattr(borders, "MAX_VALUES_AT_ONCE", 40 * 100)
     x, labels = faint_groups()
     start = smoothed(x, labels)
-    np.testing.assert_array_equal(settle(x, start)[0], start)
+    np.testing.assert_array_equal(settle(x, start), start)
 
 
 def test_common_features_give_each_way_to_measure_its_say():
@@ -76,16 +75,14 @@ def test_no_cluster_vanishes_and_an_empty_one_stays_empty():
     x, labels = faint_groups()
     x[1:12] = x[0]
     labels[0] = 4
-    settled, certainty = settle(x, labels, clusters=5)
+    settled = settle(x, labels, clusters=5)
     assert set(settled) == {0, 1, 2, 4}
-    assert np.isfinite(certainty).all()
 
 
 @pytest.mark.filterwarnings("error")
 def test_identical_samples_go_by_their_neighbours():
-    settled, certainty = settle(np.ones((40, 12), np.float32), np.arange(40) % 2, clusters=2)
+    settled = settle(np.ones((40, 12), np.float32), np.arange(40) % 2, clusters=2)
     assert set(settled) == {0, 1}
-    assert np.isfinite(certainty).all()
 
 
 def test_the_votes_are_counted_for_the_settled_clusters():

@@ -103,7 +103,7 @@ def test_a_graph_of_hubs_does_not_change_the_near_neighbours_of_the_fused_one():
 
 def test_stability_is_low_for_the_clusters_that_others_join():
     answer = np.repeat([0, 1, 2], 10)
-    found = stability(answer, [2 - answer, answer.clip(max=1)], 3)
+    found = stability(answer, [2 - answer, answer.clip(max=1)])
     np.testing.assert_allclose(found, [1, 0.75, 0.75])
 
 

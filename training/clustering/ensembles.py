@@ -86,7 +86,7 @@ def refined_vote(pool: TrialPool) -> Ensemble:
     assignments = np.stack([pool.assignments(row) for row in members])
     separations = np.array([row["objective"] for row in members])
     weights = weights_by_separation(separations, graph.leaks(assignments[0], clusters).mean())
-    refined, _ = refine_with_lda(
+    refined = refine_with_lda(
         vote(assignments, weights, clusters).assignments,
         clusters,
         graph.neighbours[:, : graph.reach],

@@ -36,8 +36,8 @@ def refine_with_lda(
     clusters: int,
     neighbours: np.ndarray,
     features_of: Callable[[np.ndarray], np.ndarray],
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return each sample's cluster and its probability. `features_of` takes samples' positions.
+) -> np.ndarray:
+    """Return each sample's cluster. `features_of` takes samples' positions.
 
     The clusters are taken as Gaussians with one covariance, and a sample's prior is the share of
     itself and its neighbours in each. So it can only join a cluster that a neighbour is in, and a
@@ -45,12 +45,12 @@ def refine_with_lda(
     """
     around = np.column_stack([assignments, assignments[neighbours]])
     border = np.flatnonzero((around != around[:, :1]).any(axis=1))
-    refined, certainty = assignments.copy(), np.ones(len(assignments))
+    refined = assignments.copy()
     width = features_of(np.arange(1)).size
     max_rows = min(MAX_FITTED_ROWS, MAX_VALUES_AT_ONCE // width)
     has_room = max_rows >= min(len(assignments), MIN_ROWS_PER_CLUSTER * clusters)
     if width < MIN_FEATURES or not has_room or not len(border):
-        return refined, certainty
+        return refined
 
     def log_priors(rows: np.ndarray) -> np.ndarray:
         with np.errstate(divide="ignore"):
@@ -62,10 +62,10 @@ def refine_with_lda(
     weights, offsets = _discriminants(x.astype(float), assignments[fitted], log_priors(fitted))
     for rows in np.split(border, range(max_rows, len(border), max_rows)):
         scores = reduce(features_of(rows)) @ weights + offsets + log_priors(rows)
-        refined[rows], certainty[rows] = scores.argmax(axis=1), softmax(scores, axis=1).max(axis=1)
+        refined[rows] = scores.argmax(axis=1)
     would_vanish = ~np.isin(assignments, refined)
-    refined[would_vanish], certainty[would_vanish] = assignments[would_vanish], 0
-    return refined, certainty
+    refined[would_vanish] = assignments[would_vanish]
+    return refined
 
 
 def _discriminants(

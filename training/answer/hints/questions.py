@@ -15,6 +15,9 @@ DOUBTFUL_SHARE = 0.25
 DOUBTFUL_PER_QUESTION = 8
 """The least confident rows count as doubtful: that share, or so many for each that is asked."""
 
+CHECKED_SHARE = 1 / 3
+"""Of later questions, these go anywhere. Or an answer that is sure and wrong would stay unseen."""
+
 DISCOUNT_PER_HINT = 3
 
 
@@ -34,7 +37,11 @@ class Questions:
         spread = self._covering(uncovered, min(count, covering))
         is_open = ~self.is_hinted
         is_open[spread] = False
-        return np.concatenate([spread, self._doubtful(is_open, count - len(spread))])
+        left, open_rows = count - len(spread), np.flatnonzero(is_open)
+        checks = self._by_leaf(open_rows, np.ones(len(is_open)), int(CHECKED_SHARE * left + 0.5))
+        is_open[checks] = False
+        doubtful = self._doubtful(np.flatnonzero(is_open), left - len(checks))
+        return np.concatenate([spread, doubtful, checks])
 
     def _covering(self, clusters: np.ndarray, count: int) -> np.ndarray:
         """Each cluster is cut into parts, more for a larger one, and each part gives one row."""
@@ -52,18 +59,21 @@ class Questions:
                 chosen.append(random.choice(inside))
         return np.array(chosen, int)
 
-    def _doubtful(self, is_open: np.ndarray, count: int) -> np.ndarray:
-        """From the leaves with the most doubt and the fewest hints."""
-        rows = np.flatnonzero(is_open)
+    def _doubtful(self, rows: np.ndarray, count: int) -> np.ndarray:
         rows = rows[np.argsort(self.confidence[rows], kind="stable")]
         rows = rows[: max(DOUBTFUL_PER_QUESTION * count, int(DOUBTFUL_SHARE * len(rows)))]
+        return self._by_leaf(rows, 1 - self.confidence + 1e-9, count)
+
+    def _by_leaf(self, rows: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+        """Some of these rows, from the leaves in which they weigh most and hints are fewest."""
         rows = np.random.default_rng(0).permutation(rows)
         leaves, total = self.leaves[rows], self.leaves.max() + 1
-        doubt = np.bincount(leaves, 1 - self.confidence[rows] + 1e-9, total)
         hints = np.bincount(self.leaves[self.is_hinted], minlength=total)
         earlier = np.empty(len(rows))
         for place, leaf in enumerate(leaves):
             earlier[place] = hints[leaf]
             hints[leaf] += 1
-        gains = doubt[leaves] / (1 + DISCOUNT_PER_HINT * earlier)
+        gains = np.bincount(leaves, weights[rows], total)[leaves] / (
+            1 + DISCOUNT_PER_HINT * earlier
+        )
         return rows[np.argsort(-gains, kind="stable")[:count]]

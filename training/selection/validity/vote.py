@@ -21,7 +21,7 @@ def posterior_vote(pool: TrialPool) -> Ensemble:
     members, weights = [rows[n] for n in voters], posterior.weights[voters]
     assignments = np.stack([pool.assignments(row) for row in members])
     graph = Graph.of(pool.dataset, clusters)
-    refined, _ = refine_with_lda(
+    refined = refine_with_lda(
         vote(assignments, weights, clusters).assignments,
         clusters,
         graph.neighbours[:, : graph.reach],
