@@ -3,6 +3,8 @@
 import time
 from collections.abc import Sequence
 
+import torch
+
 from training.learning.fusing.fused_pass import FusedPass
 from training.learning.fusing.stacking import stacked
 from training.trials.trial import Trial
@@ -22,6 +24,9 @@ def train_together(trials: Sequence[Trial], seconds: float) -> None:
                 found = fused.backward([step.batch for step in steps], steps[0].moment)
                 for step, terms in zip(steps, found, strict=True):
                     step.terms = terms
+            means = torch.stack([trial.mean_terms for trial in trials]).tolist()
+            for trial, own in zip(trials, means, strict=True):
+                trial.end_epoch(own)
             fused.end_epoch()
             if any(trial.must_report for trial in trials) or time.monotonic() >= stop_at:
                 return

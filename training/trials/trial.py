@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from typing import Any
@@ -86,7 +86,10 @@ class Trial:
         self._overlaps = pays if overlaps is None else overlaps
         self._ahead: dict[str, Any] | None = None
         """The row of an epoch that is trained, but comes after the latest report."""
-        self._epoch_seconds = 0.0
+        self._began = self._epoch_seconds = 0.0
+        self._term_names: list[str] = []
+        self.mean_terms = torch.empty(0)
+        """Of the loss and its parts, over the latest epoch. It is on the device."""
         stages = self.method.stages()
         self.network = self._synchronised(stages)
         self.precision = Precision(recipe.settings.precision, group.device, data.dataset.kind)
@@ -220,20 +223,26 @@ class Trial:
     def _train(self) -> None:
         for step in self.next_epoch():
             step.terms = self.backward(step.batch, step.moment)
+        self.end_epoch(self.mean_terms.tolist())
 
     def next_epoch(self) -> Iterator[Step]:
         """Yield its steps. For each, the caller computes the gradients and sets `terms`."""
-        number, began = len(self.history) + 1, time.monotonic()
-        epoch = self._plan[number - 1]
+        epoch, self._began = self._plan[len(self.history)], time.monotonic()
         if epoch.number == 1:  # A stage may read BatchNorm's running statistics.
             self._group.copy_leader_buffers(self.method)
-        losses = (yield from self._steps(epoch)) if epoch.stage.optimisation else {}
+        self._term_names, self.mean_terms = [], torch.empty(0)
+        if epoch.stage.optimisation:
+            yield from self._steps(epoch)
+
+    def end_epoch(self, mean_terms: list[float]) -> None:
+        """The caller reads `mean_terms`, once an epoch, as that makes the host wait for the GPU."""
+        number = len(self.history) + 1
+        epoch, losses = self._plan[number - 1], zip(self._term_names, mean_terms, strict=True)
         stage_progress = epoch.number / epoch.stage.epochs
         place = {"epoch": number, "stage": epoch.stage.name, "stage_progress": stage_progress}
-        self._ahead, self._epoch_seconds = place | losses, time.monotonic() - began
+        self._ahead, self._epoch_seconds = place | dict(losses), time.monotonic() - self._began
 
-    def _steps(self, epoch: _Epoch) -> Generator[Step, None, dict[str, float]]:
-        """Return the mean of each of the loss's terms."""
+    def _steps(self, epoch: _Epoch) -> Iterator[Step]:
         self.method.train()
         self._enter(stage := epoch.stage)
         # For layers that draw from torch's own generator, such as dropout.
@@ -247,9 +256,8 @@ class Trial:
             self._update(batch, stage, done, total)
             logged.append(torch.stack(list(step.terms.values())))
             beat()
-        # Read once an epoch: reading a tensor makes the host wait for the GPU.
-        means = self._group.sum(torch.stack(logged).mean(dim=0)) / self._group.size
-        return dict(zip(step.terms, means.tolist(), strict=True))
+        self._term_names = list(step.terms)
+        self.mean_terms = self._group.sum(torch.stack(logged).mean(dim=0)) / self._group.size
 
     def _take_next_epoch(self) -> None:
         if not self._ahead:
