@@ -1,4 +1,4 @@
-"""The clusterings that `auto`'s classical trials give for a problem, cached on disk."""
+"""The clusterings that `auto`'s listed trials give for a problem, cached on disk."""
 
 import json
 import pickle
@@ -75,8 +75,8 @@ def candidate_pool(name: str, cache: Path) -> CandidatePool:
     known = pickle.loads(file.read_bytes()) if file.exists() else {}
     pool = CandidatePool(source, dataset, data.labels)
     for space in (space for space in loaded.pool if issubclass(space.method_class, FitMethod)):
-        for settings in map(space.settings, space.plan or ()):
-            changed = settings.model_dump(exclude_defaults=True)
+        for settings in map(space.settings, space.plan or space.first_draws):
+            changed = settings.model_dump(exclude={"from_sample"}, exclude_defaults=True)
             key = json.dumps({"method": space.implementation, **changed}, sort_keys=True)
             if key not in known:
                 seed = zlib.crc32(key.encode())

@@ -150,7 +150,10 @@ class MethodSection(Section):
     min_samples: int | None = Field(default=None, ge=1)
     """With fewer, this entry does not run."""
 
-    only_for: Literal["vectors", "views", "images"] | None = None
+    max_clusters: int | None = Field(default=None, ge=2)
+    """With more, this entry does not run."""
+
+    only_for: Literal["vectors", "wide vectors", "views", "images"] | None = None
     """What the trials must get for this entry to run. Several views are vectors too."""
 
     settings: Annotated[dict[str, Any], _MayBeBare] = Field(default_factory=dict)

@@ -21,7 +21,7 @@ from search_spaces.section import (
     unknown,
     validated,
 )
-from training.core.dataset import Problem
+from training.core.dataset import Problem, is_wide
 from training.core.errors import InputError
 from training.core.settings import MethodSettings
 from training.learning.methods.base import BaseMethod
@@ -51,6 +51,7 @@ class Space:
     """Of every setting, as they were when the sweep began."""
 
     min_samples: int | None = None
+    max_clusters: int | None = None
     plan: tuple[dict[str, Any], ...] | None = None
     """Under `trials: all`, the searched settings of each trial. `quota` is their number."""
 
@@ -76,7 +77,9 @@ class Space:
         own = defaults.of_method(implementation)
         space = cls(method, implementation, fixed, search, None, section.only_for, own)
         first = tuple(_checked_first(settings, each, f"{where}.first") for each in section.first)
-        space = replace(space, min_samples=section.min_samples, first=first)
+        space = replace(
+            space, min_samples=section.min_samples, max_clusters=section.max_clusters, first=first
+        )
         if first and section.trials == "all":
             raise InputError(f"{where}.first: `trials: all` tries every combination. Keep one.")
         if idle := [name for each in first for name in each if name not in {**search, **fixed}]:
@@ -114,9 +117,16 @@ class Space:
 
     def is_for(self, problem: Problem) -> bool:
         are_images = problem.kind.traits.are_images
-        holds = {"vectors": not are_images, "views": problem.view_widths, "images": are_images}
+        holds = {
+            "vectors": not are_images,
+            "wide vectors": not are_images
+            and is_wide(problem.sample_shape[0], problem.view_widths),
+            "views": problem.view_widths,
+            "images": are_images,
+        }
         is_enough = problem.samples >= (self.min_samples or 0)
-        return is_enough and (self.only_for is None or bool(holds[self.only_for]))
+        is_few = problem.clusters <= (self.max_clusters or math.inf)
+        return is_enough and is_few and (self.only_for is None or bool(holds[self.only_for]))
 
     def has(self, setting: str) -> bool:
         return setting in fields_of(self.settings_class)

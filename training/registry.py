@@ -17,11 +17,13 @@ from training.learning.methods.baselines import BYOL, BarlowTwins, HaoChen, SimC
 from training.learning.methods.classical import Hierarchy, KMeans, Mixture, Spectral
 from training.learning.methods.concurl import ConCURL
 from training.learning.methods.protocol import PROTOCOL
+from training.learning.methods.prototypes import ConCURLPrototypes
 from training.learning.methods.score import SCoRe
 from training.learning.methods.wrapped import is_wrappable, wrapped
 
 METHODS: dict[str, type[BaseMethod]] = {
     "concurl": ConCURL,
+    "concurl_prototypes": ConCURLPrototypes,
     "act": ACT,
     "protocol": PROTOCOL,
     "score": SCoRe,

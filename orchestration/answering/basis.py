@@ -13,7 +13,6 @@ from orchestration.answering.finished_trials import FinishedTrials
 from results.storage import layout
 from results.tables.overview import CAVEATS_THAT_CAP, Caveat, has_no_gaps
 from training.answer.caveats import has_dependent_columns, repeated_columns
-from training.answer.cluster_profiles.features import column_names
 from training.clustering.consensus import Consensus
 from training.clustering.embeddings import fit_components
 from training.clustering.ensembles import Ensemble, cluster_stability
@@ -138,7 +137,7 @@ def with_distances(trials: FinishedTrials, ensemble: Ensemble) -> Dataset:
 def _caveat(trials: FinishedTrials, assignments: np.ndarray) -> tuple[Caveat | None, list[str]]:
     rows, prepared = sampled_rows(len(assignments), EXAMINED_ROWS), trials.data.preprocessing
     if isinstance(prepared.layout, VectorLayout) and prepared.scaling:
-        columns = column_names(prepared.layout)[prepared.scaling.kept]
+        columns = prepared.layout.column_names[prepared.scaling.kept]
         if repeated := repeated_columns(trials.dataset.x[rows], columns, assignments[rows]):
             return "discrete columns", repeated
     evidence = (each for each in trials.data.evidence if each.clusters == trials.clusters)

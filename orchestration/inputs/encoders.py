@@ -5,11 +5,16 @@ from dataclasses import dataclass
 from orchestration.progress import ProgressCallback
 from training.core.errors import InputError, listing
 from training.core.settings import DEFAULT_PRETRAINED, MethodSettings
-from training.data.embedding.views import has_text
+from training.data.embedding.language import can_read
+from training.data.embedding.views import has_text, texts_in
 from training.data.images.layout import ImageLayout
 from training.data.source import Source
 from training.networks.pretrained import Backbone
-from training.networks.sentence_encoder import DEFAULT_SENTENCE_ENCODER, SentenceEncoder
+from training.networks.sentence_encoder import (
+    DEFAULT_SENTENCE_ENCODER,
+    MULTILINGUAL_ENCODER,
+    SentenceEncoder,
+)
 
 FROM_SCRATCH = (
     "To train from scratch, which needs far more time and data, use "
@@ -43,9 +48,12 @@ class WantedEncoders:
         return [self.frozen] if self.frozen else list(self.finetuned)
 
     def for_table(
-        self, source: Source, callback: ProgressCallback, may_pick: bool
+        self, source: Source, callback: ProgressCallback, stored: list[str] | None
     ) -> SentenceEncoder | None:
-        """The encoder of its text. With None, any text gets TF-IDF."""
+        """The encoder of its text. With None, any text gets TF-IDF.
+
+        `stored` has the fingerprints of a resumed sweep's encoders.
+        """
         if not has_text(source):
             if self._names:
                 raise InputError(
@@ -55,13 +63,17 @@ class WantedEncoders:
             return None
         if self.finetuned:
             raise InputError("finetune: a text encoder stays frozen. Leave `finetune` out.")
-        if not self.frozen and not may_pick:
+        if not self.frozen and stored == []:
             return None
-        is_default = self.frozen in (None, DEFAULT_PRETRAINED)
-        name = DEFAULT_SENTENCE_ENCODER if is_default else str(self.frozen)
-        callback.working(f"Loading {name}")
         try:
-            return SentenceEncoder.load(name)
+            if self.frozen and self.frozen != DEFAULT_PRETRAINED:
+                return _load_for_text(self.frozen, callback)
+            english = _load_for_text(DEFAULT_SENTENCE_ENCODER, callback)
+            if stored is None:
+                suits = all(can_read(english, texts) for texts in texts_in(source))
+            else:
+                suits = english.fingerprint in stored
+            return english if suits else _load_for_text(MULTILINGUAL_ENCODER, callback)
         except InputError as error:
             if self.frozen:
                 raise
@@ -106,6 +118,11 @@ class WantedEncoders:
             else:
                 return backbone, [backbone]
         return None, []
+
+
+def _load_for_text(name: str, callback: ProgressCallback) -> SentenceEncoder:
+    callback.working(f"Loading {name}")
+    return SentenceEncoder.load(name)
 
 
 def load_backbone(name: str, callback: ProgressCallback, is_framed: bool) -> Backbone:

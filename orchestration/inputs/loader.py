@@ -289,7 +289,7 @@ class _InputLoader:
     ) -> ConditionInput:
         source, data, options = selection.training, condition.data, condition.data.read_options
         if not source.images:
-            encoder = encoders.for_table(source, self._callback, self._may_pick_pretrained)
+            encoder = encoders.for_table(source, self._callback, self._stored_encoders)
             preprocessing, train, description = self._preparer.vectors(selection, options, encoder)
             prepared = ConditionInput(preprocessing, description, train)
             kept = source if preprocessing.embedded else None

@@ -38,6 +38,7 @@ def refines(spaces: list[Space]) -> bool:
 
 def purpose_of(space: Space) -> str:
     size = f" of at least {space.min_samples:,} samples" if space.min_samples else ""
+    size += f" in at most {space.max_clusters:,} clusters" if space.max_clusters else ""
     scalings = f" that suits {listing(space.values_of('preprocessing'))}" if space.plan else ""
     return f"{space.method} is only for {space.only_for or 'data'}{size}{scalings}"
 

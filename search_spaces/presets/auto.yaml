@@ -8,7 +8,7 @@ data:
 methods:
   kmeans:
     trials: all                   # each combination whose preprocessing suits the data
-    settings: {components: 50, restarts: 3, distinct_rows: true, unit_length: true}
+    settings: {components: 50, restarts: 3, distinct_rows: true, unit_length: true, from_sample: true}
     search:
       preprocessing: &any
         choice: [robust, rank, range, raw, numbers, cosine, unit, tfidf, depth, weighted]
@@ -16,68 +16,68 @@ methods:
     method: spectral
     only_for: images
     trials: all
-    settings: {features: gradients, restarts: 3, smoothing: 3, distinct_rows: true}
+    settings: {features: gradients, restarts: 3, smoothing: 3, distinct_rows: true, from_sample: true}
     search:
-      embedding: {choice: [eigenvectors, diffusion]}
+      embedding: &both {choice: [eigenvectors, diffusion]}
       overcluster: {choice: [1, 3]}
   spectral:
     trials: all
-    settings: {restarts: 2, smoothing: 1, distinct_rows: true, unit_length: true}
+    settings: &spectral
+      {restarts: 2, smoothing: 1, distinct_rows: true, unit_length: true, from_sample: true}
+    search: {preprocessing: *any, embedding: *both}
+  spectral_merged:                # finds three times the clusters, and merges them
+    method: spectral
+    max_clusters: 50
+    trials: all
+    settings: {<<: *spectral, overcluster: 3}
+    search: {preprocessing: *any, embedding: *both}
+  spectral_views:                 # a graph for each view, summed
+    method: spectral
+    only_for: views
+    trials: all
+    settings: {graph: views, restarts: 2, distinct_rows: true, unit_length: true, from_sample: true}
     search:
-      preprocessing: *any
-      embedding: {choice: [eigenvectors, diffusion]}
-      overcluster: {choice: [1, 3]}
+      preprocessing: {choice: [robust, unit, tfidf]}
+      overcluster: {choice: [1, 2]}
   self_tuning:
     method: spectral
     trials: all
-    settings:
-      {restarts: 2, embedding: self_tuning, neighbours: 30, distinct_rows: true, unit_length: true}
+    settings: {<<: *spectral, embedding: self_tuning, neighbours: 30, smoothing: 0}
     search:
       preprocessing: &main {choice: [robust, rank, raw, numbers, cosine, tfidf, depth]}
   gaussian_mixture:
+    max_clusters: 50
     trials: all
-    settings: {distinct_rows: true, unit_length: true}
+    settings: &plain {distinct_rows: true, unit_length: true, from_sample: true}
     search:
       preprocessing: *main
       covariance: {choice: [full, tied, diagonal]}
   hierarchy:
     trials: all
-    settings: {distinct_rows: true, unit_length: true}
+    settings: *plain
     search:
       preprocessing: {choice: [robust, raw, tfidf]}
       linkage: {choice: [ward, density]}
-  protocol:                       # on less data, learned trials cost the most and do not win
-    only_for: views
-    min_samples: 4000
-    trials: 1
-    settings: {encoder_width: 256, latent_dim: 64, embedding_dim: 32, recluster: true}
-  concurl:
-    only_for: vectors
-    min_samples: 4000
-    trials: 2
-    settings: &small
-      hidden_dim: 128
-      embedding_dim: 64
-      num_transforms: 16
-      projection_dim: 16
-      learning_rate: 4e-3
-      anneal: true
-      temperature: 0.2            # softer than the paper's, which commits to its first guesses
-      epsilon: 0.1
-      smoothing: 3
-      recluster: true
+  concurl_counts:
+    method: concurl_prototypes
+    min_samples: 400
+    trials: all
+    settings: *plain
     search:
-      preprocessing: {choice: [robust, cosine, tfidf]}
-      neighbours: {int: [10, 25]}
-      feature_dropout: {uniform: [0.3, 0.6]}
-  concurl_images:
-    method: concurl
-    only_for: images
-    min_samples: 4000
-    trials: 1
-    settings: *small
+      preprocessing: {choice: [tfidf]}
+      balance: {choice: [0, 0.5, 1]}
+  concurl:                        # trains only prototypes, so a trial takes about a second
+    method: concurl_prototypes
+    only_for: wide vectors
+    min_samples: 400
+    trials: 12
+    settings: {<<: *plain, preprocessing: cosine}
     search:
-      w_consensus: {log: [0.5, 2]}
+      balance: {uniform: [0, 1]}                    # from free sizes to equal ones
+      w_consensus: {log: [0.25, 4]}
+      num_transforms: {int: [4, 64]}                # M
+      projection_dim: {choice: [32, 48, 96]}
+    first: [{balance: 0}, {balance: 1}, {balance: 0.5}, {balance: 1, w_consensus: 3}]
 
 objective: validity               # the accuracy that is expected, without labels
 budget: {trials: 120, minutes: 10}

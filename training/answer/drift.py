@@ -23,7 +23,7 @@ class DriftWatch:
     def __init__(self, layout: VectorLayout, scaling: Scaling, support: Support) -> None:
         names = [name for view in layout.views for name in view.feature_names]
         self._kept, self._names = scaling.kept, np.array(names)[scaling.kept]
-        self._is_named, self._offsets = ~layout.is_embedded[self._kept], layout.offsets[self._kept]
+        self._is_named, self._offsets = ~layout.is_computed[self._kept], layout.offsets[self._kept]
         ends = np.stack([support.low.numpy(), support.high.numpy()])
         self._low, self._high = ends / scaling.factor + scaling.centre
         self._rows, self._far = np.zeros((2, len(scaling.kept)), int)

@@ -5,16 +5,23 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import aslinearoperator, eigsh
 from sklearn.decomposition import PCA
 from sklearn.manifold import spectral_embedding
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import normalize
 
 from training.core.neighbours.approximate import MAX_EXACT_ROWS, approximate_nearest
+from training.core.neighbours.exact import adjacency
 from training.core.sampling import sampled_rows
 
 MAX_FITTED_ROWS = 10_000
 DIFFUSION_STEPS = 3
+MAX_BLOCK = 30
+"""LOBPCG finds a few eigenvectors quickly, but takes ten times as long as ARPACK for a hundred."""
+
+MAX_EIGENVECTORS = 160
 
 Assign = Callable[[np.ndarray], np.ndarray]
 
@@ -32,6 +39,8 @@ def fit_components(
 
 def eigenvectors(edges: sparse.csr_array, count: int, seed: int) -> np.ndarray:
     """The spectral embedding: the graph Laplacian's eigenvectors, by rising eigenvalue."""
+    if MAX_BLOCK < (count := min(count, MAX_EIGENVECTORS)) < edges.shape[0] / 2:
+        return _many_eigenvectors(edges, count, seed)
     matrix = sparse.csr_matrix(edges, dtype=np.float64)
     matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
     # It warns of a graph in several pieces, and of stopping early. Neither harms a clustering.
@@ -44,6 +53,22 @@ def eigenvectors(edges: sparse.csr_array, count: int, seed: int) -> np.ndarray:
             random_state=seed,
             drop_first=False,
         )
+
+
+def _many_eigenvectors(edges: sparse.csr_array, count: int, seed: int) -> np.ndarray:
+    """By ARPACK. It misses repeated eigenvalues, so those of the graph's pieces are set aside."""
+    roots, (_, pieces) = np.sqrt(edges.sum(axis=1)), connected_components(edges)
+    known = normalize(
+        sparse.diags_array(roots) @ adjacency(pieces[:, None], pieces.max() + 1), axis=0
+    )
+    vectors = known[:, np.argsort(-np.bincount(pieces), kind="stable")[:count]].toarray()
+    if lacking := count - vectors.shape[1]:
+        scaled = sparse.diags_array(1 / roots) @ edges @ sparse.diags_array(1 / roots)
+        rest = aslinearoperator(scaled) - 2 * aslinearoperator(known) @ aslinearoperator(known.T)
+        start = np.random.default_rng(seed).standard_normal(len(roots), np.float32)
+        found = eigsh(rest, lacking, which="LA", v0=start, tol=1e-3, rng=seed)[1]
+        vectors = np.hstack([vectors, found[:, ::-1]])
+    return vectors / roots[:, None]
 
 
 def self_tuned(edges: sparse.csr_array, x: np.ndarray) -> sparse.csr_array:

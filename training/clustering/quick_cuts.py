@@ -20,6 +20,8 @@ from training.core.neighbours.exact import nearest_neighbours
 COMPONENTS = 50
 SMOOTHING = 3
 OVERCLUSTER = 3
+MAX_SPECTRAL_CLUSTERS = 50
+"""For more, k-means on the diffused points does as well, in a tenth of the time."""
 
 
 def graph_of(x: np.ndarray, clusters: int) -> Graph:
@@ -32,8 +34,12 @@ def quick_cuts(x: np.ndarray, graph: Graph, counts: range, seed: int) -> Iterato
     def kmeans(points: np.ndarray, clusters: int) -> np.ndarray:
         return fit_kmeans(points, clusters, seed, restarts=2)(points)
 
-    many = min(OVERCLUSTER * counts[-1], len(x), MAX_PARTS)
-    vectors = eigenvectors(graph.edges, min(2 * counts[-1], MAX_PARTS), seed)
+    if counts[0] > MAX_SPECTRAL_CLUSTERS:
+        points = diffused(graph.edges, x)
+        yield from ([graph.smoothed(kmeans(points, count), SMOOTHING)] for count in counts)
+        return
+    many = min(OVERCLUSTER * counts[-1], len(x))
+    vectors = eigenvectors(graph.edges, 2 * counts[-1], seed)
     parts = kmeans(on_the_sphere(vectors, many), many)
     for count in counts:
         rough = (

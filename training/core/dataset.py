@@ -15,8 +15,14 @@ if TYPE_CHECKING:
 
 UNLABELLED = -1
 USUAL_NEIGHBOURS = 10
+MIN_COSINE_WIDTH = 16
 
 Sizes = Literal["unknown", "equal", "unequal"]
+
+
+def is_wide(width: int, view_widths: tuple[int, ...]) -> bool:
+    """Giving rows one length takes away a dimension, and with few of them that is much."""
+    return width >= MIN_COSINE_WIDTH * max(1, len(view_widths))
 
 
 @dataclass(frozen=True)

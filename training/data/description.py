@@ -62,7 +62,10 @@ def inspect_selection(
     vectors, outlined = reading.layout, reading.source
     assert isinstance(vectors, VectorLayout)
     x = reading.to_array()
-    description = describe_vectors(outlined, vectors, Scaling.fit(x, vectors), x, reading.skipped)
+    scaling = Scaling.fit(x, vectors)
+    if embedded:  # Only a run, which embeds, can tell.
+        scaling.unrelated = []
+    description = describe_vectors(outlined, vectors, scaling, x, reading.skipped)
     description.treatments[:0] = describe_embedded(source, embedded)
     return description
 
@@ -124,6 +127,11 @@ def describe_vectors(
     columns = [column for view in layout.views for column in view.columns or []]
     if coded := [f"{c.name} ({c.width})" for c in columns if c.kind == "category"]:
         treatments.append(("Categories", f"one feature per value of {listing(coded, 10)}"))
+    if places := [f"{c.latitude} and {c.name}" for c in columns if c.latitude]:
+        treatments.append(("Places", f"{listing(places, 5)} are compared as points on a sphere"))
+    if unrelated := list(dict.fromkeys(layout.column_names[scaling.kept][scaling.unrelated])):
+        why = "count for little, as no other column is related to them"
+        treatments.append(("Unrelated", f"{listing(unrelated, 10)} {why}"))
     if gaps := _gaps(layout, x):
         counts = listing((f"{name} ({count:,})" for name, count in gaps.most_common()), 10)
         treatments.append(("Missing", f"filled with the feature's mean in {counts}"))
@@ -132,7 +140,7 @@ def describe_vectors(
     if centred := [view.feature_names[n] for view in layout.views for n in view.offsets]:
         how = "is taken from its least value on, as float32 would round its differences away"
         description.facts.append(("Offset", f"each of {listing(centred, 5)} {how}"))
-    if constant := (~np.delete(layout.is_embedded, scaling.kept)).sum():
+    if constant := (~np.delete(layout.is_computed, scaling.kept)).sum():
         treatments.append(("Left out", f"{constant:,} constant feature(s) of arrays or lists"))
     return _with_common_parts(description, source, skipped)
 
@@ -162,7 +170,7 @@ def _stray_cells(
     names = [name for view in layout.views for name in view.feature_names]
     rows, strays = np.delete(np.arange(source.count), list(skipped)), []
     offsets = layout.offsets
-    for feature in np.flatnonzero(~layout.is_embedded)[:MAX_CHECKED_FEATURES]:
+    for feature in np.flatnonzero(~layout.is_computed)[:MAX_CHECKED_FEATURES]:
         name, column = names[feature], x[:, feature] + offsets[feature]
         known = column[np.isfinite(column)]
         if len(known) < MIN_ROWS_FOR_STRAYS:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from training.core.errors import InputError, listing
 
@@ -38,6 +39,13 @@ _TEXT = re.compile(
     r"|文本|评论|評論|内容|标题|テキスト|本文"
 )
 _PROPER_NOUN = re.compile(r"(.* )?(\w*name|address|street|author|city|location|path|url)( \d)?")
+_COORDINATE = re.compile(r"(.* )?(?:(lat|latitude)|lon|lng|long|longitude)( .*|\d+)?")
+
+
+class Coordinate(NamedTuple):
+    kind: str
+    place: tuple[str | None, str | None]
+    """The words before and after, which tell one place from another."""
 
 
 def clean_name(name: object) -> str:
@@ -98,6 +106,13 @@ def is_named_like_text(name: str) -> bool:
 
 def is_named_like_proper_noun(name: str) -> bool:
     return bool(_PROPER_NOUN.fullmatch(_words(name)))
+
+
+def coordinate_in(name: str) -> Coordinate | None:
+    found = _COORDINATE.fullmatch(_words(name))
+    if found is None:
+        return None
+    return Coordinate("latitude" if found[2] else "longitude", (found[1], found[3]))
 
 
 def _words(name: str) -> str:

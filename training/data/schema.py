@@ -11,7 +11,7 @@ from training.core.growing import Growing
 from training.data.missing import Missing
 from training.data.options import ReadOptions
 
-EmbeddingKind = Literal["sentences", "words", "sparse"]
+EmbeddingKind = Literal["sentences", "words", "sentences and words", "sparse"]
 
 
 class SchemaMismatch(InputError):
@@ -34,11 +34,15 @@ class Column(Growing):
     """Whether a cell that is no number counts as missing."""
     is_padded: bool = False
     """Whether a list may be shorter than `width`."""
+    latitude: str | None = None
+    """Given if this is a longitude. The place's x, y and z then follow its degrees."""
 
     @property
     def feature_names(self) -> list[str]:
         if self.kind == "category":
             return [f"{self.name}={category}" for category in self.categories]
+        if self.latitude:
+            return [self.name, *(f"{axis}({self.latitude}, {self.name})" for axis in "xyz")]
         is_list = self.kind == "list"
         return [f"{self.name}[{i}]" for i in range(self.width)] if is_list else [self.name]
 
@@ -118,6 +122,12 @@ class Schema(BaseModel):
     @property
     def holds_images(self) -> bool | None:
         return None if self.views is None else not self.views
+
+    @property
+    def adds_words(self) -> bool:
+        """Whether texts get their words beside their embedding. A stored sweep may have none."""
+        kinds = [view.embedding for view in self.views or ()]
+        return "sentences" not in kinds and not self.is_migrated
 
     @property
     def feature_columns(self) -> list[str]:

@@ -5,6 +5,8 @@ from typing import Any
 from training.data.schema import Origin, Schema, TableSchema, ViewLayout
 from training.migrations.manifests import schema_of_rules
 
+SPACED_WORD = r"\b\w\w+\b"
+
 
 def upgraded(described: dict[str, Any]) -> dict[str, Any]:
     """From the description in a model's file to that of format 3."""
@@ -14,6 +16,9 @@ def upgraded(described: dict[str, Any]) -> dict[str, Any]:
     schema = Schema(**schema_of_rules(options.pop("rules", 1)))
     schema.views = [ViewLayout.model_validate(view) for view in layout.get("views", ())]
     schema.embedded = [Origin(**each["origin"]) for each in described.get("embedders", ())]
+    for each in described.get("embedders", ()):
+        if each.get("kind") == "words":
+            each["spec"]["pattern"] = SPACED_WORD
     _set_per_cent(schema.views, described["scaling"])
     ids = list(described.get("id_columns", ()))
     names = [[column.name for column in view.columns] for view in schema.views if view.columns]

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from training.data.options import ReadOptions
-from training.migrations.models import upgraded
+from training.migrations.models import SPACED_WORD, upgraded
 
 _MOVED = {
     "data.columns": "data.tables.columns",
@@ -42,6 +42,9 @@ def _upgraded_preprocessing(old: Any) -> Any:
     """It gets its schema as the model's file would."""
     if "schema" in vars(old):
         return old
+    for each in old.embedded:
+        if each.embedder.kind == "words":
+            each.embedder._pattern = SPACED_WORD
     described = upgraded(
         {
             "options": vars(old.options),

@@ -18,6 +18,7 @@ from training.core.growing import Growing
 from training.networks import hub
 
 DEFAULT_SENTENCE_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 NO_TOKEN = -1
 MAX_TOKENS = 8192
 MAX_ERROR = 1e-3
@@ -99,6 +100,9 @@ class SentenceEncoder(nn.Module):
         for row, each, text in zip(tokens, encoded, texts, strict=True):
             row[: len(each)] = each.ids if text else NO_TOKEN
         return tokens
+
+    def count_tokens(self, word: str) -> int:
+        return len(self._tokenizer.encode(word, add_special_tokens=False))
 
     def count_cut_short(self, texts: Sequence[str]) -> int:
         long = [text for text in texts if len(text) > self.spec.max_tokens // 4]

@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.preprocessing import normalize
 
 from training.clustering.embeddings import by_nearest, fit_components
-from training.clustering.partitions import MAX_PARTS
 from training.clustering.quick_cuts import COMPONENTS, diffusion_cut, graph_of, quick_cuts
 from training.core.dataset import Dataset
 from training.core.sampling import ROWS_OF_EACH, sampled_rows
@@ -52,7 +51,7 @@ def _cuts(
     x, reduce = fit_components(directions(outputs), COMPONENTS, seed, len(outputs[name]))
     graph = graph_of(x, clusters)
     cuts = [diffusion_cut(x, graph, clusters, seed)]
-    if thorough and clusters <= MAX_PARTS:
+    if thorough:
         cuts += next(quick_cuts(x, graph, range(clusters, clusters + 1), seed))
 
     def reader_of(cut: np.ndarray) -> Reader:

@@ -12,6 +12,7 @@ from training.answer.structure import Structure
 from training.clustering.metrics import LABEL_METRICS, Scores
 from training.clustering.partitions import Graph
 from training.clustering.quick_cuts import fit_best_cut
+from training.clustering.sample_links import links_to_sample
 from training.learning.device_data import DeviceData
 from training.learning.distributed import WorkerGroup
 from training.learning.methods.base import BaseMethod, Reader
@@ -138,6 +139,10 @@ class Evaluator:
             return
         of_views = self._method.readouts()[:1] if seen.paired else []
         names = {self._answer, *self._readouts, *of_views} if self._group.leads else set()
+        if getattr(self._method.settings, "from_sample", False) and seen is self.training:
+            links = links_to_sample(seen.dataset, seen.rows)
+            self._parts |= {(seen, name): self._reader(name)(seen.plain)[links] for name in names}
+            return
         self._parts |= {(seen, name): np.empty(len(data), np.int32) for name in names}
         for rows, outputs in self._observer.blocks(data):
             for name in names:

@@ -15,7 +15,7 @@ def feature_profile(
     x: Samples, leaves: np.ndarray, count: int, layout: VectorLayout, scaling: Scaling
 ) -> Profile:
     """`x` is scaled, and `leaves` has one of `count` for each of its rows."""
-    named = np.flatnonzero(~layout.is_embedded[scaling.kept])
+    named = np.flatnonzero(~layout.is_computed[scaling.kept])
     positions, (sums, squares) = np.array(scaling.kept)[named], _sums(x, leaves, count)
     return Profile(
         names=np.array(_names(layout))[positions],
@@ -26,21 +26,6 @@ def feature_profile(
         offset=layout.offsets[positions],
         is_count=np.zeros(len(named), bool),
         sums=sums[:, named],
-    )
-
-
-def column_names(layout: VectorLayout) -> np.ndarray:
-    """For each feature, the name of its column. A category's features share one."""
-    return np.array(
-        [
-            name
-            for view in layout.views
-            for name in (
-                [column.name for column in view.columns for _ in range(column.width)]
-                if view.columns
-                else view.feature_names
-            )
-        ]
     )
 
 

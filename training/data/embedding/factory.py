@@ -1,5 +1,6 @@
 """The embedders that a sweep fits, and how a model stores them."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,16 +10,18 @@ import torch
 from pydantic import BaseModel
 from torch import Tensor
 
+from training.core.errors import InputError
 from training.data.embedding.embedder import Embedder
 from training.data.embedding.reduction import SparseEmbedder, WordEmbedder
-from training.data.embedding.sentences import SentenceEmbedder
+from training.data.embedding.sentences import SentenceAndWordEmbedder, SentenceEmbedder
 from training.data.embedding.views import EmbeddedView
 from training.data.schema import EmbeddingKind, Origin
 from training.data.source import ArrayView
 from training.networks.sentence_encoder import SentenceEncoder
 
 EMBEDDERS: dict[str, type[Embedder]] = {
-    each.kind: each for each in (SentenceEmbedder, WordEmbedder, SparseEmbedder)
+    each.kind: each
+    for each in (SentenceEmbedder, WordEmbedder, SentenceAndWordEmbedder, SparseEmbedder)
 }
 
 
@@ -27,9 +30,16 @@ class Embedders:
     """An EmbedderFactory."""
 
     encoder: SentenceEncoder | None
+    adds_words: bool
 
     def for_text(self, texts: pa.ChunkedArray, name: str) -> Embedder:
-        return SentenceEmbedder(self.encoder) if self.encoder else WordEmbedder.fit(texts, name)
+        if not self.encoder:
+            return WordEmbedder.fit(texts, name)
+        sentences = SentenceEmbedder(self.encoder)
+        if self.adds_words:
+            with contextlib.suppress(InputError):  # The texts may share no words.
+                return SentenceAndWordEmbedder(sentences, WordEmbedder.fit(texts, name))
+        return sentences
 
     def for_sparse(self, view: ArrayView) -> Embedder:
         return SparseEmbedder.fit(view)

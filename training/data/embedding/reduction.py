@@ -23,8 +23,14 @@ MAX_KEPT_COLUMNS = 100_000
 MAX_FITTED_VALUES = 50_000_000
 """That are not 0. Of more, a sample of the rows is fitted."""
 
+EVENED_WIDTH = 30
 MIN_ROWS_FOR_RARE_WORDS = 100
 CHUNK_ROWS = 8192
+
+_UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17d3\u3041-\u30ff\u3400-\u9fff"
+_LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"  # Indic vowel signs are no \w.
+WORD = rf"(?=([{_UNSPACED}]{{2}}|(?<!{_LETTER}){_LETTER}{{2,}}))"
+"""Two or more letters or digits. In a script without spaces, each pair of characters."""
 
 
 @dataclass(frozen=True)
@@ -49,14 +55,27 @@ class _Projection:
             raise InputError(f"The samples of {name} have too little in common to be compared.")
         are_counts = x.data.min() > 0 and not (x.data % 1).any()
         idf = TfidfTransformer().fit(x[:, kept]).idf_ if are_counts else np.empty(0)
-        weighted = _weighted(x[:, kept], idf)
-        _, _, components = randomized_svd(
-            weighted, min(REDUCED_WIDTH, *weighted.shape), random_state=0
-        )
+        components = _components(_weighted(x[:, kept], idf))
         return cls(kept, idf.astype(np.float32), np.ascontiguousarray(components.T, np.float32))
 
     def __call__(self, kept_columns: Any) -> np.ndarray:
         return normalize(_weighted(_finite(kept_columns), self.idf) @ self.components)
+
+
+def _components(x: csr_array) -> np.ndarray:
+    """The leading singular vectors, and some more that are found with the columns evened out.
+
+    A common word varies more by chance than a weak topic does, and would take a component itself.
+    """
+    width = min(REDUCED_WIDTH, *x.shape)
+    evened_width = EVENED_WIDTH if width < min(x.shape) else 0
+    _, values, plain = randomized_svd(x, width - evened_width, random_state=0)
+    if not evened_width:
+        return plain
+    squares = x.power(2).sum(axis=0)
+    weights = (squares + squares.mean()) ** -0.5
+    _, own, evened = randomized_svd(csr_array(x * weights), evened_width, random_state=0)
+    return np.vstack([plain, evened * weights * values[-1] / max(own[-1], 1e-6 * own[0])])
 
 
 def _finite(matrix: Any) -> csr_array:
@@ -115,17 +134,17 @@ class SparseEmbedder(Embedder):
         return cls(_Projection(**arrays), **spec)
 
 
-def word_counter(**options: Any) -> CountVectorizer:
-    return CountVectorizer(stop_words="english", dtype=np.float32, **options)
+def word_counter(pattern: str = WORD, **options: Any) -> CountVectorizer:
+    return CountVectorizer(token_pattern=pattern, stop_words="english", dtype=np.float32, **options)
 
 
 class WordEmbedder(Embedder):
-    """For text, where no sentence encoder can be had."""
+    """For text, beside a sentence encoder or where none can be had."""
 
     kind = "words"
 
-    def __init__(self, projection: _Projection, words: list[str]) -> None:
-        self._projection, self._words = projection, words
+    def __init__(self, projection: _Projection, words: list[str], pattern: str = WORD) -> None:
+        self._projection, self._words, self._pattern = projection, words, pattern
         self.width = projection.components.shape[1]
 
     @classmethod
@@ -141,7 +160,7 @@ class WordEmbedder(Embedder):
         return cls(projection, counter.get_feature_names_out()[projection.kept].tolist())
 
     def features(self, content: pa.ChunkedArray, compute: Compute) -> Iterator[np.ndarray]:
-        counter = word_counter(vocabulary=self._words)
+        counter = word_counter(self._pattern, vocabulary=self._words)
         for start in range(0, len(content), CHUNK_ROWS):
             texts = content[start : start + CHUNK_ROWS]
             found = self._projection(counter.transform(texts.fill_null("").to_pylist()))
@@ -151,7 +170,7 @@ class WordEmbedder(Embedder):
         return f"TF-IDF of {len(self._words):,} words, reduced to {self.width} by SVD"
 
     def portable(self) -> tuple[dict[str, Any], Arrays]:
-        return {"words": self._words}, vars(self._projection)
+        return {"words": self._words, "pattern": self._pattern}, vars(self._projection)
 
     @classmethod
     def restore(cls, spec: dict[str, Any], arrays: Arrays) -> Self:

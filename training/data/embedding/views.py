@@ -77,6 +77,12 @@ def has_text(source: Source) -> bool:
     return any(isinstance(view, TableView) and view.text for view in source.views)
 
 
+def texts_in(source: Source) -> Iterator[pa.ChunkedArray]:
+    for view in source.views:
+        if isinstance(view, TableView) and view.text:
+            yield _joined_texts(view, view.text, source.schema.missing)
+
+
 def _origins(source: Source, options: ReadOptions) -> Iterator[Origin]:
     for position, view in enumerate(source.views):
         if isinstance(view, TableView) and view.text:

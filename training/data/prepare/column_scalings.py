@@ -1,6 +1,7 @@
 """The values of `preprocessing` that map each feature by itself, and clip its stray values."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -84,9 +85,16 @@ class Columns:
         return knots, _ratio(np.diff(ranks, axis=0), np.diff(knots, axis=0))
 
 
-def fit_column_scale(layer: ColumnScale, columns: Columns, unit: np.ndarray) -> None:
+def fit_column_scale(
+    layer: ColumnScale, columns: Columns, unit: np.ndarray, fixed: Sequence[int]
+) -> None:
+    """The `fixed` features are only multiplied, by what the others are on average."""
     knots, slopes = columns.ranks() if layer.name == "rank" else columns.linear(layer.name, unit)
     layer.knots, layer.slopes = torch.tensor(knots).float(), torch.tensor(slopes).float()
+    if fixed := list(fixed):
+        x = torch.tensor(columns.ordered)
+        before, after = (np.delete(each.var(dim=0).numpy(), fixed).sum() for each in (x, layer(x)))
+        layer.slopes[:, fixed] = float(np.sqrt(after / before)) if before else 1.0
 
 
 def _ratio(above: np.ndarray, below: np.ndarray) -> np.ndarray:

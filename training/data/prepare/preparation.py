@@ -84,7 +84,8 @@ class Preparer:
         self, selection: Selection, options: ReadOptions, encoder: SentenceEncoder | None = None
     ) -> tuple[Preprocessing, Split, Description]:
         # All rows say what kind each column is. Only the training rows set its scale.
-        embedded = fit_embedders(selection.whole, selection.training, options, Embedders(encoder))
+        embedders = Embedders(encoder, selection.whole.schema.adds_words)
+        embedded = fit_embedders(selection.whole, selection.training, options, embedders)
         layout = VectorLayout.fit(self._embedding(selection.whole, embedded), options)
         source = self._embedding(selection.training, embedded)
         reading = Pass(layout, source)

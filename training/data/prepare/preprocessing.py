@@ -28,8 +28,8 @@ class Standardise(nn.Module):
 
     def __init__(self, scaling: Scaling) -> None:
         super().__init__()
-        for name, values in scaling:
-            self.register_buffer(name, torch.tensor(values), persistent=False)
+        for name in ("kept", "centre", "factor"):
+            self.register_buffer(name, torch.tensor(getattr(scaling, name)), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
         scaled = (x.index_select(1, self.kept) - self.centre) * self.factor

@@ -1,7 +1,7 @@
 """The values of the `preprocessing` setting: other ways to weigh the features of prepared data."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from training.core.dataset import Dataset
+from training.core.dataset import Dataset, is_wide
 from training.core.neighbours.exact import nearest_neighbours
 from training.core.sampling import distinct_rows, sampled_rows
 from training.data.prepare.column_scalings import (
@@ -27,7 +27,6 @@ MAX_FITTED_VALUES = 10_000_000
 ROUNDING = 1e-5
 """Undoing the standard scaling misses a zero by less than this share of a feature's mean."""
 
-MIN_COSINE_WIDTH = 16
 MAX_TABLE_WIDTH = 100
 """More features than this that share a unit are pixels, counts or an embedding."""
 
@@ -90,6 +89,8 @@ class _Sample:
     x: Tensor
     gain: Tensor
     offset: Tensor
+    fixed: Sequence[int] = ()
+    """The features that keep their prepared scale."""
 
     @classmethod
     def of(cls, dataset: Dataset, scaling: Scaling | None) -> "_Sample":
@@ -97,7 +98,8 @@ class _Sample:
         x = as_float(torch.tensor(dataset.x[sampled_rows(len(dataset), count)])).flatten(1)
         if scaling is None:
             return cls(dataset, x, torch.ones(x.shape[1]), torch.zeros(x.shape[1]))
-        return cls(dataset, x, 1 / torch.tensor(scaling.factor), torch.tensor(scaling.centre))
+        gain, offset = 1 / torch.tensor(scaling.factor), torch.tensor(scaling.centre)
+        return cls(dataset, x, gain, offset, scaling.fixed)
 
     @cached_property
     def raw(self) -> Tensor:
@@ -144,18 +146,17 @@ def _possible(sample: _Sample) -> Iterator[tuple[str, bool]]:
     """Yield each name, and whether distances under it can be expected to mean something."""
     raw = sample.raw
     views = sample.views(raw)
-    # Giving rows one length takes away a dimension, and with few of them that is much.
-    is_wide = raw.shape[1] >= MIN_COSINE_WIDTH * len(views)
-    keeps_units = is_wide and all(map(_has_one_unit, views))
+    wide = is_wide(raw.shape[1], sample.dataset.view_widths)
+    keeps_units = wide and all(map(_has_one_unit, views)) and not sample.fixed
     if all(view.shape[1] > 1 for view in views):
-        yield "cosine", is_wide
+        yield "cosine", wide
         yield "unit", keeps_units
         if raw.min() >= 0:
             yield "root", keeps_units
         if raw.min() >= 0 and all(map(_is_mostly_zero, views)):
             yield "tfidf", keeps_units
         if raw.min() >= 0 and torch.allclose(raw, raw.round(), rtol=ROUNDING, atol=0.01):
-            yield "depth", is_wide and all(_is_mostly_zero(view, 0.2) for view in views)
+            yield "depth", wide and all(_is_mostly_zero(view, 0.2) for view in views)
     if len(views) > 1:
         yield "weighted", True
 
@@ -192,7 +193,7 @@ def _fitted(name: str, sample: _Sample) -> Rescale:
 
 def _fitted_to_columns(name: str, sample: _Sample) -> ColumnScale:
     layer = ColumnScale(name, sample.dataset.sample_shape)
-    fit_column_scale(layer, sample.columns, sample.gain.numpy())
+    fit_column_scale(layer, sample.columns, sample.gain.numpy(), sample.fixed)
     layer.slopes = layer.slopes * _view_factors(layer(sample.x), sample)
     layer.centre = layer(sample.x).mean(dim=0)
     return layer
@@ -203,6 +204,8 @@ def _view_factors(x: Tensor, sample: _Sample, weights: Tensor | int = 1) -> Tens
     views = sample.views(x)
     variances = torch.stack([view.var(dim=0).sum() for view in views])
     shares = weights * torch.ones(len(views))
+    if sample.fixed:  # A view of unrelated columns has been given less than its share.
+        shares *= torch.stack([view.var(dim=0).sum() for view in sample.views(sample.x)])
     factors = (x.shape[1] * shares / shares.sum() / variances.clamp_min(1e-8)).sqrt()
     return factors.repeat_interleave(torch.tensor([view.shape[1] for view in views]))
 

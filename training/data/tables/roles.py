@@ -35,13 +35,18 @@ class Role:
     column: Column | None = None
     note: str = ""
     warning: str = ""
+    span: tuple[float, float] | None = None
+    """The least and the greatest of a column of numbers."""
 
 
 def roles_of(
     table: Table, wanted: list[str], options: ReadOptions, schema: Schema
 ) -> dict[str, Role]:
     pairs = zip(wanted, table.read(wanted).columns, strict=True)
-    return {name: _Evidence(table, name, cells, options, schema).role() for name, cells in pairs}
+    return {
+        name: _Evidence(table, name, cells, options, schema).role_and_span()
+        for name, cells in pairs
+    }
 
 
 def _feature(column: Column, note: str = "", warning: str = "") -> Role:
@@ -55,6 +60,12 @@ class _Evidence:
     cells: pa.ChunkedArray
     options: ReadOptions
     schema: Schema
+
+    def role_and_span(self) -> Role:
+        role = self.role()
+        if role.column and role.column.kind == "number":
+            return replace(role, span=(self.known.min(), self.known.max()))
+        return role
 
     def role(self) -> Role:
         name, cells, options = self.name, self.cells, self.options

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from itertools import accumulate, chain
+from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
@@ -14,6 +15,7 @@ from training.data.schema import Column, LeftOut, Schema, SchemaMismatch, ViewLa
 from training.data.source import ArrayView, Chunk, Source, TableView, View
 from training.data.subsets import with_features
 from training.data.tables.columns import encoded
+from training.data.tables.places import AXES, on_the_sphere, with_places
 from training.data.tables.roles import Role, roles_of
 from training.data.tables.table import Table
 
@@ -22,6 +24,13 @@ MAX_CHUNK_ROWS = 8192
 MANY_UNSEEN = 0.1
 FAR_OFFSET = 4096
 """In standard deviations from 0. So far out, float32 has lost half of its digits."""
+
+
+class Place(NamedTuple):
+    """The positions of a latitude's and a longitude's features."""
+
+    degrees: list[int]
+    axes: list[int]
 
 
 class VectorLayout(BaseModel):
@@ -54,9 +63,43 @@ class VectorLayout(BaseModel):
 
     @property
     def is_embedded(self) -> np.ndarray:
-        """For every feature, whether it was computed, and so means nothing by itself."""
+        """For every feature, whether it is of a text's or a sparse matrix's embedding."""
         widths = [view.width for view in self.views]
         return np.repeat([view.embedding is not None for view in self.views], widths)
+
+    @property
+    def is_computed(self) -> np.ndarray:
+        """For every feature, whether it was computed, and so means nothing by itself."""
+        is_computed = self.is_embedded
+        for place in self.places:
+            is_computed[place.axes] = True
+        return is_computed
+
+    @property
+    def places(self) -> list[Place]:
+        places, start = [], 0
+        for view in self.views:
+            columns = view.columns or []
+            starts = accumulate((column.width for column in columns), initial=start)
+            first = dict(zip((column.name for column in columns), starts, strict=False))
+            for column in columns:
+                if column.latitude:
+                    own = first[column.name]
+                    axes = [own + 1 + axis for axis in range(AXES)]
+                    places.append(Place([first[column.latitude], own], axes))
+            start += view.width
+        return places
+
+    @property
+    def column_names(self) -> np.ndarray:
+        """For each feature, the name of its column. A category's features share one."""
+        each = (
+            [column.name for column in view.columns for _ in range(column.width)]
+            if view.columns
+            else view.feature_names
+            for view in self.views
+        )
+        return np.array(list(chain.from_iterable(each)))
 
     @property
     def _chunk_rows(self) -> int:
@@ -72,7 +115,7 @@ class VectorLayout(BaseModel):
 
     @property
     def is_only_text(self) -> bool:
-        return all(view.embedding in ("sentences", "words") for view in self.views)
+        return all(view.embedding not in (None, "sparse") for view in self.views)
 
     def chunks(self, source: Source) -> Iterator[Chunk]:
         """Yield samples in their own units less `offsets`. A missing or infinite value is NaN."""
@@ -126,6 +169,11 @@ def _encoded(layout: ViewLayout, view: View, rows: int, source: Source) -> Itera
             if column.name in unseen and source.is_new:
                 unread = missing.without_any(cells.filter(np.isnan(parts[-1][:, 0])))
                 unseen[column.name].update(unread.drop_null().to_pylist())
+        by_name = {column.name: part for column, part in zip(columns, parts, strict=True)}
+        for position, column in enumerate(columns):
+            if column.latitude:
+                place = on_the_sphere(by_name[column.latitude], parts[position])
+                parts[position] = np.hstack([parts[position], place])
         yield np.concatenate(parts, axis=1)
     for column in columns:
         if (values := unseen.get(column.name)) and values.total() > MANY_UNSEEN * view.count:
@@ -169,6 +217,7 @@ def _fit_view(view: View, source: Source, options: ReadOptions) -> ViewLayout:
             name=view.name, width=view.width, embedding=embedding, names=view.feature_names
         )
     roles = roles_in(view, options, source.schema)
+    roles = roles if source.schema.is_migrated else with_places(roles)
     report_roles(roles, view.table.name, source.schema)
     columns = [role.column for role in roles.values() if role.column]
     if not columns:

@@ -5,6 +5,9 @@ from torch.nn.functional import normalize
 
 from training.learning.losses.precision import full_precision
 
+MIN_LOGIT = -30
+"""Smaller codes would lead to denormal numbers, with which a CPU is slow."""
+
 
 @full_precision
 def prototype_scores(embeddings: Tensor, prototypes: Tensor) -> Tensor:
@@ -24,6 +27,16 @@ def sinkhorn(scores: Tensor, epsilon: float = 0.05, iterations: int = 3) -> Tens
         log_codes = log_codes - log_codes.logsumexp(dim=-2, keepdim=True)
         log_codes = log_codes - log_codes.logsumexp(dim=-1, keepdim=True)
     return log_codes.exp()
+
+
+def unbalanced_codes(scores: Tensor, epsilon: float, balance: float, iterations: int = 3) -> Tensor:
+    """Unbalanced transport: `sinkhorn` for (samples, clusters), with scalings to the `balance`."""
+    logits = (scores - scores.amax(dim=1, keepdim=True)) / epsilon
+    kernel, scales = logits.clamp_min(MIN_LOGIT).exp(), scores.new_ones(scores.shape[1])
+    for _ in range(iterations):
+        scales = ((1 / (kernel @ scales)) @ kernel) ** -balance
+        scales = scales / scales.mean()
+    return normalize(kernel * scales, p=1, eps=0)
 
 
 @full_precision

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 from pydantic import Field
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 from sklearn.preprocessing import normalize
@@ -36,7 +37,7 @@ from training.networks.encoders import Architecture, build_encoder
 MAX_VALUES_ON_ONE_THREAD = 1_000_000
 
 _shared_components = memoised(fit_components)
-_shared_neighbours = memoised(nearest_neighbours)
+shared_neighbours = memoised(nearest_neighbours)
 
 
 class FitSettings(MethodSettings):
@@ -48,6 +49,12 @@ class FitSettings(MethodSettings):
 
     unit_length: bool = False
     """Whether rows get length 1 again after PCA has dropped components, as in LSA."""
+
+    from_sample: bool = False
+    """Whether, of large data, only a sample is assigned, and the other rows follow the graph."""
+
+    def needs_graph(self, problem: Problem) -> bool:
+        return self.from_sample
 
     @property
     def needs_gpu(self) -> bool:
@@ -160,6 +167,13 @@ class Mixture(FitMethod):
 class SpectralSettings(FitSettings):
     components: int = Field(default=50, ge=1)
     embedding: Literal["eigenvectors", "diffusion", "self_tuning"] = "eigenvectors"
+    graph: Literal["joint", "views"] = "joint"
+    """With `views`, each view has a k-NN graph of its own, and their edges are summed."""
+
+    def check_suits(self, problem: Problem) -> None:
+        super().check_suits(problem)
+        if self.graph == "views" and not (problem.view_widths and self.features == "input"):
+            raise InputError("graph: 'views' needs several views, and `features: input`.")
 
 
 class Spectral(FitMethod):
@@ -171,8 +185,12 @@ class Spectral(FitMethod):
     def fit(self, features: np.ndarray, seed: int) -> Assign:
         settings, clusters = self.settings, self.problem.clusters
         x, reduce = self.reduced(features, settings.components, seed)
-        graph = Graph(_shared_neighbours(x), settings.neighbours or self.problem.neighbours)
-        edges = self_tuned(graph.edges, x) if settings.embedding == "self_tuning" else graph.edges
+        spaces = [x]
+        if settings.graph == "views":
+            views = np.split(features, np.cumsum(self.problem.view_widths)[:-1], axis=1)
+            spaces = [self.reduced(view, settings.components, seed)[0] for view in views]
+        first, *others = map(self._edges, spaces)
+        edges = sum(others, first)
         if settings.embedding == "diffusion":
             embedded = diffused(edges, x)
         else:
@@ -180,6 +198,12 @@ class Spectral(FitMethod):
         found = fit_kmeans(embedded, clusters, seed, settings.restarts)(embedded)
         assign = by_nearest(x, found, self.problem.samples)
         return lambda rows: assign(reduce(rows))
+
+    def _edges(self, x: np.ndarray) -> sparse.csr_array:
+        edges = Graph(
+            shared_neighbours(x), self.settings.neighbours or self.problem.neighbours
+        ).edges
+        return self_tuned(edges, x) if self.settings.embedding == "self_tuning" else edges
 
 
 class HierarchySettings(FitSettings):
