@@ -5,8 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn import datasets
 
+from orchestration.inputs.held_out import InMemory
+from orchestration.inputs.loader import read_inputs
+from search_spaces.loading import load_sweep
 from training.data.prepare.collecting import Pass
 from training.data.selection import Selection, SelectionOptions
 from training.data.source import Request
@@ -26,6 +30,10 @@ FILES = {
     "mfeat, long tail": "longtail/mfeat.mat",
 }
 DEVELOPMENT = ("digits", *FILES, "Fashion-MNIST")
+MANY_CLASSES = {
+    "CIFAR-100 features": "embeddings/cifar100_test_dinov2_small.npz",
+    "news titles": "texts/news_titles.csv.gz",
+}
 GROUPS = ("tables", "long_tail", "sentences", "shapes", "views")
 
 HELD_OUT_SOURCES = {
@@ -85,13 +93,22 @@ def _read(name: str) -> tuple[list[np.ndarray], np.ndarray]:
     if name == "Fashion-MNIST":
         images, labels = fashion_mnist("t10k")
         return [images], labels
-    path = SHARED / FILES.get(name, f"suite/{name}.npz")
+    path = SHARED / (FILES | MANY_CLASSES).get(name, f"suite/{name}.npz")
+    if path.parent.name == "texts":
+        return _embedded(pd.read_csv(path))
     options = SelectionOptions()
     source = Selection.open([str(path)], options, Request(options)).training
     layout = VectorLayout.fit(source, options)
     ends = np.cumsum([view.width for view in layout.views])
     assert source.labels is not None
     return np.split(Pass(layout, source).to_array(), ends[:-1], axis=1), source.labels.to_numpy()
+
+
+def _embedded(table: pd.DataFrame) -> tuple[list[np.ndarray], np.ndarray]:
+    """The features that a run gives these texts."""
+    sweep = load_sweep("auto", {"data.path": "texts", "data.clusters": 2})
+    (loaded,) = read_inputs(sweep, InMemory(table[["text"]]))
+    return [loaded.train.dataset.x[:]], table["label"].to_numpy()[loaded.train.rows]
 
 
 def fashion_mnist(split: str) -> tuple[np.ndarray, np.ndarray]:

@@ -23,8 +23,13 @@ from training.trials.recipe import Recipe
 
 import auto_data
 from auto_data import Data
-from drawn_problems import drawn_problem, resampled_problem
-from generated_problems import generated_problem, problem_in_the_plane, problem_with_islands
+from drawn_problems import drawn_problem, problem_with_many_classes, resampled_problem
+from generated_problems import (
+    generated_problem,
+    problem_in_the_plane,
+    problem_with_curves,
+    problem_with_islands,
+)
 
 KINDS = {
     "generated": generated_problem,
@@ -32,6 +37,8 @@ KINDS = {
     "islands": problem_with_islands,
     "resampled": resampled_problem,
     "plane": problem_in_the_plane,
+    "many": problem_with_many_classes,
+    "curves": problem_with_curves,
 }
 
 

@@ -35,6 +35,18 @@ def drawn_problem(random: Generator) -> tuple[str, Data]:
     return name, Data(views, np.repeat(np.arange(clusters), list(map(len, parts))))
 
 
+def problem_with_many_classes(random: Generator) -> tuple[str, Data]:
+    """Return the name of a set, and 8 to 80 of its classes, as they are or in a long tail."""
+    name = str(random.choice(list(auto_data.MANY_CLASSES)))
+    whole, clusters = _loaded(name), int(log_uniform(random, 8, 81))
+    members = [np.flatnonzero(whole.labels == c) for c in random.permutation(whole.clusters)]
+    members, shares = members[:clusters], cluster_shares(random, clusters)
+    sizes = (shares / shares.max() * min(150, 4000 / clusters)).astype(int).clip(min=5)
+    parts = [random.permutation(rows)[:size] for rows, size in zip(members, sizes, strict=True)]
+    labels = np.repeat(np.arange(clusters), list(map(len, parts)))
+    return name, Data([whole.views[0][np.concatenate(parts)]], labels)
+
+
 def resampled_problem(random: Generator) -> tuple[str, Data]:
     """Return the name of a set of the suite, and a sample in which its classes keep their sizes."""
     name = str(random.choice([name for name in tuning_sets() if "/" in name]))

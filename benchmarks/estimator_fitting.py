@@ -69,17 +69,5 @@ def fit_estimator(
     )
 
 
-def mean_of(network: Estimator, linear: Estimator) -> Estimator:
-    """Both were fitted to the same rows. The inputs of `linear` are among those of `network`."""
-    own = dict(zip(linear.inputs, linear.linear, strict=True))
-    pairs = zip(network.inputs, network.linear, strict=True)
-    changes = {
-        "linear": rounded([(weight + own.get(name, 0)) / 2 for name, weight in pairs]),
-        "bias": round((network.bias + linear.bias) / 2, 4),
-        "hidden": [[*unit[:-1], unit[-1] / 2] for unit in network.hidden],
-    }
-    return network.model_copy(update=changes)
-
-
 def rounded(values: Sequence[float] | torch.Tensor | pd.Series | np.ndarray) -> list[float]:
     return [float(f"{value:.4g}") for value in np.asarray(values)]

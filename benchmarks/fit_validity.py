@@ -22,23 +22,19 @@ from training.selection.validity.estimator import WEIGHTS, Estimator
 import auto_data
 import validity_examples
 from drawn_problems import tuning_sets
-from estimator_fitting import Candidates, fit_estimator, mean_of
+from estimator_fitting import Candidates, fit_estimator
 from validity_examples import FOLDS, Example
 
-PROBLEMS = {"drawn": 140, "islands": 80, "resampled": 80, "plane": 130}
-GENERATED = [f"generated {n}" for n in range(440) if n % 3]
+PROBLEMS = {"drawn": 140, "islands": 40, "resampled": 60, "plane": 130, "many": 40, "curves": 30}
+GENERATED = [f"generated {n}" for n in range(180) if n % 3]
 TOO_SLOW = ("CIFAR-10 features", "Hdigit", "Scene-15", "Fashion-MNIST")
 """Only parts of these are used."""
 
-TRUSTED = {
-    "few features": ["fused_leak"],
-    "many features": [
-        *("size_entropy", "log_imbalance", "fused_modularity", "fused_leak", "modularity"),
-        *("wide_leak", "net_information", "best_discrete_column", "likelihood_gain", "valley"),
-        *("gap", "log_clusters", "mutual_share", "log_radius"),
-    ],
-}
-"""The network alone does better on generated problems, and a regression on these on real ones."""
+OF_FEW_FEATURES = [
+    *("leak", "tree_cuts", "tree_gap", "log_imbalance", "smallest"),
+    *("likelihood_gain", "border_thinness"),
+]
+"""A network on all indices does better on generated shapes, and far worse on real ones."""
 
 SIMPLE_RULES = {
     "modularity": 1,
@@ -56,12 +52,13 @@ def problem_names() -> list[str]:
 
 
 def fit_accuracy(examples: Sequence[Example]) -> dict[str, Estimator]:
-    fitted = {}
-    for name, trusted in TRUSTED.items():
-        own = [example.candidates for example in examples if example.estimator == name]
-        network = fit_estimator(own, list(own[0].indices), units=12, decay=0.02, ranking=0.5)
-        fitted[name] = mean_of(network, fit_estimator(own, trusted, units=0, decay=0.001))
-    return fitted
+    few = [e.candidates for e in examples if e.estimator == "few features"]
+    many = [e.candidates for e in examples if e.estimator == "many features"]
+    every = list(many[0].indices)
+    return {
+        "few features": fit_estimator(few, OF_FEW_FEATURES, units=0, decay=0.005, ranking=0.5),
+        "many features": fit_estimator(many, every, units=12, decay=0.05, ranking=0.5),
+    }
 
 
 def left_out_accuracies(examples: Sequence[Example]) -> dict[str, np.ndarray]:

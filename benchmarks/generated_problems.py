@@ -182,3 +182,19 @@ def problem_in_the_plane(random: Generator) -> tuple[str, Data]:
         return "shapes", Data([shapes(random, labels).astype(np.float32)], labels)
     x = mixture(random, labels, random.integers(2, 4), log_uniform(random, 4, 10))
     return "blobs", Data([x.astype(np.float32)], labels)
+
+
+def problem_with_curves(random: Generator) -> tuple[str, Data]:
+    """Spirals, rings or waves that run side by side, so sparse that they share neighbours."""
+    clusters, each = random.integers(2, 5), int(log_uniform(random, 60, 300))
+    labels = np.repeat(np.arange(clusters), each)
+    along = np.tile(np.linspace(0, 1, each), clusters) + random.normal(0, 0.3 / each, len(labels))
+    turned, kind = 2 * np.pi * along * random.uniform(0.8, 2), random.integers(3)
+    z = [
+        (0.2 + along) * np.exp(1j * (turned + 2 * np.pi * labels / clusters)),
+        (2 + labels) / (1 + clusters) * np.exp(2j * np.pi * along),
+        2 * along + 1j * (0.3 * np.sin(turned) + labels * random.uniform(0.15, 0.4)),
+    ][kind]
+    x = np.column_stack([z.real, z.imag])
+    x += random.normal(size=x.shape) * log_uniform(random, 0.003, 0.02)
+    return "curves", Data([x.astype(np.float32)], labels)

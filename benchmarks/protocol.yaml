@@ -10,7 +10,8 @@ methods:
   protocol:
     trials: 1
     settings: &small
-      {encoder_width: 256, latent_dim: 64, embedding_dim: 32, batch_size: 128, restarts: 3}
+      {encoder_width: 256, latent_dim: 64, embedding_dim: 32, batch_size: 128, restarts: 3,
+       rebalance: true}
   equal_transport:                # all of the mass, in clusters of equal size
     method: protocol
     trials: 1

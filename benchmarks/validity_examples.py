@@ -28,7 +28,7 @@ from estimator_fitting import Candidates
 FOLDS = 4
 MEMBERS = 16
 ROWS_FOR_CONFIDENCE = 100
-WEIGHTS = {"real": 4, "resampled": 3}
+WEIGHTS = {"real": 4, "resampled": 3, "many": 2}
 WEIGHT_OF_A_STEEP_TAIL = 0.3
 """A few classes of very unequal sizes are rarer among the real sets than among the others."""
 
@@ -47,7 +47,7 @@ class Example:
     @property
     def fold(self) -> int:
         """Problems that share samples are in one fold."""
-        has_real_rows = self.kind in ("real", "drawn", "resampled")
+        has_real_rows = self.kind in ("real", "drawn", "resampled", "many")
         return zlib.crc32((self.source if has_real_rows else self.name).encode()) % FOLDS
 
 

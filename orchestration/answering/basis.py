@@ -13,8 +13,9 @@ from orchestration.answering.finished_trials import FinishedTrials
 from results.storage import layout
 from results.tables.overview import CAVEATS_THAT_CAP, Caveat, has_no_gaps
 from training.answer.caveats import has_dependent_columns, repeated_columns
-from training.clustering.consensus import Consensus
+from training.clustering.consensus import Consensus, tally
 from training.clustering.embeddings import fit_components
+from training.clustering.empty_clusters import without_empty_clusters
 from training.clustering.ensembles import Ensemble, cluster_stability
 from training.clustering.fusion import neighbour_graph
 from training.clustering.kmeans import fit_kmeans
@@ -47,7 +48,8 @@ class Basis:
     @classmethod
     def of(cls, trials: FinishedTrials) -> "Basis":
         ensemble = trials.condition.task.combine(trials, trials.data.objective)
-        vote, dataset = ensemble.consensus, with_distances(trials, ensemble)
+        dataset = with_distances(trials, ensemble)
+        vote = _with_every_cluster(trials, ensemble, dataset)
         if dataset.neighbours is None:
             dataset = replace(dataset, neighbours=neighbour_graph(dataset.x))
         if trials.data.objective.is_calibrated:
@@ -132,6 +134,15 @@ def with_distances(trials: FinishedTrials, ensemble: Ensemble) -> Dataset:
     fitted = outputs_for(encoder, dataset.x, sampled_rows(len(dataset), EXAMINED_ROWS), device)
     _, reduce = fit_components(fitted, COMPONENTS_OF_PHOTOS, seed=0)
     return Dataset(np.concatenate([*map(reduce, forward_in_batches(encoder, dataset.x, device))]))
+
+
+def _with_every_cluster(trials: FinishedTrials, ensemble: Ensemble, dataset: Dataset) -> Consensus:
+    voted = ensemble.consensus.assignments
+    filled = without_empty_clusters(voted, trials.clusters, dataset.x)
+    if np.array_equal(filled, voted):
+        return ensemble.consensus
+    members = np.stack([trials.assignments(row) for row in ensemble.members])
+    return tally(members, ensemble.weights, filled, trials.clusters)
 
 
 def _caveat(trials: FinishedTrials, assignments: np.ndarray) -> tuple[Caveat | None, list[str]]:

@@ -70,4 +70,8 @@ def _features(trials: FinishedTrials, basis: Basis) -> list[Features]:
     flat = (
         nn.Sequential(deepcopy(each).to(cpu), nn.Flatten()) for each in layers or [nn.Identity()]
     )
-    return [partial(outputs_for, network, dataset.x, device=cpu) for network in flat]
+    features: list[Features] = [partial(outputs_for, each, dataset.x, device=cpu) for each in flat]
+    scaling = trials.data.preprocessing.scaling
+    if scaling and scaling.unrelated:  # The user's groups may follow such a column after all.
+        features.append(lambda rows: dataset.x[rows][:, scaling.unrelated])
+    return features

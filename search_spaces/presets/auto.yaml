@@ -60,7 +60,7 @@ methods:
       linkage: {choice: [ward, density]}
   concurl_counts:
     method: concurl_prototypes
-    min_samples: 400
+    min_samples: 1000
     trials: all
     settings: *plain
     search:
@@ -69,7 +69,7 @@ methods:
   concurl:                        # trains only prototypes, so a trial takes about a second
     method: concurl_prototypes
     only_for: wide vectors
-    min_samples: 400
+    min_samples: 1000
     trials: 12
     settings: {<<: *plain, preprocessing: cosine}
     search:

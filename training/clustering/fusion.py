@@ -55,7 +55,7 @@ def neighbour_graph(x: Samples, layer: nn.Module | None = None) -> np.ndarray:
         return forward_in_batches(flattened, samples, torch.device("cpu"))
 
     parts, width = parts_of(x), next(parts_of(x[:1])).shape[1]
-    if len(x) > MAX_EXACT_ROWS and width > INDEXED_COMPONENTS:
+    if len(x) > ROWS_FOR_COMPONENTS and width > INDEXED_COMPONENTS:
         fitted = np.concatenate(list(parts_of(x[sampled_rows(len(x), ROWS_FOR_COMPONENTS)])))
         components, reduce = fit_components(fitted, INDEXED_COMPONENTS, seed=0)
         parts, width = map(reduce, parts), components.shape[1]

@@ -22,7 +22,12 @@ from training.clustering.structure import Evidence, weigh_evidence
 from training.core.dataset import DataKind, Dataset
 from training.selection.validity.accuracy import expected_accuracy
 from training.selection.validity.counts import expected_ari
+from training.selection.validity.reference import Reference
+from training.selection.validity.spaces import spaces_of
 from training.selection.validity.vote import posterior_vote
+
+MAX_FUSED_ROWS = 100_000
+"""For more, a graph for each scaling would take longer than all the trials."""
 
 
 @dataclass(frozen=True)
@@ -138,8 +143,11 @@ class Validity(Objective):
         return True
 
     def neighbours(self, dataset: Dataset) -> np.ndarray:
-        layers = [dataset.rescalings[name] for name in dataset.suited_rescalings]
-        return fused_graph_of_distinct_rows(dataset, layers or [None])
+        layers = spaces_of(dataset)
+        is_plain = not (dataset.view_widths or dataset.kind.traits.has_hog)
+        if is_plain and len(dataset) > MAX_FUSED_ROWS:
+            layers = [layers[Reference.of(dataset).clearest]]
+        return fused_graph_of_distinct_rows(dataset, layers)
 
     def score(self, outcome: Outcome) -> float:
         return expected_accuracy(outcome.assignments, outcome.dataset, outcome.clusters)

@@ -9,7 +9,8 @@ data:
 
 methods:
   protocol:
-    settings: {reconstruct_epochs: 200, align_epochs: 100, rebalance_epochs: 100, readout: kmeans}
+    settings:
+      {reconstruct_epochs: 200, align_epochs: 100, rebalance_epochs: 100, readout: kmeans, rebalance: true}
 
 grid:
   imbalance_ratio:

@@ -1,5 +1,8 @@
 """Soft clustering with balanced codes (Caron et al., 2020; L2 and L3 in ConCURL)."""
 
+import math
+
+import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -29,14 +32,22 @@ def sinkhorn(scores: Tensor, epsilon: float = 0.05, iterations: int = 3) -> Tens
     return log_codes.exp()
 
 
-def unbalanced_codes(scores: Tensor, epsilon: float, balance: float, iterations: int = 3) -> Tensor:
-    """Unbalanced transport: `sinkhorn` for (samples, clusters), with scalings to the `balance`."""
-    logits = (scores - scores.amax(dim=1, keepdim=True)) / epsilon
-    kernel, scales = logits.clamp_min(MIN_LOGIT).exp(), scores.new_ones(scores.shape[1])
-    for _ in range(iterations):
-        scales = ((1 / (kernel @ scales)) @ kernel) ** -balance
-        scales = scales / scales.mean()
-    return normalize(kernel * scales, p=1, eps=0)
+class UnbalancedTransport:
+    """`sinkhorn` for (samples, clusters), with the clusters' scales to the power `balance`.
+
+    Each batch starts from the last one's scales. From 1, a few rounds would not reach equal sizes.
+    """
+
+    def __init__(self, clusters: int, epsilon: float, balance: float) -> None:
+        self._scales, self._epsilon, self._balance = torch.ones(clusters), epsilon, balance
+
+    def codes(self, scores: Tensor, iterations: int = 3) -> Tensor:
+        logits = (scores.detach() - scores.detach().amax(dim=1, keepdim=True)) / self._epsilon
+        kernel = logits.clamp_min(MIN_LOGIT).exp()
+        for _ in range(iterations):
+            scales = ((1 / (kernel @ self._scales)) @ kernel) ** -self._balance
+            self._scales = (scales / scales.max()).clamp_min(math.exp(MIN_LOGIT))
+        return normalize(kernel * self._scales, p=1, eps=0)
 
 
 @full_precision

@@ -25,8 +25,8 @@ class PROTOCOLSettings(ClustererSettings):
     align_epochs: int | None = Field(default=None, ge=0)
     rebalance_epochs: int | None = Field(default=None, ge=0)
 
-    rebalance: bool = True
-    """If not, the last stage goes on aligning, with no transport."""
+    rebalance: bool = False
+    """Whether the last stage uses the transport, as in the paper. If not, it goes on aligning."""
 
     latent_dim: int = Field(default=512, ge=2)
     embedding_dim: int = Field(default=128, ge=2)

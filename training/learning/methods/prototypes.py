@@ -14,7 +14,7 @@ from training.clustering.kmeans import fit_kmeans
 from training.clustering.partitions import Graph
 from training.core.neighbours.exact import adjacency
 from training.learning.heartbeat import beat
-from training.learning.losses.clustering import unbalanced_codes
+from training.learning.losses.clustering import UnbalancedTransport
 from training.learning.methods.classical import FitMethod, FitSettings, shared_neighbours
 
 MIN_BATCH = 512
@@ -69,15 +69,16 @@ class ConCURLPrototypes(FitMethod):
         projections = torch.tensor(random.standard_normal(shape, np.float32))
         prototypes = torch.tensor(normalize(start), requires_grad=True)
         optimiser = torch.optim.Adam([prototypes])
+        transport = UnbalancedTransport(len(start), settings.epsilon, settings.balance)
         batch = np.clip(ROWS_PER_CLUSTER * len(start), MIN_BATCH, MAX_BATCH)
         for step in range(settings.steps):
             rows = random.integers(len(x), size=batch)
             partners = near[rows, random.integers(near.shape[1], size=batch)]
             # The transforms take turns, so a step's cost does not grow with their number.
             projection = projections[step % len(projections)]
-            loss = self._loss(
-                torch.tensor(x[rows]), torch.tensor(mixed[partners]), prototypes, projection
-            )
+            unit = functional.normalize(prototypes)
+            codes = transport.codes(torch.tensor(mixed[partners]) @ unit.detach().T)
+            loss = self._loss(torch.tensor(x[rows]), codes, unit, projection)
             rate = settings.learning_rate * min(1, 2 * (1 - step / settings.steps))
             optimiser.param_groups[0]["lr"] = rate
             optimiser.zero_grad()
@@ -86,9 +87,8 @@ class ConCURLPrototypes(FitMethod):
             beat()
         return normalize(prototypes.detach().numpy())
 
-    def _loss(self, x: Tensor, partners: Tensor, prototypes: Tensor, projection: Tensor) -> Tensor:
-        settings, unit = self.settings, functional.normalize(prototypes)
-        codes = unbalanced_codes(partners @ unit.detach().T, settings.epsilon, settings.balance)
+    def _loss(self, x: Tensor, codes: Tensor, unit: Tensor, projection: Tensor) -> Tensor:
+        settings = self.settings
         loss = functional.cross_entropy(x @ unit.T / settings.temperature, codes)
         if not settings.w_consensus:
             return loss

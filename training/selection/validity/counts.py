@@ -23,7 +23,7 @@ def measured_cuts(
     """For each count, a few quick clusterings of the reference rows, with their indices."""
     reference = Reference.of(dataset)
     neighbours = fused([geometry.neighbours for geometry in reference.geometries])
-    x = max(reference.geometries, key=lambda geometry: geometry.is_mutual.mean()).points
+    x = reference.geometries[reference.clearest].points
     sample = Dataset(x, neighbours=neighbours)
     sample.derived[Reference] = replace(reference, rows=np.arange(len(x)))
     tree, graph = ward(x), Graph.of(sample, counts[-1])

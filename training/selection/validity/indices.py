@@ -16,6 +16,7 @@ Indices = dict[str, float]
 
 MIN_LEAK = 0.003
 SHRINKAGE = 0.03
+LONG_EDGE = 0.98
 STEPS = 12
 """The line from one cluster's centre to another's is cut into this many bins."""
 
@@ -49,7 +50,10 @@ def measure(assignments: np.ndarray, dataset: Dataset, clusters: int) -> Indices
     found = _of_sizes(assignments, clusters) | _of_columns(partition, reference)
     found |= _of_fused_graph(assignments, Graph.of(dataset, clusters), clusters)
     each = [
-        _of_graph(partition, geometry) | _of_centres(partition, geometry) | _of_data(geometry)
+        _of_graph(partition, geometry)
+        | _of_tree(partition, geometry)
+        | _of_centres(partition, geometry)
+        | _of_data(geometry)
         for geometry in reference.geometries
     ]
     return found | {name: sum(indices[name] for indices in each) / len(each) for name in each[0]}
@@ -114,6 +118,20 @@ def _of_graph(partition: Partition, geometry: Geometry) -> Indices:
         "wide_leak": np.log(wide.mean() + MIN_LEAK),
         "border_thinness": at_border.mean() / (geometry.log_radius.std() + 0.01),
         "gap": gaps.mean(),
+        "shared_thinness": shares @ at_border / (geometry.log_radius.std() + 0.01),
+        "shared_leak": shares @ np.log(wide + MIN_LEAK),
+    }
+
+
+def _of_tree(partition: Partition, geometry: Geometry) -> Indices:
+    """Curves that run side by side share neighbours, but only one edge of the spanning tree."""
+    tree = geometry.spanning_tree
+    is_cut = partition.labels[tree.row] != partition.labels[tree.col]
+    inside = np.quantile(tree.data[~is_cut], LONG_EDGE) if not is_cut.all() else np.inf
+    ratio = tree.data[is_cut].min(initial=1e6) / inside
+    return {
+        "tree_cuts": np.log((is_cut.sum() + 1) / len(partition.sizes)).clip(min=0),
+        "tree_gap": np.log(np.clip(ratio, 0.5, 2)),
     }
 
 
@@ -144,6 +162,8 @@ def _of_centres(partition: Partition, geometry: Geometry) -> Indices:
         "likelihood_gain": np.arcsinh(gain - entr(shares).sum()),
         "mahalanobis": np.log(distances.clip(0.3, 30)).mean(),
         "valley": valleys.mean(),
+        "shared_valley": shares @ valleys,
+        "shared_mahalanobis": shares @ np.log(distances.clip(0.3, 30)),
     }
 
 

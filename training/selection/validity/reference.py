@@ -1,11 +1,12 @@
 """The sample of rows on which every trial is measured, under each scaling that suits the data."""
 
-from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import torch
+from scipy import sparse
+from scipy.sparse.csgraph import minimum_spanning_tree
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import normalize
 from torch import nn
@@ -13,10 +14,11 @@ from torch import nn
 from training.clustering.embeddings import fit_components
 from training.core.dataset import USUAL_NEIGHBOURS, Dataset
 from training.core.neighbours.approximate import MAX_EXACT_ROWS
-from training.core.neighbours.exact import MAX_NEIGHBOURS
+from training.core.neighbours.exact import MAX_NEIGHBOURS, adjacency
 from training.core.sampling import distinct_rows, sampled_rows
 from training.networks.hog import GradientHistograms
 from training.networks.inference import outputs_for
+from training.selection.validity.spaces import spaces_of
 
 MAX_ROWS = 3000
 MIN_ROWS = 4
@@ -56,6 +58,13 @@ class Geometry:
         return (near[near] == rows[:, None, None]).any(axis=2)
 
     @cached_property
+    def spanning_tree(self) -> sparse.coo_array:
+        """The minimum spanning tree of the graph, with each edge's length."""
+        edges = adjacency(self.neighbours)
+        edges.data[:] = self.distances.ravel()
+        return minimum_spanning_tree(edges).tocoo()
+
+    @cached_property
     def log_radius(self) -> np.ndarray:
         """High where the samples lie thin."""
         return np.log(self.distances[:, :USUAL_NEIGHBOURS].mean(axis=1))
@@ -78,6 +87,11 @@ class Reference:
             dataset.derived[cls] = cls._measure(dataset)
         return dataset.derived[cls]
 
+    @property
+    def clearest(self) -> int:
+        """The geometry with the most mutual neighbours, and so the fewest hubs."""
+        return int(np.argmax([geometry.is_mutual.mean() for geometry in self.geometries]))
+
     @classmethod
     def _measure(cls, dataset: Dataset) -> "Reference":
         pool = sampled_rows(
@@ -85,9 +99,7 @@ class Reference:
         )
         distinct = pool[distinct_rows(dataset.x[pool])[0][:MAX_ROWS]]
         rows = distinct if len(distinct) >= MIN_ROWS else pool[:MAX_ROWS]
-        layers: list[nn.Module] = [
-            deepcopy(dataset.rescalings[n]) for n in dataset.suited_rescalings
-        ]
+        layers = spaces_of(dataset)
         if dataset.kind.traits.has_hog:
             layers = [*layers[-1:], GradientHistograms(dataset.sample_shape)]
 
@@ -95,7 +107,7 @@ class Reference:
             cpu = torch.device("cpu")
             return outputs_for(layer.to(cpu), dataset.x, rows, cpu).reshape(len(rows), -1)
 
-        geometries = [Geometry.of(features(layer)) for layer in layers or [nn.Identity()]]
+        geometries = [Geometry.of(features(layer)) for layer in layers]
         return cls(rows, geometries, *_quartiles(features(nn.Identity())))
 
 
