@@ -147,6 +147,9 @@ class MethodSection(Section):
     two ends.
     """
 
+    patience: int | None = Field(default=None, ge=1)
+    """With a number of `trials`, it stops early if so many in a row are well behind the best."""
+
     min_samples: int | None = Field(default=None, ge=1)
     """With fewer, this entry does not run."""
 

@@ -50,6 +50,7 @@ class Space:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """Of every setting, as they were when the sweep began."""
 
+    patience: int | None = None
     min_samples: int | None = None
     max_clusters: int | None = None
     plan: tuple[dict[str, Any], ...] | None = None
@@ -78,8 +79,14 @@ class Space:
         space = cls(method, implementation, fixed, search, None, section.only_for, own)
         first = tuple(_checked_first(settings, each, f"{where}.first") for each in section.first)
         space = replace(
-            space, min_samples=section.min_samples, max_clusters=section.max_clusters, first=first
+            space,
+            min_samples=section.min_samples,
+            max_clusters=section.max_clusters,
+            patience=section.patience,
+            first=first,
         )
+        if section.patience and not section.trials:
+            raise InputError(f"{where}.patience: it needs the entry's own `trials`.")
         if first and section.trials == "all":
             raise InputError(f"{where}.first: `trials: all` tries every combination. Keep one.")
         if idle := [name for each in first for name in each if name not in {**search, **fixed}]:

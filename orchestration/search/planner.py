@@ -15,6 +15,8 @@ from search_spaces.sweep import Condition, Sweep, max_trials
 from training.core.seeds import derive_seed
 
 FAILURES_TO_GIVE_UP = 4
+WELL_BEHIND = 0.04
+"""As a share of the best objective."""
 
 
 class Planner:
@@ -36,6 +38,8 @@ class Planner:
             [self._with_room_for_its_plan(space, number) for space in data.pool]
             for number, data in enumerate(inputs)
         ]
+        for number in range(len(inputs)):
+            self._close_entries_behind(number)
 
     def _with_room_for_its_plan(self, space: Space, condition: int) -> Space:
         """If its choices have changed, some of its trials are of combinations that are gone."""
@@ -44,6 +48,18 @@ class Planner:
         sampler, begun = self._samplers[condition], self._trial_log.searches_of(condition)
         untried = sum(not sampler.has_tried(space.method, each) for each in space.plan)
         return replace(space, quota=begun[space.method] + untried)
+
+    def _close_entries_behind(self, condition: int) -> None:
+        """An entry that has run out of `patience` gets no more trials."""
+        for position, space in enumerate(pool := self._pools[condition]):
+            if not (space.patience and (winner := self._trial_log.winner(condition))):
+                continue
+            bar = winner["objective"] - WELL_BEHIND * abs(winner["objective"])
+            own = [r for r in self._trial_log.rows_of(condition) if r["method"] == space.method]
+            scores = [row["objective"] for row in own[-space.patience :]]
+            if len(own) >= space.patience and all(s is None or s < bar for s in scores):
+                begun = self._trial_log.searches_of(condition)[space.method]
+                pool[position] = replace(space, quota=begun)
 
     def _catch_up(self) -> None:
         """Rebuild the samplers and the pruning state from the tables."""
@@ -132,6 +148,7 @@ class Planner:
         self._failures_now[row["condition"]] += row["state"] == "failed"
         if row["role"] == "search":
             self._learn(row)
+            self._close_entries_behind(row["condition"])
 
     def _learn(self, row: Row) -> None:
         self._samplers[row["condition"]].learn(row, self._spec_of(row).parameters)

@@ -71,6 +71,7 @@ methods:
     only_for: wide vectors
     min_samples: 1000
     trials: 12
+    patience: 4                   # it stops if so many in a row are well behind the best
     settings: {<<: *plain, preprocessing: cosine}
     search:
       balance: {uniform: [0, 1]}                    # from free sizes to equal ones

@@ -103,11 +103,14 @@ class HeadFitter:
         return outputs_for(front.network.to(self._device), self._x, rows, self._device)
 
     def _with_landmarks(self, fronts: Sequence[Front]) -> Iterator[Front]:
-        """Without an encoder, curved clusters need the nearness to k-means centres."""
+        """Without an encoder, curved clusters need the nearness to k-means centres.
+
+        Clusters that outnumber those are too small to be curved.
+        """
         yield from fronts
-        if _is_plain(fronts[-1]):
+        if _is_plain(fronts[-1]) and self._targets.width <= LANDMARKS:
             x = self._features(fronts[-1], self._rows[:ROWS_FOR_LANDMARKS])
-            count = max(1, min(max(LANDMARKS, self._targets.width), len(x) // 2))
+            count = max(1, min(LANDMARKS, len(x) // 2))
             model = MiniBatchKMeans(count, n_init=1, max_iter=10, random_state=0).fit(x)
             encoder = Architecture("landmarks", count).build(self._x.shape[1:])
             spread = max(model.inertia_ / len(x), 1e-6)

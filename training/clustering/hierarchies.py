@@ -1,7 +1,7 @@
 """Agglomerative clusterings, cut into a given number of clusters."""
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage, to_tree
+from scipy.cluster.hierarchy import fcluster, leaves_list, linkage
 from scipy.spatial.distance import squareform
 from sklearn.metrics import euclidean_distances
 from sklearn.neighbors import NearestNeighbors
@@ -25,14 +25,18 @@ def by_density(x: np.ndarray, clusters: int, neighbours: int, min_size: int) -> 
     core = np.partition(distances, reach, axis=1)[:, reach]
     reachability = np.maximum(distances, np.maximum.outer(core, core))
     tree = linkage(squareform(reachability, checks=False), "single")
-    nodes = to_tree(tree, rd=True)[1]
-    merges = nodes[len(x) :]
-    smaller = np.array([min(node.left.count, node.right.count) for node in merges])
+    branches, sizes = (
+        tree[:, :2].astype(int),
+        np.concatenate([np.ones(len(x)), tree[:, 3]]).astype(int),
+    )
+    smaller = sizes[branches].min(axis=1)
     min_size = min(min_size, np.sort(smaller)[-(clusters - 1) :][0])
-    splits = [merges[n] for n in np.flatnonzero(smaller >= min_size)[-(clusters - 1) :]]
+    starts, order = np.zeros_like(sizes), leaves_list(tree)  # A node's rows are a run of `order`.
+    for node, (left, right) in reversed(list(enumerate(branches, len(x)))):
+        starts[left], starts[right] = starts[node], starts[node] + sizes[left]
     found, count = np.full(len(x), -1), 0
-    for branch in (branch for split in splits for branch in (split.left, split.right)):
-        rows = branch.pre_order()
+    for branch in branches[smaller >= min_size][-(clusters - 1) :].ravel():
+        rows = order[starts[branch] : starts[branch] + sizes[branch]]
         if (found[rows] < 0).all():  # Lower splits come first, so this one is not split further.
             found[rows], count = count, count + 1
     search = NearestNeighbors(n_neighbors=1).fit(x[found >= 0])

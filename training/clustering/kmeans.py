@@ -13,6 +13,9 @@ from training.core.sampling import sampled_rows
 RESTARTS = 10
 MAX_KMEANS_ROWS = 20_000
 MAX_FITTED_VALUES = 20_000_000
+MAX_SEEDED_CLUSTERS = 300
+"""For more, k-means++ takes many times as long as the fit itself."""
+
 MAX_PRODUCTS = 800_000_000
 """In one round of all restarts. With many clusters, restarts differ little and cost much."""
 
@@ -24,7 +27,8 @@ def fit_kmeans(
     fitted = max(min(MAX_KMEANS_ROWS, MAX_FITTED_VALUES // x[0].size), 10 * clusters)
     sample = sampled_rows(len(x), fitted, seed)
     affordable = MAX_PRODUCTS // (len(sample) * x[0].size * clusters)
-    model = KMeans(clusters, n_init=max(1, min(restarts, affordable)), random_state=seed)
+    init = "k-means++" if clusters <= MAX_SEEDED_CLUSTERS else "random"
+    model = KMeans(clusters, init=init, n_init=max(1, min(restarts, affordable)), random_state=seed)
     # Too few distinct points show up as empty clusters, which are reported.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         model.fit(_flat(x[sample]))

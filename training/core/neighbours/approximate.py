@@ -11,6 +11,7 @@ MAX_EXACT_ROWS = 20_000
 ROWS_PER_CELL = 200
 FITTED_ROWS_PER_CELL = 48
 NEAR_CELLS = 20
+QUERIES_AT_ONCE = 100_000
 
 MAX_FLAT_CELLS = 1000
 """Comparing every row with every centre is quadratic too. More centres get an HNSW graph."""
@@ -23,7 +24,11 @@ def approximate_neighbours(x: np.ndarray, reach: int) -> np.ndarray:
     """For each row its `reach` nearest others, nearest first."""
     if max(x.max(), -x.min()) > MAX_VALUE:
         x = x.clip(-MAX_VALUE, MAX_VALUE)
-    found = _search(_index_of(x, ROWS_PER_CELL, NEAR_CELLS), x, reach + 1).astype(np.int32)
+    index, found = _index_of(x, ROWS_PER_CELL, NEAR_CELLS), np.empty((len(x), reach + 1), np.int32)
+    # Queries from one cell read the same cells, which then stay in the processor's cache.
+    by_cell = np.argsort(index.quantizer.assign(x, 1)[:, 0], kind="stable")
+    for rows in np.split(by_cell, range(QUERIES_AT_ONCE, len(x), QUERIES_AT_ONCE)):
+        found[rows] = _search(index, x[rows], reach + 1)
     is_itself = found == np.arange(len(x))[:, None]
     is_itself[:, -1] |= ~is_itself.any(axis=1)  # Its copies may have crowded a row out.
     return found[~is_itself].reshape(len(x), reach)
