@@ -34,6 +34,9 @@ MANY_CLASSES = {
     "CIFAR-100 features": "embeddings/cifar100_test_dinov2_small.npz",
     "news titles": "texts/news_titles.csv.gz",
 }
+LARGE = MANY_CLASSES | {"StackOverflow titles": "texts/stackoverflow.csv.gz"}
+"""Nothing is fitted to the last, as a held-out set shares its source."""
+
 GROUPS = ("tables", "long_tail", "sentences", "shapes", "views")
 
 HELD_OUT_SOURCES = {
@@ -93,7 +96,7 @@ def _read(name: str) -> tuple[list[np.ndarray], np.ndarray]:
     if name == "Fashion-MNIST":
         images, labels = fashion_mnist("t10k")
         return [images], labels
-    path = SHARED / (FILES | MANY_CLASSES).get(name, f"suite/{name}.npz")
+    path = SHARED / (FILES | LARGE).get(name, f"suite/{name}.npz")
     if path.parent.name == "texts":
         return _embedded(pd.read_csv(path))
     options = SelectionOptions()

@@ -54,6 +54,14 @@ def umap_kmeans(x: np.ndarray, clusters: int, seed: int) -> np.ndarray:
     return kmeans(layout.fit_transform(x), clusters, seed)
 
 
+def evoc(x: np.ndarray, clusters: int, seed: int) -> np.ndarray:
+    """It is told the number to aim at, and its noise joins the nearest cluster."""
+    from evoc import EVoC
+
+    found = EVoC(approx_n_clusters=clusters, random_state=seed).fit_predict(x.astype(np.float32))
+    return _without_noise(x, found)
+
+
 def idec(x: np.ndarray, clusters: int, seed: int) -> np.ndarray:
     from clustpy.deep import IDEC
 
@@ -63,7 +71,10 @@ def idec(x: np.ndarray, clusters: int, seed: int) -> np.ndarray:
 def hdbscan(x: np.ndarray, _clusters: int, seed: int) -> np.ndarray:
     """Its noise joins the nearest cluster, as each of `auto`'s rows is in one."""
     x = _reduced(x, seed)
-    found = HDBSCAN(min_cluster_size=max(5, len(x) // 100)).fit_predict(x)
+    return _without_noise(x, HDBSCAN(min_cluster_size=max(5, len(x) // 100)).fit_predict(x))
+
+
+def _without_noise(x: np.ndarray, found: np.ndarray) -> np.ndarray:
     if found.max() < 0:
         return np.zeros_like(found)
     return KNeighborsClassifier(1).fit(x[found >= 0], found[found >= 0]).predict(x)
@@ -88,6 +99,7 @@ PEERS: dict[str, Peer] = {
     "k-means": kmeans,
     "spectral": spectral,
     "UMAP": umap_kmeans,
+    "EVoC": evoc,
     "IDEC": idec,
 }
 PEERS_WITHOUT_CLUSTERS: dict[str, Peer] = {"HDBSCAN": hdbscan, "BIC": mixture_by_bic}

@@ -35,7 +35,7 @@ import auto_data
 
 Cell = dict[str, Any]
 
-SEED = 27
+SEED = 28
 TRAINED_SHARE = 0.75
 DRAWS = 2
 ROUNDS = 4

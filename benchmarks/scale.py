@@ -97,7 +97,7 @@ def write_counts(file: Path, count: int, words: int, per_row: int, topical: floa
 
 @app.command()
 def sparse(
-    count: int = 100_000, words: int = 50_000, per_row: int = 50, topical: float = 0.6
+    count: int = 100_000, words: int = 50_000, per_row: int = 50, topical: float = 0.25
 ) -> None:
     """Word counts through `auto` and `predict`."""
     with tempfile.TemporaryDirectory() as folder:

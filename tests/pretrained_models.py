@@ -7,6 +7,7 @@ from huggingface_hub import snapshot_download, try_to_load_from_cache
 DINO = "facebook/dinov2-small"
 RESNET = "timm/resnet18.a1_in1k"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 def is_here(model):
@@ -18,6 +19,6 @@ def folder_of(model):
 
 
 if __name__ == "__main__":
-    for model in (DINO, RESNET, MINILM):
+    for model in (DINO, RESNET, MINILM, MULTILINGUAL):
         if not is_here(model):
             snapshot_download(model, allow_patterns=["*.json", "model.safetensors"])

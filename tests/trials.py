@@ -29,7 +29,13 @@ _JOINT = {"encoder_width": 16, "hidden_dim": 16, "embedding_dim": 4, "probe_epoc
 TINY_SETTINGS = {
     **dict.fromkeys(METHODS, _JOINT),
     "concurl": TINY,
-    "protocol": {"encoder_width": 16, "latent_dim": 8, "embedding_dim": 8, "restarts": 3},
+    "protocol": {
+        "encoder_width": 16,
+        "latent_dim": 8,
+        "embedding_dim": 8,
+        "restarts": 3,
+        "rebalance": True,
+    },
     "score": {"encoder_width": 16, "embedding_dim": 8, "optimiser": "adam"},
     **{name: {} for name in UNTRAINED},
 }

@@ -13,11 +13,12 @@ from support import blobs, command, run_here
 
 SHORT = {
     "methods.kmeans.trials": 2,
-    "methods.spectral.trials": 5,
+    "methods.spectral.trials": 3,
     "methods.gaussian_mixture.trials": 1,
     "methods.self_tuning.trials": 1,
     "methods.hierarchy.trials": 1,
-    "methods.protocol.min_samples": 1,
+    "methods.spectral_merged.trials": 2,
+    "methods.spectral_views.trials": 1,
     "methods.concurl.min_samples": 1,
     "epochs": 4,
     "resources.concurrent": 1,
@@ -57,7 +58,8 @@ def test_it_finds_unequal_topics_that_k_means_misses_and_their_number(topics):
 def test_cheap_trials_come_first_and_the_pool_suits_the_data(topics):
     pool = (
         ["kmeans"] * 2
-        + ["spectral"] * 5
+        + ["spectral"] * 3
+        + ["spectral_merged"] * 2
         + ["self_tuning", "gaussian_mixture", "hierarchy", "concurl"]
     )
     assert topics.trials["method"].tolist() == pool
@@ -123,9 +125,9 @@ def test_the_model_follows_clusters_that_no_line_separates():
 
 
 def test_twenty_samples_in_two_views_get_every_kind_of_trial():
-    x, groups = blobs(20, clusters=2)
-    result = run("out", [x[:, :3], x[:, 3:]], labels=groups, clusters=2, trials=12)
-    assert result.trials["method"].tolist()[-2:] == ["protocol", "concurl"]
+    x, groups = blobs(20, clusters=2, features=32)
+    result = run("out", [x[:, :16], x[:, 16:]], labels=groups, clusters=2, trials=12)
+    assert {"spectral_views", "concurl"} <= set(result.trials["method"])
     assert "failed" not in set(result.trials["state"])
     assert result.summary.query("answer == 'consensus'")["acc"].item() > 0.85
 
@@ -140,6 +142,13 @@ def test_small_grey_images_are_clustered_by_their_edges_and_the_model_exports():
     assert command("export", "out", "--out", "m.onnx").status == 0
     (found,) = onnxruntime.InferenceSession("m.onnx").run(["probabilities"], {"input": x[:, None]})
     np.testing.assert_allclose(found, consweep.load(result).predict_proba(x), atol=1e-3)
+
+
+def test_many_clusters_skip_the_costly_entries_and_none_stays_empty():
+    x = np.random.default_rng(0).normal(size=(240, 3))
+    result = run("out", x, clusters=80)
+    assert not {"gaussian_mixture", "spectral_merged", "concurl"} & set(result.trials["method"])
+    assert result.predictions["cluster"].nunique() == 80
 
 
 def test_edges_are_refused_for_vectors():

@@ -9,6 +9,7 @@ from training.clustering import embeddings as classical
 from training.clustering import fusion as fused_graph
 from training.clustering import partitions
 from training.clustering.partitions import Graph
+from training.clustering.sample_links import links_to_sample
 from training.core.dataset import UNLABELLED, Dataset
 from training.core.neighbours import approximate
 from training.core.neighbours import exact as neighbours
@@ -114,3 +115,19 @@ def test_blocks_give_the_assignments_of_one_pass(request):
     whole = finished(new_trial(overcluster=2, smoothing=1))
     request.getfixturevalue("low_limits")
     assert_close(finished(new_trial(overcluster=2, smoothing=1)).assignments, whole.assignments)
+
+
+@pytest.mark.usefixtures("low_limits")
+@pytest.mark.parametrize("method", ["kmeans", "spectral"])
+def test_rows_outside_the_sample_follow_the_graph_and_are_never_read(method, monkeypatch):
+    monkeypatch.setattr(observation.Observer, "blocks", None)
+    trial = finished(new_trial(on_cpu(*blobs(900)), method, from_sample=True))
+    assert trial.history[-1]["acc"] > 0.99
+
+
+def test_an_island_without_a_sampled_row_is_linked_to_the_nearest():
+    x, labels = blobs(300)
+    x[-40:] = x[-1]
+    links = links_to_sample(on_cpu(x).dataset, np.arange(60))
+    assert (labels[links[:-40]] == labels[:-40]).all()
+    assert (labels[links[-40:]] == labels[-1]).all()

@@ -77,3 +77,15 @@ def test_genes_are_found_by_name(monkeypatch, is_reduced):
         file["var/_index"][11] = "other"
     with pytest.raises(InputError, match=r"lacks 1 feature.*gene0"):
         consweep.load("out").predict(Path("turned.h5ad"))
+
+
+def test_weak_topics_among_common_words_are_not_lost_in_the_reduction():
+    random, words, topics = np.random.default_rng(0), 5000, np.arange(12_000) % 3
+    shares = 1 / np.arange(10, words + 10)
+    ranks = random.choice(words, (len(topics), 40), p=shares / shares.sum())
+    own = 300 + 1500 * topics[:, None] + random.integers(1500, size=ranks.shape)
+    columns = np.where(random.random(ranks.shape) < 0.2, own, ranks)
+    places = (np.repeat(np.arange(len(topics)), 40), columns.ravel())
+    x = scipy.sparse.csr_array((np.ones(columns.size), places))
+    result = run_here(SWEEP, data=x, labels=topics, trials=1, out="out")
+    assert result.summary.set_index("answer").loc["consensus", "acc"] > 0.85

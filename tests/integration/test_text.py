@@ -13,7 +13,7 @@ import consweep
 from training.data.prepare import feature_executor
 from training.networks.sentence_encoder import SentenceEncoder
 
-from pretrained_models import MINILM, is_here
+from pretrained_models import MINILM, MULTILINGUAL, is_here
 from support import command, run_here
 
 needs_weights = pytest.mark.skipif(not is_here(MINILM), reason="needs weights: make test-models")
@@ -171,3 +171,75 @@ def test_a_layers_pickled_weights_are_not_loaded():
     weights.unlink()
     with pytest.raises(consweep.InputError, match="without safetensors"):
         SentenceEncoder.load("./model")
+
+
+@needs_weights
+def test_unrelated_columns_do_not_drown_the_text():
+    random, frame = np.random.default_rng(0), tickets(120)
+    frame["urgent"], frame["price"] = random.choice(["yes", "no"], 120), random.random(120)
+    assert accuracy(clustered(frame)) == 1
+    assert "urgent, price count for little" in Path("out/manifest.json").read_text()
+
+
+@needs_weights
+def test_names_that_the_encoder_blurs_are_told_apart_by_their_words():
+    random, topics = np.random.default_rng(0), np.arange(150) % 3
+    verbs = ["install", "remove", "update", "start", "debug", "test", "deploy", "build", "find"]
+    places = ["laptop", "server", "phone", "cluster", "desktop", "tablet", "router", "watch"]
+    texts = [
+        f"how to {random.choice(verbs)} libqx{n} and libqx{n}dev on my {random.choice(places)}"
+        for n in topics
+    ]
+    assert accuracy(clustered(pd.DataFrame({"question": texts, "label": topics}))) > 0.95
+
+
+ELSEWHERE = {
+    "Chinese": (
+        ["包裹", "快递", "账单", "发票", "密码", "账号"],
+        "我的{}{}",
+        ["还没有送到", "被送错了地址", "被重复扣款了", "金额不正确", "无法登录", "被系统锁定了"],
+    ),
+    "Indonesian": (
+        ["paket", "kiriman", "tagihan", "faktur", "kata sandi", "akun"],
+        "tolong, {} saya {}",
+        [
+            *("belum sampai", "dikirim ke alamat lain", "dibayar dua kali", "terlalu mahal"),
+            *("tidak bisa dipakai masuk", "terkunci"),
+        ],
+    ),
+}
+
+
+def messages_in(language):
+    things, pattern, faults = ELSEWHERE[language]
+    random, topics = np.random.default_rng(0), np.arange(60) % 3
+    picks = 2 * topics[:, None] + random.integers(2, size=(60, 2))
+    texts = [f"{pattern.format(things[a], faults[b])} {n}" for n, (a, b) in enumerate(picks)]
+    return pd.DataFrame({"message": texts, "label": topics})
+
+
+@pytest.mark.skipif(not is_here(MULTILINGUAL), reason="needs weights: make test-models")
+@pytest.mark.parametrize("language", ELSEWHERE)
+def test_other_languages_get_the_multilingual_encoder(language):
+    result = clustered(messages_in(language))
+    assert MULTILINGUAL in Path("out/manifest.json").read_text()
+    assert accuracy(result) > 0.8
+
+
+@needs_weights
+def test_a_sweep_that_began_with_the_english_encoder_alone_goes_on_with_it(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("orchestration.inputs.encoders.can_read", lambda *_: True)
+        patch.setattr("training.data.schema.Schema.adds_words", False)
+        clustered(messages_in("Chinese"))
+    assert len(clustered(messages_in("Chinese"), trials=2).trials) == 2
+    described = Path("out/manifest.json").read_text()
+    assert MULTILINGUAL not in described
+    assert "TF-IDF" not in described
+
+
+def test_without_an_encoder_chinese_is_read_in_pairs_of_characters(monkeypatch):
+    monkeypatch.setattr("orchestration.inputs.encoders.DEFAULT_SENTENCE_ENCODER", "nobody/nothing")
+    result = clustered(messages_in("Chinese"))
+    assert accuracy(result) > 0.6
+    assert {len(word.strip("“”")) for word in result.features["feature"]} == {2}

@@ -251,3 +251,14 @@ def test_looking_for_late_trials_does_not_add_up_the_budget_again_for_each():
     with patch.object(search.tracker, "seconds_left", wraps=search.tracker.seconds_left) as asked:
         assert search.end_late_trials() == []
     assert 1 <= asked.call_count <= 2
+
+
+@pytest.mark.parametrize("scores", [[0.5, 0.5], [0.5, 0.89, 0.5, 0.5], [0.89] * 6])
+def test_an_entry_stops_when_it_is_behind_for_as_long_as_its_patience(scores):
+    searched = {"method": "kmeans", "search": {"restarts": {"int": [1, 99]}}}
+    methods = {"kmeans": {"trials": 1}, "slow": {**searched, "trials": 6, "patience": 2}}
+    search = opened(methods=methods, budget={"trials": 20})
+    for score in [0.9, *scores]:
+        finish(search, next_spec(search), update(score))
+    assert next_spec(search) is None
+    assert next_spec(opened(methods=methods, budget={"trials": 20})) is None

@@ -66,7 +66,7 @@ def _many_eigenvectors(edges: sparse.csr_array, count: int, seed: int) -> np.nda
         scaled = sparse.diags_array(1 / roots) @ edges @ sparse.diags_array(1 / roots)
         rest = aslinearoperator(scaled) - 2 * aslinearoperator(known) @ aslinearoperator(known.T)
         start = np.random.default_rng(seed).standard_normal(len(roots), np.float32)
-        found = eigsh(rest, lacking, which="LA", v0=start, tol=1e-3, rng=seed)[1]
+        found = eigsh(rest, lacking, which="LA", v0=start, tol=1e-3)[1]
         vectors = np.hstack([vectors, found[:, ::-1]])
     return vectors / roots[:, None]
 
