@@ -67,8 +67,10 @@ def with_random_categories():
 
 @pytest.mark.parametrize("preprocessing", ["standard", "robust", "range", "rank"])
 def test_unrelated_categories_do_not_drown_the_numbers(preprocessing):
-    result = clustered(with_random_categories(), preprocessing=preprocessing)
-    assert adjusted_rand_score(GROUPS, result.predictions["cluster"]) > 0.8
+    frame, given = with_random_categories(), {"preprocessing": preprocessing}
+    numbers = run_here(KMEANS, data=frame[["a", "b"]], trials=1, overrides=given).predictions
+    found = clustered(frame, **given).predictions
+    assert adjusted_rand_score(numbers["cluster"], found["cluster"]) > 0.9
 
 
 def test_only_unrelated_categories_are_named_as_such():

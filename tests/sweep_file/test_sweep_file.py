@@ -36,15 +36,13 @@ def test_presets_draw_only_valid_trials(name):
     study = optuna.create_study(sampler=optuna.samplers.RandomSampler(0))
     # Which of these the data can take is known only once it is read. test_auto.py covers that.
     rescalings = get_args(MethodSettings.model_fields["preprocessing"].annotation)
+    images = Problem(1438, (1, 8, 8), 10, kind=DataKind.SMALL_GREY_IMAGES, rescalings=rescalings)
+    views = Problem(1438, (64,), 10, (32, 32), rescalings)
     for condition in load_sweep(name).conditions:
         for space in condition.spaces.values():
             for _ in range(40 if space.search else 1):
                 settings = space.settings(space.draw(study.ask()))
-                settings.check_suits(
-                    Problem(
-                        1438, (1, 8, 8), 10, kind=DataKind.SMALL_GREY_IMAGES, rescalings=rescalings
-                    )
-                )
+                settings.check_suits(views if space.only_for == "views" else images)
 
 
 def test_the_example_in_the_manual_is_valid():

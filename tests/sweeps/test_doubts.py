@@ -94,6 +94,10 @@ def test_clusters_that_repeat_a_random_category_say_so():
     frame = pd.DataFrame(random.random((400, 3))).add_prefix("x")
     frame = frame.assign(sex=random.choice(["f", "m"], 400))
     sweep = {"methods": {"kmeans": {"settings": {"preprocessing": "range"}}}}
+    alone = run_here(sweep, data=frame, clusters=2, trials=2)
+    assert pd.crosstab(alone.predictions["cluster"], frame["sex"]).min(axis=None) > 50
+    assert "Trust: Low" in command("show", alone.out).out
+    frame["title"] = frame["sex"].map({"f": "Ms", "m": "Mr"})  # So neither is unrelated.
     shown = command("show", run_here(sweep, data=frame, clusters=2, trials=2).out).out
     assert "mostly repeat the values of 'sex'" in shown
     assert "Trust: Low" in shown

@@ -38,7 +38,8 @@ class Embedders:
         sentences = SentenceEmbedder(self.encoder)
         if self.adds_words:
             with contextlib.suppress(InputError):  # The texts may share no words.
-                return SentenceAndWordEmbedder(sentences, WordEmbedder.fit(texts, name))
+                words = WordEmbedder.fit(texts, name, only_shared=True)
+                return SentenceAndWordEmbedder(sentences, words)
         return sentences
 
     def for_sparse(self, view: ArrayView) -> Embedder:

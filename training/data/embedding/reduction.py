@@ -44,11 +44,11 @@ class _Projection:
     components: np.ndarray
 
     @classmethod
-    def fit(cls, matrix: Any, name: str) -> "_Projection":
+    def fit(cls, matrix: Any, name: str, *, only_shared: bool = False) -> "_Projection":
         rows = matrix.shape[0] * MAX_FITTED_VALUES // max(1, matrix.nnz)
         x = _finite(matrix[sampled_rows(matrix.shape[0], rows)])
         holders = np.bincount(x.indices, minlength=x.shape[1])
-        least = 2 if x.shape[0] >= MIN_ROWS_FOR_RARE_WORDS else 1
+        least = 2 if only_shared or x.shape[0] >= MIN_ROWS_FOR_RARE_WORDS else 1
         commonest = np.argsort(-holders, kind="stable")[:MAX_KEPT_COLUMNS]
         kept = np.sort(commonest[holders[commonest] >= least])
         if min(len(kept), x.shape[0]) < 2:
@@ -148,7 +148,8 @@ class WordEmbedder(Embedder):
         self.width = projection.components.shape[1]
 
     @classmethod
-    def fit(cls, texts: pa.ChunkedArray, name: str) -> Self:
+    def fit(cls, texts: pa.ChunkedArray, name: str, *, only_shared: bool = False) -> Self:
+        """With `only_shared`, even a few texts give no word that only one of them has."""
         counter = word_counter()
         try:
             counts = counter.fit_transform(texts.drop_null().to_pylist())
@@ -156,7 +157,7 @@ class WordEmbedder(Embedder):
             raise InputError(
                 f"'{name}' has no words to count. Leave it out of data.text."
             ) from None
-        projection = _Projection.fit(counts, f"'{name}'")
+        projection = _Projection.fit(counts, f"'{name}'", only_shared=only_shared)
         return cls(projection, counter.get_feature_names_out()[projection.kept].tolist())
 
     def features(self, content: pa.ChunkedArray, compute: Compute) -> Iterator[np.ndarray]:

@@ -147,7 +147,7 @@ def _possible(sample: _Sample) -> Iterator[tuple[str, bool]]:
     raw = sample.raw
     views = sample.views(raw)
     wide = is_wide(raw.shape[1], sample.dataset.view_widths)
-    keeps_units = wide and all(map(_has_one_unit, views)) and not sample.fixed
+    keeps_units = wide and all(map(_has_one_unit, views))
     if all(view.shape[1] > 1 for view in views):
         yield "cosine", wide
         yield "unit", keeps_units

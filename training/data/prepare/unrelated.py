@@ -10,7 +10,9 @@ from scipy.stats import norm, rankdata
 from training.core.sampling import sampled_rows
 
 MAX_ROWS = 2000
-MAX_FEATURES = 2000
+MAX_COLUMNS = 100
+"""More are pixels or counts, of which some have two values by chance."""
+
 MAX_SUSPECTS = 12
 """More discrete columns than this are the data itself, as a questionnaire's are."""
 
@@ -26,7 +28,7 @@ def unrelated_features(
     `columns` names each feature's column. Beside an embedding, all columns are tested.
     """
     is_unrelated = np.zeros(len(columns), bool)
-    if len(columns) > MAX_FEATURES:
+    if len(np.unique(columns[~is_embedded])) not in range(1, MAX_COLUMNS + 1):
         return is_unrelated
     sample = x[sampled_rows(len(x), MAX_ROWS)]
     is_two_valued = (np.diff(np.sort(sample, axis=0), axis=0) > 0).sum(axis=0) <= 1
