@@ -34,7 +34,7 @@ def test_neither_the_order_of_the_rows_nor_copies_decide_the_answer():
     x, species = hard_cases.iris(None)
     order, copied = np.random.default_rng(0).permutation(150), np.r_[:150, [3] * 30, [120] * 10]
     plain, shuffled, with_copies = (
-        run_here("auto", data=data, clusters=3, trials=12).predictions["cluster"].to_numpy()
+        run_here("auto", data=data, clusters=3).predictions["cluster"].to_numpy()
         for data in (x, x[order], x[copied])
     )
     assert adjusted_rand_score(plain[order], shuffled) == 1

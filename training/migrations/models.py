@@ -2,10 +2,9 @@
 
 from typing import Any
 
+from training.data.embedding.reduction import SPACED_WORD
 from training.data.schema import Origin, Schema, TableSchema, ViewLayout
 from training.migrations.manifests import schema_of_rules
-
-SPACED_WORD = r"\b\w\w+\b"
 
 
 def upgraded(described: dict[str, Any]) -> dict[str, Any]:

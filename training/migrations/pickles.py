@@ -5,8 +5,9 @@ from dataclasses import asdict, replace
 from importlib import import_module
 from typing import Any
 
+from training.data.embedding.reduction import SPACED_WORD
 from training.data.options import ReadOptions
-from training.migrations.models import SPACED_WORD, upgraded
+from training.migrations.models import upgraded
 
 _MOVED = {
     "data.columns": "data.tables.columns",

@@ -12,10 +12,10 @@ from torch import Tensor
 
 from training.core.errors import InputError
 from training.data.embedding.embedder import Embedder
-from training.data.embedding.reduction import SparseEmbedder, WordEmbedder
+from training.data.embedding.reduction import SPACED_WORD, Rules, SparseEmbedder, WordEmbedder
 from training.data.embedding.sentences import SentenceAndWordEmbedder, SentenceEmbedder
 from training.data.embedding.views import EmbeddedView
-from training.data.schema import EmbeddingKind, Origin
+from training.data.schema import EmbeddingKind, Origin, Schema
 from training.data.source import ArrayView
 from training.networks.sentence_encoder import SentenceEncoder
 
@@ -30,20 +30,25 @@ class Embedders:
     """An EmbedderFactory."""
 
     encoder: SentenceEncoder | None
-    adds_words: bool
+    schema: Schema
+
+    @property
+    def _rules(self) -> Rules:
+        """A stored trial's network needs the features that it was trained on."""
+        return Rules(SPACED_WORD, evened_width=0) if self.schema.is_migrated else Rules()
 
     def for_text(self, texts: pa.ChunkedArray, name: str) -> Embedder:
         if not self.encoder:
-            return WordEmbedder.fit(texts, name)
+            return WordEmbedder.fit(texts, name, self._rules)
         sentences = SentenceEmbedder(self.encoder)
-        if self.adds_words:
+        if self.schema.adds_words:
             with contextlib.suppress(InputError):  # The texts may share no words.
-                words = WordEmbedder.fit(texts, name, only_shared=True)
+                words = WordEmbedder.fit(texts, name, Rules(only_shared=True))
                 return SentenceAndWordEmbedder(sentences, words)
         return sentences
 
     def for_sparse(self, view: ArrayView) -> Embedder:
-        return SparseEmbedder.fit(view)
+        return SparseEmbedder.fit(view, self._rules)
 
 
 class StoredEmbedder(BaseModel):

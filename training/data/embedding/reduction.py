@@ -23,7 +23,6 @@ MAX_KEPT_COLUMNS = 100_000
 MAX_FITTED_VALUES = 50_000_000
 """That are not 0. Of more, a sample of the rows is fitted."""
 
-EVENED_WIDTH = 30
 MIN_ROWS_FOR_RARE_WORDS = 100
 CHUNK_ROWS = 8192
 
@@ -31,6 +30,18 @@ _UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17d3\u3041-\u30ff\u3400-\u9fff"
 _LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"  # Indic vowel signs are no \w.
 WORD = rf"(?=([{_UNSPACED}]{{2}}|(?<!{_LETTER}){_LETTER}{{2,}}))"
 """Two or more letters or digits. In a script without spaces, each pair of characters."""
+
+SPACED_WORD = r"\b\w\w+\b"
+
+
+@dataclass(frozen=True)
+class Rules:
+    word: str = WORD
+    evened_width: int = 30
+    """How many of the components are found with the columns evened out."""
+
+    only_shared: bool = False
+    """Whether, even among few samples, a column that only one of them has is left out."""
 
 
 @dataclass(frozen=True)
@@ -44,31 +55,31 @@ class _Projection:
     components: np.ndarray
 
     @classmethod
-    def fit(cls, matrix: Any, name: str, *, only_shared: bool = False) -> "_Projection":
+    def fit(cls, matrix: Any, name: str, rules: Rules) -> "_Projection":
         rows = matrix.shape[0] * MAX_FITTED_VALUES // max(1, matrix.nnz)
         x = _finite(matrix[sampled_rows(matrix.shape[0], rows)])
         holders = np.bincount(x.indices, minlength=x.shape[1])
-        least = 2 if only_shared or x.shape[0] >= MIN_ROWS_FOR_RARE_WORDS else 1
+        least = 2 if rules.only_shared or x.shape[0] >= MIN_ROWS_FOR_RARE_WORDS else 1
         commonest = np.argsort(-holders, kind="stable")[:MAX_KEPT_COLUMNS]
         kept = np.sort(commonest[holders[commonest] >= least])
         if min(len(kept), x.shape[0]) < 2:
             raise InputError(f"The samples of {name} have too little in common to be compared.")
         are_counts = x.data.min() > 0 and not (x.data % 1).any()
         idf = TfidfTransformer().fit(x[:, kept]).idf_ if are_counts else np.empty(0)
-        components = _components(_weighted(x[:, kept], idf))
+        components = _components(_weighted(x[:, kept], idf), rules.evened_width)
         return cls(kept, idf.astype(np.float32), np.ascontiguousarray(components.T, np.float32))
 
     def __call__(self, kept_columns: Any) -> np.ndarray:
         return normalize(_weighted(_finite(kept_columns), self.idf) @ self.components)
 
 
-def _components(x: csr_array) -> np.ndarray:
+def _components(x: csr_array, evened_width: int) -> np.ndarray:
     """The leading singular vectors, and some more that are found with the columns evened out.
 
     A common word varies more by chance than a weak topic does, and would take a component itself.
     """
     width = min(REDUCED_WIDTH, *x.shape)
-    evened_width = EVENED_WIDTH if width < min(x.shape) else 0
+    evened_width = evened_width if width < min(x.shape) else 0
     _, values, plain = randomized_svd(x, width - evened_width, random_state=0)
     if not evened_width:
         return plain
@@ -101,8 +112,8 @@ class SparseEmbedder(Embedder):
         self.width = projection.components.shape[1]
 
     @classmethod
-    def fit(cls, view: ArrayView) -> Self:
-        projection, names = _Projection.fit(view.sparse, view.name), view.feature_names
+    def fit(cls, view: ArrayView, rules: Rules) -> Self:
+        projection, names = _Projection.fit(view.sparse, view.name, rules), view.feature_names
         return cls(projection, view.width, names and [names[n] for n in projection.kept])
 
     def features(self, content: ArrayView, compute: Compute) -> Iterator[np.ndarray]:
@@ -148,17 +159,18 @@ class WordEmbedder(Embedder):
         self.width = projection.components.shape[1]
 
     @classmethod
-    def fit(cls, texts: pa.ChunkedArray, name: str, *, only_shared: bool = False) -> Self:
-        """With `only_shared`, even a few texts give no word that only one of them has."""
-        counter = word_counter()
+    def fit(cls, texts: pa.ChunkedArray, name: str, rules: Rules) -> Self:
+        counter = word_counter(rules.word)
         try:
             counts = counter.fit_transform(texts.drop_null().to_pylist())
         except ValueError:
             raise InputError(
                 f"'{name}' has no words to count. Leave it out of data.text."
             ) from None
-        projection = _Projection.fit(counts, f"'{name}'", only_shared=only_shared)
-        return cls(projection, counter.get_feature_names_out()[projection.kept].tolist())
+        projection = _Projection.fit(counts, f"'{name}'", rules)
+        return cls(
+            projection, counter.get_feature_names_out()[projection.kept].tolist(), rules.word
+        )
 
     def features(self, content: pa.ChunkedArray, compute: Compute) -> Iterator[np.ndarray]:
         counter = word_counter(self._pattern, vocabulary=self._words)

@@ -84,13 +84,13 @@ class Preparer:
         self, selection: Selection, options: ReadOptions, encoder: SentenceEncoder | None = None
     ) -> tuple[Preprocessing, Split, Description]:
         # All rows say what kind each column is. Only the training rows set its scale.
-        embedders = Embedders(encoder, selection.whole.schema.adds_words)
+        embedders = Embedders(encoder, selection.whole.schema)
         embedded = fit_embedders(selection.whole, selection.training, options, embedders)
         layout = VectorLayout.fit(self._embedding(selection.whole, embedded), options)
         source = self._embedding(selection.training, embedded)
         reading = Pass(layout, source)
         x = reading.to_array()
-        scaling = Scaling.fit(x, layout)
+        scaling = Scaling.fit(x, layout, weighs=not source.schema.is_migrated)
         description = describe_vectors(source, layout, scaling, x, reading.skipped)
         description.treatments[:0] = describe_embedded(selection.training, embedded)
         preprocessing = Preprocessing(

@@ -26,8 +26,13 @@ class Scaling(Growing):
     unrelated: list[int] = []  # noqa: RUF012 (pydantic copies it)
 
     @classmethod
-    def fit(cls, x: np.ndarray, layout: VectorLayout | None = None) -> "Scaling":
-        """Standardise each feature, drop constant ones, and give each view the same variance."""
+    def fit(
+        cls, x: np.ndarray, layout: VectorLayout | None = None, *, weighs: bool = True
+    ) -> "Scaling":
+        """Standardise each feature, drop constant ones, and give each view the same variance.
+
+        Only if it `weighs` do unrelated columns count for less.
+        """
         layout = layout or VectorLayout(views=[ViewLayout(name="features", width=x.shape[1])])
         views, (mean, deviation, span) = layout.views, _statistics(x)
         varies = span > 0
@@ -43,6 +48,7 @@ class Scaling(Growing):
                 )
             factor[part] *= np.sqrt(varies.sum() / len(views) / variances[part].sum())
         is_unrelated = unrelated_features(x, layout.column_names, layout.is_embedded, varies)
+        is_unrelated &= weighs
         factor[is_unrelated] *= UNRELATED_WEIGHT
         is_fixed = is_unrelated.copy()
         for place in layout.places:
