@@ -154,5 +154,7 @@ def _caveat(trials: FinishedTrials, assignments: np.ndarray) -> tuple[Caveat | N
     evidence = (each for each in trials.data.evidence if each.clusters == trials.clusters)
     if not any(has_no_gaps(each.leak, each.noise_leak) for each in evidence):
         return None, []
-    is_dependent = has_dependent_columns(trials.dataset.x[rows].reshape(len(rows), -1))
-    return "no gaps" if is_dependent else "noise", []
+    # The features of one category depend on each other, however unrelated it is to the rest.
+    unrelated = prepared.scaling.unrelated if prepared.scaling else []
+    x = np.delete(trials.dataset.x[rows].reshape(len(rows), -1), unrelated, axis=1)
+    return "no gaps" if has_dependent_columns(x) else "noise", []

@@ -47,7 +47,9 @@ def measure(assignments: np.ndarray, dataset: Dataset, clusters: int) -> Indices
     """Those that depend on the scaling are means over the scalings."""
     reference = Reference.of(dataset)
     partition = Partition(np.unique(assignments[reference.rows], return_inverse=True)[1])
-    found = _of_sizes(assignments, clusters) | _of_columns(partition, reference)
+    # Copies of a row count once, if the reference has all the rows that differ.
+    counted = assignments[reference.rows] if reference.is_whole else assignments
+    found = _of_sizes(counted, clusters) | _of_columns(partition, reference)
     found |= _of_fused_graph(assignments, Graph.of(dataset, clusters), clusters)
     each = [
         _of_graph(partition, geometry)

@@ -80,6 +80,7 @@ class Reference:
     """For the columns that vary most, each value's quartile."""
 
     is_discrete: np.ndarray
+    is_whole: bool
 
     @classmethod
     def of(cls, dataset: Dataset) -> "Reference":
@@ -108,7 +109,8 @@ class Reference:
             return outputs_for(layer.to(cpu), dataset.x, rows, cpu).reshape(len(rows), -1)
 
         geometries = [Geometry.of(features(layer)) for layer in layers]
-        return cls(rows, geometries, *_quartiles(features(nn.Identity())))
+        is_whole = len(pool) == len(dataset) and len(rows) < MAX_ROWS
+        return cls(rows, geometries, *_quartiles(features(nn.Identity())), is_whole)
 
 
 def _quartiles(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
