@@ -72,10 +72,16 @@ def test_many_eigenvectors_span_what_a_dense_solver_finds(pieces):
     assert subspace_angles(eigenvectors(edges, 40, seed=0), expected).max() < 0.05
 
 
-def test_an_empty_cluster_gets_half_of_the_widest():
+def test_an_empty_cluster_is_filled_by_a_split():
     x, labels = blobs(120, clusters=4)
     joined = np.where(labels == 3, 0, labels)
     filled = without_empty_clusters(joined, 4, x)
     assert label_scores(filled, labels)["acc"] == 1
     assert (without_empty_clusters(labels, 4, x) == labels).all()
     assert len(set(without_empty_clusters(joined, 120, x))) == 120
+
+
+def test_two_small_groups_are_parted_before_a_large_one_is_cut():
+    random, labels = np.random.default_rng(0), np.repeat(range(3), [900, 10, 10])
+    x = random.normal(size=(920, 2)) + np.array([[0, 0], [20, 0], [20, 7]])[labels]
+    assert label_scores(without_empty_clusters(labels.clip(max=1), 3, x), labels)["acc"] == 1

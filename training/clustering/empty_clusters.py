@@ -1,33 +1,45 @@
 """A vote can leave a cluster without samples. The user asked for it, so another one is split."""
 
-import heapq
-
 import numpy as np
 
 from training.clustering.kmeans import fit_kmeans
 from training.core.disk_array import Samples
 from training.core.sampling import sampled_rows
 
-MEASURED_ROWS = 1000
+FITTED_ROWS = 1000
 
 
 def without_empty_clusters(assignments: np.ndarray, clusters: int, x: Samples) -> np.ndarray:
-    """As in bisecting k-means, the cluster with the largest sum of squares is split in two."""
-    filled = assignments.copy()
+    """Split those clusters whose halves lie furthest apart.
 
-    def entry(cluster: int) -> tuple[float, int]:
+    By the sum of squares, as in bisecting k-means, the largest true groups would be cut in two.
+    """
+    filled, empty = assignments.copy(), np.setdiff1d(np.arange(clusters), assignments)
+    gains = np.zeros(clusters)
+    for cluster in np.unique(assignments) if len(empty) else ():
+        gains[cluster] = _gain(x, np.flatnonzero(filled == cluster))
+    for new in empty:
+        if not gains[cluster := gains.argmax()] > 0:
+            break
         rows = np.flatnonzero(filled == cluster)
-        sample = x[rows[sampled_rows(len(rows), MEASURED_ROWS)]]
-        return -len(rows) * float(sample.var(axis=0, dtype=float).sum()), cluster
-
-    empty = np.setdiff1d(np.arange(clusters), assignments).tolist()
-    heapq.heapify(widest := [entry(cluster) for cluster in np.unique(assignments)] if empty else [])
-    while empty and widest:
-        cluster = heapq.heappop(widest)[1]
-        rows = np.flatnonzero(filled == cluster)
-        halves = fit_kmeans(x[rows], 2, seed=0, restarts=1)(x[rows]) if len(rows) > 1 else rows * 0
-        if 0 < halves.sum() < len(rows):
-            filled[rows[halves == 1]] = new = empty.pop()
-            heapq.heappush(widest, entry(cluster))
-            heapq.heappush(widest, entry(new))
+        assign = fit_kmeans(_sample(x, rows), 2, seed=0, restarts=1)
+        filled[rows[assign(x[rows]) == 1]] = new
+        for each in (cluster, new):
+            gains[each] = _gain(x, np.flatnonzero(filled == each))
     return filled
+
+
+def _sample(x: Samples, rows: np.ndarray) -> np.ndarray:
+    return x[rows[sampled_rows(len(rows), FITTED_ROWS)]]
+
+
+def _gain(x: Samples, rows: np.ndarray) -> float:
+    """The variance between the two parts that k-means finds."""
+    if len(rows) < 2:
+        return 0.0
+    sample = _sample(x, rows)
+    is_second = fit_kmeans(sample, 2, seed=0, restarts=1)(sample) == 1
+    if not 0 < (share := is_second.mean()) < 1:
+        return 0.0
+    apart = sample[is_second].mean(axis=0) - sample[~is_second].mean(axis=0)
+    return float(share * (1 - share) * np.square(apart).sum())
