@@ -13,7 +13,6 @@ methods:
       embedding: {choice: [eigenvectors, diffusion]}
       overcluster: {choice: [1, 3]}
       graph: {choice: [joint, views]}
-      features: {choice: [input, gradients]}
   concurl_prototypes:
     trials: all
     settings: {preprocessing: cosine, distinct_rows: true, unit_length: true}
@@ -32,7 +31,6 @@ grid:
   data:
     - ../../shared/data/embeddings/cifar10_test_dinov2_small.npz
     - ../../shared/data/longtail/hdigit.mat
-    - sklearn:digits
   method: [no_learning, concurl_prototypes, concurl, protocol]
   eval_every: [1000]              # only the end is compared
 

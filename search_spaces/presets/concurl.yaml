@@ -1,6 +1,6 @@
 # ConCURL for your own data: consweep run concurl --data PATH --clusters K
 # The encoder, the augmentation, the batch size and the number of epochs suit the data by default.
-# For embeddings and frozen features, the `prototypes` preset is quicker and often more accurate.
+# For embeddings and frozen features, the `prototypes` preset is much quicker.
 
 data:
   path: sklearn:digits            # a folder, a table or an array; a list of them is several views
