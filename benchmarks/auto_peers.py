@@ -11,12 +11,12 @@ from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import minmax_scale, normalize, quantile_transform, scale
 
-from training.clustering.structure import MAX_USUAL_CLUSTERS
 from training.networks.hog import GradientHistograms
 
 from auto_data import Data
 
 COMPONENTS = 40
+MAX_MIXTURE_COMPONENTS = 25
 
 
 def preprocessings(data: Data) -> dict[str, np.ndarray]:
@@ -74,6 +74,22 @@ def hdbscan(x: np.ndarray, _clusters: int, seed: int) -> np.ndarray:
     return _without_noise(x, HDBSCAN(min_cluster_size=max(5, len(x) // 100)).fit_predict(x))
 
 
+def evoc_alone(x: np.ndarray, _clusters: int, seed: int) -> np.ndarray:
+    from evoc import EVoC
+
+    return _without_noise(x, EVoC(random_state=seed).fit_predict(x.astype(np.float32)))
+
+
+def bertopic_recipe(x: np.ndarray, _clusters: int, seed: int) -> np.ndarray:
+    """UMAP and then HDBSCAN, with BERTopic's defaults. Angles say nothing of a few features."""
+    from umap import UMAP
+
+    metric = "cosine" if x.shape[1] > 3 else "euclidean"
+    layout = UMAP(n_neighbors=15, n_components=5, min_dist=0, metric=metric, random_state=seed)
+    points = layout.fit_transform(x)
+    return _without_noise(points, HDBSCAN(min_cluster_size=10).fit_predict(points))
+
+
 def _without_noise(x: np.ndarray, found: np.ndarray) -> np.ndarray:
     if found.max() < 0:
         return np.zeros_like(found)
@@ -81,9 +97,8 @@ def _without_noise(x: np.ndarray, found: np.ndarray) -> np.ndarray:
 
 
 def mixture_by_bic(x: np.ndarray, _clusters: int, seed: int) -> np.ndarray:
-    """Over the numbers that `auto` weighs."""
     x = _reduced(x, seed)
-    counts = range(2, min(MAX_USUAL_CLUSTERS, len(x) // 10) + 1)
+    counts = range(2, min(MAX_MIXTURE_COMPONENTS, len(x) // 10) + 1)
     models = (GaussianMixture(n, reg_covar=1e-4, random_state=seed).fit(x) for n in counts)
     return min(models, key=lambda model: model.bic(x)).predict(x)
 
@@ -102,4 +117,9 @@ PEERS: dict[str, Peer] = {
     "EVoC": evoc,
     "IDEC": idec,
 }
-PEERS_WITHOUT_CLUSTERS: dict[str, Peer] = {"HDBSCAN": hdbscan, "BIC": mixture_by_bic}
+PEERS_WITHOUT_CLUSTERS: dict[str, Peer] = {
+    "HDBSCAN": hdbscan,
+    "BIC": mixture_by_bic,
+    "EVoC without K": evoc_alone,
+    "BERTopic": bertopic_recipe,
+}

@@ -59,7 +59,12 @@ class AutoRuns:
     def without_clusters(self) -> Cell:
         result = self._run("unknown")
         found = result.predictions["cluster"].to_numpy()
-        return scores(found, self.data.labels) | {"clusters": len(result.clusters)}
+        condition = Overview.read(Store(result.out)).conditions[0]
+        return scores(found, self.data.labels) | {
+            "clusters": len(result.clusters),
+            "confidence": result.predictions["confidence"].mean(),
+            "trust": trust_in(condition).level,
+        }
 
     def _run(self, name: str, *options: object) -> consweep.Result:
         self.folder.mkdir(parents=True, exist_ok=True)

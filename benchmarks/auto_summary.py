@@ -30,7 +30,12 @@ def print_tables(cells: pd.DataFrame) -> None:
     if found:
         ari = pd.DataFrame({tool: 100 * rows["ari"] for tool, rows in found.items()})
         _print("ARI without K", _by_group(ari))
+        if len(open_runs := cells.query("tool == 'auto without K'")):
+            _print_trust(open_runs)
         is_right = pd.DataFrame({t: r["clusters"] == r["classes"] for t, r in found.items()})
+        for score, scale in (("clusters", 1), ("acc", 100)):
+            by_set = pd.DataFrame({tool: scale * rows[score] for tool, rows in found.items()})
+            _print(f"Without K, by set: {score}", by_set)
         _print("Sets with the true K", is_right.groupby(auto_data.part_of).sum())
     seeds = cells.groupby(["tool", "data"])["seed"].nunique().unstack(0)
     _print("Fewest seeds", seeds.groupby(auto_data.part_of).min())

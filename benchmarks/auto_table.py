@@ -70,6 +70,7 @@ def main(
         for name in (*auto_data.suite(), *auto_data.DEVELOPMENT)
         if not data or {name, auto_data.group_of(name), auto_data.part_of(name)} & {*data}
     ]
+    names += [name for name in auto_data.MANY_CLASSES if name in (data or ())]
     jobs = [(name, number) for number in seed or (1, 2, 3) for name in names]
     os.environ.update(OMP_NUM_THREADS="1", LOKY_MAX_CPU_COUNT="1")  # One core for each run.
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:

@@ -23,12 +23,18 @@ from training.trials.recipe import Recipe
 
 import auto_data
 from auto_data import Data
-from drawn_problems import drawn_problem, problem_with_many_classes, resampled_problem
+from drawn_problems import (
+    drawn_problem,
+    problem_of_several_sets,
+    problem_with_many_classes,
+    resampled_problem,
+)
 from generated_problems import (
     generated_problem,
     problem_in_the_plane,
     problem_with_curves,
     problem_with_islands,
+    problem_with_many_groups,
 )
 
 KINDS = {
@@ -39,6 +45,8 @@ KINDS = {
     "plane": problem_in_the_plane,
     "many": problem_with_many_classes,
     "curves": problem_with_curves,
+    "copies": problem_of_several_sets,
+    "groups": problem_with_many_groups,
 }
 
 

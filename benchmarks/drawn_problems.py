@@ -4,6 +4,8 @@ from functools import cache
 
 import numpy as np
 from numpy.random import Generator
+from sklearn.decomposition import PCA
+from sklearn.preprocessing import normalize
 
 import auto_data
 from auto_data import Data
@@ -11,6 +13,7 @@ from generated_problems import cluster_shares, log_uniform
 
 MAX_VIEWS = 3
 MAX_COLUMNS = 1200
+SETS_TO_COPY = (*["CIFAR-10 features"] * 3, "sentences/snippets", "tables/optdigits", "Hdigit")
 
 _loaded = cache(auto_data.load)
 
@@ -45,6 +48,27 @@ def problem_with_many_classes(random: Generator) -> tuple[str, Data]:
     parts = [random.permutation(rows)[:size] for rows, size in zip(members, sizes, strict=True)]
     labels = np.repeat(np.arange(clusters), list(map(len, parts)))
     return name, Data([whole.views[0][np.concatenate(parts)]], labels)
+
+
+def problem_of_several_sets(random: Generator) -> tuple[str, Data]:
+    """Many classes with real shapes: copies of one set's classes, each turned another way."""
+    name = str(random.choice(SETS_TO_COPY))
+    whole, parts, labels = _loaded(name), [], []
+    x = whole.views[0].reshape(len(whole.labels), -1)
+    x = PCA(min(64, x.shape[1]), random_state=0).fit_transform(normalize(x))
+    clusters, own_width = int(log_uniform(random, 20, 220)), x.shape[1]
+    rows = min(clusters * log_uniform(random, 25, 120), 6000)
+    sizes = (rows * cluster_shares(random, clusters)).astype(int).clip(min=4)
+    offset, noise = random.uniform(0, 1) * x.std(), random.uniform(0, 0.8) * x.std()
+    for cluster, size in enumerate(sizes):
+        if cluster % whole.clusters == 0:
+            turn = np.linalg.qr(random.normal(size=(128, own_width)))[0].T
+            centre = random.normal(size=128) * offset * (own_width / 128) ** 0.5
+        members = np.flatnonzero(whole.labels == cluster % whole.clusters)
+        parts.append(x[random.permutation(members)[:size]] @ turn + centre)
+        labels += [cluster] * len(parts[-1])
+    x = np.concatenate(parts) + random.normal(size=(len(labels), 128)) * noise
+    return name, Data([x.astype(np.float32)], np.array(labels))
 
 
 def resampled_problem(random: Generator) -> tuple[str, Data]:

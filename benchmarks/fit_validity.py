@@ -67,12 +67,30 @@ def left_out_accuracies(examples: Sequence[Example]) -> dict[str, np.ndarray]:
     return {e.name: expit(folds[e.fold][e.estimator].logit(e.candidates.indices)) for e in examples}
 
 
-def fit_ari(examples: Sequence[Example], with_few_features: set[str]) -> dict[str, Estimator]:
-    every, inputs = [e.candidates for e in examples], list(examples[0].candidates.indices)
-    few = [e.candidates for e in examples if e.name in with_few_features]
+def problems_for_counts() -> list[str]:
+    """None is drawn from the two sets with many classes, on which the choice is measured."""
+    names = [name for name in problem_names() if not name.startswith("many ")]
+    kinds = list(map(validity_examples.kind_of, names))
+    shares = {"real": 3, "resampled": 3, "plane": 2}
+    fewer = [
+        name
+        for n, name in enumerate(names)
+        if (n - kinds.count("real")) % 3 < shares.get(kinds[n], 1)
+    ]
+    return [*fewer, *(f"groups {n}" for n in range(24)), *(f"copies {n}" for n in range(20))]
+
+
+def fit_ari(examples: Sequence[Example]) -> dict[str, Estimator]:
+    inputs = list(examples[0].candidates.indices)
     return {
-        "ari, many features": fit_estimator(every, inputs, units=0, decay=0.003),
-        "ari, few features": fit_estimator(few, inputs, units=0, decay=0.02),
+        f"ari, {kind}": fit_estimator(
+            [e.candidates for e in examples if e.estimator == kind],
+            inputs,
+            units=0,
+            decay=0.004,
+            ranking=0.3,
+        )
+        for kind in ("many features", "few features")
     }
 
 
@@ -116,11 +134,10 @@ def main(cache: Path) -> None:
     rows = pd.concat(each(validity_examples.of_confidence, pools, fewer, map(expected.get, fewer)))
     print_rules(examples, expected, rows.groupby("name")[["vote", "vote and LDA"]].mean())
 
-    fewest = [e.name for n, e in enumerate(examples) if e.kind == "real" or n % 5 == 0]
-    counted = each(validity_examples.of_ari, fewest)
+    counted = each(validity_examples.of_ari, problems_for_counts())
     fitted = fit_accuracy(examples) | {
         "confidence": fit_confidence(rows, {e.name: e.candidates.weight for e in examples}),
-        **fit_ari(counted, {e.name for e in examples if e.estimator == "few features"}),
+        **fit_ari(counted),
     }
     lines = (f"{json.dumps(name)}: {each.model_dump_json()}" for name, each in fitted.items())
     WEIGHTS.write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -153,6 +153,19 @@ def generated_problem(random: Generator) -> tuple[str, Data]:
     return family.__name__, Data([family(random, labels).astype(np.float32)], labels)
 
 
+def problem_with_many_groups(random: Generator) -> tuple[str, Data]:
+    family = [measurements, manifolds, embeddings, _blobs, _blobs][random.integers(5)]
+    clusters = int(log_uniform(random, 12, 120))
+    rows = min(clusters * log_uniform(random, 20, 80), 3000)
+    sizes = (rows * cluster_shares(random, clusters)).astype(int).clip(min=5)
+    labels = np.repeat(np.arange(clusters), sizes)
+    return family.__name__, Data([family(random, labels).astype(np.float32)], labels)
+
+
+def _blobs(random: Generator, labels: np.ndarray) -> np.ndarray:
+    return mixture(random, labels, int(log_uniform(random, 2, 40)), log_uniform(random, 5, 20))
+
+
 def problem_with_islands(random: Generator) -> tuple[str, Data]:
     """Real groups overlap, and hold tight or far-off pockets that are no groups themselves."""
     family = [measurements, measurements, manifolds, embeddings][random.integers(4)]

@@ -8,18 +8,17 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.metrics import adjusted_rand_score
 
 from training.clustering.consensus import renumbered, vote
 from training.clustering.ensembles import cluster_stability
+from training.clustering.metrics import adjusted_rand
 from training.clustering.partitions import Graph
 from training.clustering.structure import usual_counts
 from training.core.sampling import sampled_rows
 from training.selection.validity.accuracy import estimator_for
 from training.selection.validity.confidence import signs_of_confidence
-from training.selection.validity.counts import measured_cuts
 from training.selection.validity.indices import measure
-from training.selection.validity.reference import Reference
+from training.selection.validity.levels import Levels
 from training.selection.validity.vote import posterior_vote
 
 from candidate_pools import KINDS, candidate_pool, prepared, problem
@@ -29,6 +28,7 @@ FOLDS = 4
 MEMBERS = 16
 ROWS_FOR_CONFIDENCE = 100
 WEIGHTS = {"real": 4, "resampled": 3, "many": 2}
+WEIGHTS_FOR_COUNTS = {"real": 4, "resampled": 2, "copies": 2, "groups": 1.5}
 WEIGHT_OF_A_STEEP_TAIL = 0.3
 """A few classes of very unequal sizes are rarer among the real sets than among the others."""
 
@@ -76,14 +76,13 @@ def of_ari(name: str) -> Example:
     """Its candidates have every number of clusters."""
     source, data = problem(name)
     dataset = prepared(data).train.dataset
-    labels = data.labels[Reference.of(dataset).rows]
-    cuts = [cut for cuts in measured_cuts(dataset, usual_counts(dataset, 2), 0) for cut in cuts]
+    levels = Levels(dataset, usual_counts(dataset, 2), seed=0)
+    _, cuts, signs = levels.measured()
+    scores = [max(adjusted_rand(cut, data.labels[levels.rows]), 0) for cut in cuts]
     candidates = Candidates(
-        pd.DataFrame(indices for _, indices in cuts),
-        np.array([max(adjusted_rand_score(labels, cut), 0) for cut, _ in cuts]),
-        WEIGHTS.get(kind_of(name), 1),
+        pd.DataFrame(signs), np.array(scores), WEIGHTS_FOR_COUNTS.get(kind_of(name), 1)
     )
-    return Example(name, source, "ari", candidates)
+    return Example(name, source, estimator_for(dataset), candidates)
 
 
 def of_confidence(cache: Path, name: str, expected: np.ndarray) -> pd.DataFrame:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from consweep._result import Result
     from consweep._running import run
     from consweep._studying import ablate, retrain, trial
+    from consweep._updating import update
     from training.answer.predictor import Model
     from training.core.errors import InputError, SweepFailed
 
@@ -33,6 +34,7 @@ __all__ = [
     "retrain",
     "run",
     "trial",
+    "update",
 ]
 
 # Imported on first use: torch and Ray take seconds, and most commands need neither.
@@ -48,6 +50,7 @@ _HOMES = {
     "load": "consweep._models",
     "query": "consweep._query",
     "run": "consweep._running",
+    "update": "consweep._updating",
     **dict.fromkeys(("ablate", "retrain", "trial"), "consweep._studying"),
 }
 

@@ -14,16 +14,17 @@ from consweep._outputs import check_is_outside_sweeps
 from orchestration.earlier import stored_schema
 from orchestration.inputs.hints import ASKED_COLUMNS
 from orchestration.inputs.opening import open_training_data
-from orchestration.revisions.answer import rows_of, stored_leaves
+from orchestration.revisions.answer import Answer, rows_of
+from orchestration.revisions.older_answers import with_leaves
+from orchestration.revisions.titling import questions_about
 from results.storage import layout
 from results.storage.manifest import IN_MEMORY, Manifest
 from results.storage.prediction_file import write_predictions
 from results.storage.store import Store
+from results.tables.parquet import Tables
 from results.tables.words import cluster_name
 from search_spaces.schema import DataSection
 from search_spaces.section import validated
-from training.answer.hints.questions import Questions
-from training.answer.leaves import Leaves
 from training.core.errors import InputError
 from training.data.contents import shown_cells
 from training.data.description import samples_if_same
@@ -78,18 +79,20 @@ def _questions(
         raise InputError(f"Labels chose the winner of {store.location}, so it takes no hints.")
     if not isinstance(count, int | np.integer) or count < 1:
         raise InputError(f"rows: give a whole number from 1, not {count!r}.")
-    if not len(answer := rows_of(store, "predictions", number)):
-        raise InputError(f"{store.location} has no answer yet. The same `consweep run` resumes it.")
-    if not len(asked := _rows_to_ask(store, number, answer, count)):
+    whole = with_leaves(Answer.read(store, manifest, number), Tables(store))
+    if not len(asked := questions_about(whole).rows_to_ask(count)):
         raise InputError(f"Every row of {store.location} has a hint already.")
+    answer = whole.trained
     chosen, notes = np.concatenate([asked, np.flatnonzero(answer["hint"].is_valid())]), []
+    rows, ids, shown = answer["row"].to_numpy(), answer["id"], _stored_values(store, number, chosen)
     try:
-        rows, ids, shown = _from_the_data(store, manifest, number, data, chosen, answer["id"])
+        if not manifest.conditions[number].updates:  # If it has some, no one file has its rows.
+            rows, ids, shown = _from_the_data(store, manifest, number, data, chosen, whole)
     except InputError as error:
         if data is not None or isinstance(error, SchemaMismatch):
             raise
-        rows, ids, shown = answer["row"].to_numpy(), answer["id"], {}
-        notes.append(f"There are only the rows' ids. To add their values, give --data. {error}")
+        has = "stored summaries" if shown else "ids"
+        notes.append(f"There are only the rows' {has}. To add their values, give --data. {error}")
     own = answer.take(chosen)
     columns = {"id": ids.take(chosen), "label": own["hint"]}
     if pc.count_distinct(ids).as_py() < len(ids):
@@ -101,26 +104,10 @@ def _questions(
     return pa.table(columns | values), notes
 
 
-def _rows_to_ask(store: Store, number: int, answer: pa.Table, count: int) -> np.ndarray:
-    """In an answer without leaves, each cluster is one leaf."""
-    clusters, stored = answer["cluster"].to_numpy(), stored_leaves(store, number)
-    sizes = np.bincount(clusters)
-    return Questions(
-        clusters,
-        answer["leaf"].to_numpy() if stored else clusters,
-        answer["confidence"].to_numpy(),
-        answer["hint"].is_valid().to_numpy(),
-        stored.leaves if stored else Leaves(sizes, np.eye(len(sizes))),
-    ).rows_to_ask(count)
-
-
-def _telling_columns(store: Store, number: int) -> list[str]:
-    """Those that set some cluster apart most come first."""
-    rows = sorted(
-        rows_of(store, "features", number).to_pylist(), key=lambda r: -abs(r["difference"])
-    )
-    names = (row["feature"] for row in rows)
-    return list(dict.fromkeys(each for name in names for each in (name, name.partition("=")[0])))
+def _stored_values(store: Store, number: int, chosen: np.ndarray) -> dict[str, Any]:
+    contents = rows_of(store, "contents", number)
+    names = [name for name in ("text", "cells") if contents[name].null_count < len(contents)]
+    return {name: contents[name].take(chosen) for name in names}
 
 
 def _from_the_data(
@@ -129,7 +116,7 @@ def _from_the_data(
     number: int,
     given: Any,
     chosen: np.ndarray,
-    stored_ids: pa.ChunkedArray,
+    answer: Answer,
 ) -> tuple[np.ndarray, pa.ChunkedArray, dict[str, Any]]:
     """Every training sample's row and id as they are read now, and the chosen ones' cells."""
     data = _data_section(store, manifest, number)
@@ -139,7 +126,7 @@ def _from_the_data(
     selection = open_training_data(inputs, data, stored_schema(store, manifest, number))
     source, fingerprint = selection.training, manifest.identity["the data"][number]
     if source.images:
-        samples = pc.index_in(stored_ids, source.ids_at(np.arange(source.count)))
+        samples = pc.index_in(answer.trained["id"], source.ids_at(np.arange(source.count)))
         samples = None if samples.null_count else samples.to_numpy()
     else:
         samples = samples_if_same(selection, data.read_options, fingerprint)
@@ -151,7 +138,7 @@ def _from_the_data(
     return (
         source.input_rows(samples),
         source.ids_at(samples),
-        shown_cells(source, samples[chosen], hidden, _telling_columns(store, number)),
+        shown_cells(source, samples[chosen], hidden, answer.telling_columns),
     )
 
 

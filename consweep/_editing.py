@@ -1,4 +1,4 @@
-"""Changes a stored clustering: renames, merges and splits clusters, and undoes."""
+"""Changes a stored clustering: its clusters' names, their rows or their level; and undoes."""
 
 import inspect
 import os
@@ -13,6 +13,7 @@ USAGE = {
     "rename": "rename CLUSTER NAME",
     "merge": "merge CLUSTER CLUSTER...",
     "split": "split CLUSTER [--into N]",
+    "level": "level N",
     "undo": "undo",
 }
 
@@ -30,16 +31,17 @@ def edit(
 
     Args:
         out: The sweep's folder or URI, or its Result.
-        action: "rename", "merge", "split" or "undo".
+        action: "rename", "merge", "split", "level" or "undo".
         arguments: The clusters, each by its number or its name. For "rename", then the new name.
+            For "level", a level of the table `tree`.
         into: For "split", the number of parts. By default 2.
         condition: Which cell of a grid, by number or as "key=value,...".
     """
     options = {} if into is None else {"into": into}
     _check_usage(action, arguments, options)
     with one_input_error(), editor_of(Store(out), condition) as editor:
-        if action == "undo":
-            return editor.undo()
+        if hasattr(Editor, action):
+            return getattr(editor, action)(*arguments)
         return editor.edit(lambda draft: getattr(draft, action)(*arguments, **options))
 
 
@@ -47,7 +49,7 @@ def _check_usage(action: str, arguments: tuple[int | str, ...], options: dict[st
     if action not in USAGE:
         allowed = "; ".join(USAGE.values())
         raise InputError(f"There is no edit '{action}'.{near_miss(action, USAGE)} Give: {allowed}.")
-    change = Editor.undo if action == "undo" else getattr(Draft, action)
+    change = getattr(Editor if hasattr(Editor, action) else Draft, action)
     try:
         inspect.signature(change).bind(None, *arguments, **options)
     except TypeError:

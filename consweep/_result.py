@@ -60,6 +60,14 @@ class Result:
         return self._table("clusters")
 
     @property
+    def tree(self) -> "DataFrame":
+        return self._table("tree")
+
+    @property
+    def contents(self) -> "DataFrame":
+        return self._table("contents")
+
+    @property
     def samples(self) -> "DataFrame":
         return self._table("samples")
 
@@ -100,16 +108,28 @@ class Result:
         with one_input_error():
             return optuna_study(self._store, condition, storage)
 
-    def write_report(self, out: str | os.PathLike[str] | None = None) -> str:
-        """Write the report to the sweep's report.html, or to `out`. Return where it is."""
+    def write_report(
+        self, out: str | os.PathLike[str] | None = None, *, samples: bool = True
+    ) -> str:
+        """Write the report to the sweep's report.html, or to `out`. Return where it is.
+
+        Without `samples`, it has no sample's id, text, picture or values.
+        """
         from consweep._outputs import guarded_output
         from results.report import is_report, write_report
 
         if out is None:
             with one_input_error():
-                return write_report(self._store)
+                return write_report(self._store, samples=samples)
         with one_input_error(), guarded_output(os.fspath(out), "report", [self.out], is_report):
-            return write_report(self._store, os.fspath(out))
+            return write_report(self._store, os.fspath(out), samples=samples)
+
+    def _repr_html_(self) -> str:
+        from results.report.notebook import summary_html
+        from results.tables.overview import Overview
+
+        with one_input_error():
+            return summary_html(Overview.read(self._store))
 
     def __fspath__(self) -> str:
         """Lets a Result stand wherever an `out` is asked for."""

@@ -16,6 +16,7 @@ from orchestration.search.scheduler import Scheduler
 from orchestration.search.trial_log import TrialLog
 from orchestration.stored_sweep import check_data_is_at_hand
 from orchestration.tracking.feed import tracking
+from orchestration.updating.hints import apply_hints
 from results.storage import layout
 from results.storage.manifest import Status
 from results.storage.store import Store
@@ -38,6 +39,9 @@ def run_sweep(
     """Run a sweep, or what is left of it, and return where it is."""
     with silenced("optuna"), contextlib.closing(Output(out)) as output:
         sweep = output.sweep_to_run(load_sweep)
+        if output.stored and any(info.updates for info in output.stored.conditions):
+            assert out is not None
+            return apply_hints(Store(out), sweep, given, callback)
         check_data_is_at_hand(sweep, given)
         with open_executor(address, sweep, callback) as executor:
             inputs = read_inputs(sweep, given, output.known(sweep), executor.features, callback)

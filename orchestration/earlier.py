@@ -23,7 +23,7 @@ class KeptHint(NamedTuple):
     """Its position among the training samples."""
     id: str | None
     label: str
-    digest: str | None = None
+    digest: int | None = None
     name: str | None = None
     """What its label has become, by a rename or a merge."""
     role: Literal["label", "correction", "own row"] = "label"

@@ -108,11 +108,14 @@ class Output:
             is_round_of_hints &= not changes and has_ended(store, stored, sweep)
         manifest = interim = manifest_of(sweep, inputs)
         if stored:
-            inputs = keep_first_runs_choices(manifest, stored, inputs)
+            inputs = keep_first_runs_choices(manifest, stored, inputs, store)
             manifest.changes = [*stored.changes, *dated(changes, store, note)]
             for info, revision in zip(manifest.conditions, revisions, strict=False):
                 info.revision = revision
             interim = describing_stored_answer(manifest, stored)
+        for item in () if stored else (item for item in inputs if item.evidence[1:]):
+            span = f"{item.evidence[0].clusters} to {item.evidence[-1].clusters}"
+            note(f"Of {span}, the data best supports {item.clusters} clusters")
         # New hints alone are quick, as they need neither the graph nor the trials' scores.
         if not is_round_of_hints:
             inputs = with_graphs(inputs, callback)

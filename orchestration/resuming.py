@@ -40,7 +40,7 @@ def stored_evidence(store: Store) -> dict[int, list[Evidence]]:
     found = defaultdict(list)
     with contextlib.suppress(OutputError):  # It is weighed again if its table is lost.
         for row in Tables(store).read("evidence").to_pylist():
-            found[row["condition"]].append(Evidence(*(row[f.name] for f in fields(Evidence))))
+            found[row["condition"]].append(Evidence(*(row.get(f.name) for f in fields(Evidence))))
     return found
 
 
@@ -68,13 +68,16 @@ def with_stored_hints(
 
 
 def keep_first_runs_choices(
-    manifest: Manifest, stored: Manifest, inputs: list[ConditionInput]
+    manifest: Manifest, stored: Manifest, inputs: list[ConditionInput], store: Store
 ) -> list[ConditionInput]:
     """Stored rows name a grid's data by its first path, and rounding could tip the choice of K."""
     for now, first in zip(manifest.conditions, stored.conditions, strict=False):
         now.grid, now.clusters = first.grid, first.clusters
-    kept = zip(inputs, manifest.conditions, strict=True)
-    return [replace(item, clusters=info.clusters) for item, info in kept]
+    evidence, kept = stored_evidence(store), zip(inputs, manifest.conditions, strict=True)
+    return [
+        replace(item, clusters=info.clusters, evidence=evidence.get(number, item.evidence))
+        for number, (item, info) in enumerate(kept)
+    ]
 
 
 def dated(changes: list[str], store: Store, note: Callable[[str], None]) -> list[Change]:

@@ -38,3 +38,23 @@ def clusters_of(result):
 
 def number_of(result, name):
     return int(np.bincount(clusters_of(result)[name == TRUTH]).argmax())
+
+
+def check_tree(result):
+    """Each level divides all rows, a node's children divide it, and one level is the clusters."""
+    tree, rows = result.tree.set_index("node"), result.predictions
+    assert tree.index.is_unique
+    assert set(tree.groupby("level")["samples"].sum()) == {len(rows)}
+    below = tree.groupby("parent")["samples"].sum()
+    assert below.to_dict() == tree["samples"][tree["level"] < tree["level"].max()].to_dict()
+    assert rows["leaf"].value_counts().to_dict() == tree["samples"].drop(below.index).to_dict()
+    assert not tree.duplicated(["level", "title"]).any()
+    nodes = rows["leaf"]
+    while tree["cluster"][nodes].isna().all():
+        nodes = nodes.map(tree["parent"])
+    assert tree["cluster"][nodes].tolist() == rows["cluster"].tolist()
+    clusters = result.clusters.set_index("cluster")
+    assert (
+        rows["name"].tolist()
+        == clusters["label"].fillna(clusters["title"])[rows["cluster"]].tolist()
+    )

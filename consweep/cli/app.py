@@ -9,7 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from consweep._text import console, say, topics
-from consweep.cli.arguments import data_section, parsed_overrides, with_lists_spelt_out
+from consweep.cli.arguments import (
+    data_section,
+    parsed_overrides,
+    read_options,
+    with_lists_spelt_out,
+)
 from consweep.cli.check_command import check
 from consweep.cli.cluster_commands import attach, stop, submit
 from consweep.cli.options import (
@@ -31,10 +36,9 @@ from consweep.cli.options import (
     Workers,
 )
 from consweep.cli.result_commands import query, report, run_and_show, show
-from consweep.cli.study_commands import ablate, retrain, trial
+from consweep.cli.study_commands import NewOut, ablate, retrain, trial
 from search_spaces.documents import preset_names, preset_text
 from training.core.errors import InputError, SweepFailed
-from training.data.options import ReadOptions
 
 if TYPE_CHECKING:
     from consweep._result import Result
@@ -169,9 +173,7 @@ def predict(
     sets: ReadSets = None,
 ) -> None:
     """Write each sample's cluster or label, its name, the confidence, and how novel it is."""
-    options = data_section(data, sets).model_dump(exclude_unset=True, exclude={"path"})
-    if idle := sorted(options.keys() - ReadOptions.model_fields.keys()):
-        raise InputError(f"data.{idle[0]} has no effect on a prediction. Leave it out.")
+    options = read_options(data, sets)
     from consweep._errors import one_input_error
     from consweep._models import load, predict_to_file
     from consweep._progress import progress_display
@@ -201,18 +203,37 @@ def ask(
 @app.command()
 def edit(
     stored: Stored,
-    action: Annotated[str, typer.Argument(metavar="rename|merge|split|undo")],
+    action: Annotated[str, typer.Argument(metavar="rename|merge|split|level|undo")],
     arguments: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[CLUSTER... | CLUSTER NAME]", help="Clusters by number or name."),
+        typer.Argument(
+            metavar="[CLUSTER... | CLUSTER NAME | N]", help="Clusters by number or name."
+        ),
     ] = None,
     into: Annotated[int | None, typer.Option(metavar="N", help="Parts of a split; 2.")] = None,
     condition: Condition = None,
 ) -> None:
-    """Rename, merge or split clusters, or undo the last change. The data is not needed."""
+    """Rename, merge or split clusters, take a level of the tree, or undo. It needs no data."""
     from consweep._editing import edit as edit_sweep
 
     say(edit_sweep(stored, action, *arguments or (), into=into, condition=condition))
+
+
+@app.command()
+def update(
+    stored: Stored,
+    data: Annotated[
+        list[str], typer.Argument(metavar="NEW_DATA...", help="New rows, or the whole grown data.")
+    ],
+    out: NewOut,
+    condition: Condition = None,
+    sets: ReadSets = None,
+) -> None:
+    """Add rows to a clustering. Old rows stay as they are, and new topics become new clusters."""
+    options = read_options(data, sets)
+    from consweep._updating import update as update_sweep
+
+    run_and_show(lambda: update_sweep(stored, data, out=out, condition=condition, options=options))
 
 
 @app.command()

@@ -7,6 +7,7 @@ from search_spaces.documents import parse_yaml
 from search_spaces.schema import DataSection
 from search_spaces.section import validated
 from training.core.errors import InputError
+from training.data.options import ReadOptions
 
 
 def with_lists_spelt_out(arguments: Sequence[str]) -> list[str]:
@@ -52,3 +53,11 @@ def data_section(paths: Sequence[str], assignments: Iterable[str] | None) -> Dat
         name, _, group = key.removeprefix("data.").partition(".")
         values[name] = {**values.get(name, {}), group: value} if group else value
     return validated(DataSection, {**values, "path": list(paths)}, "data")
+
+
+def read_options(paths: Sequence[str], assignments: Iterable[str] | None) -> dict[str, Any]:
+    """The keys that are set, for a command that gives new data to a model."""
+    options = data_section(paths, assignments).model_dump(exclude_unset=True, exclude={"path"})
+    if idle := sorted(options.keys() - ReadOptions.model_fields.keys()):
+        raise InputError(f"data.{idle[0]} has no effect on a prediction. Leave it out.")
+    return options

@@ -58,11 +58,14 @@ def report(
     out: Annotated[
         str | None, typer.Option(metavar="FILE|URI", help="By default OUT/report.html.")
     ] = None,
+    samples: Annotated[
+        bool, typer.Option(help="Whether to show samples' ids, texts, pictures and values.")
+    ] = True,
 ) -> None:
     """Write a sweep's report: one HTML file that opens offline."""
     from consweep._result import Result
 
-    say(f"Wrote {Result(stored).write_report(out)}")
+    say(f"Wrote {Result(stored).write_report(out, samples=samples)}")
 
 
 def query(

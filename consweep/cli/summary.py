@@ -9,6 +9,7 @@ from results.storage import layout
 from results.storage.store import Store
 from results.tables import score_tables
 from results.tables.differences import difference_table, differences, finding
+from results.tables.levels import about_levels
 from results.tables.overview import ConditionOverview, Overview
 from results.tables.schemas import KEYS
 from results.tables.trust import trust_in
@@ -55,9 +56,6 @@ def print_overview(overview: Overview) -> None:
 
 def _print_condition(screen: Console, condition: ConditionOverview, leaders: int) -> None:
     info = condition.info
-    if len(condition.evidence) > 1:
-        say(f"\nThe evidence for each number of clusters; {info.clusters} is taken", "bold")
-        screen.print(table(*score_tables.evidence(condition.evidence)))
     if leaderboard := condition.leaderboard[:leaders]:
         how = f"{info.objective} without labels"
         if info.labels_choose:
@@ -71,6 +69,9 @@ def _print_condition(screen: Console, condition: ConditionOverview, leaders: int
         screen.print(table(*score_tables.answers(condition)))
         _print_recalls(condition)
         _print_clusters(screen, condition)
+        for sentence in (about_levels(condition), *info.updates[-1:]):
+            if sentence:
+                say(sentence)
         if condition.estimate:
             trust = trust_in(condition)
             say(f"Trust: {trust.level}. {trust.detail}")

@@ -1,5 +1,6 @@
 """One condition's rows of the final tables, from its answer and its model."""
 
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -16,11 +17,12 @@ from orchestration.answering.scoring import Scorer
 from orchestration.revisions.answer import Answer, rows_of
 from results.tables.parquet import Row
 from training.answer.accuracy import Accuracy
-from training.answer.cluster_profiles.features import feature_profile
+from training.answer.cluster_profiles.features import feature_conditions, feature_profile
 from training.answer.cluster_profiles.samples import examples_among, mapped_samples
 from training.answer.hints.groups import Groups
 from training.answer.leaves import Leaves
-from training.answer.stored_leaves import StoredLeaves
+from training.answer.stored_leaves import Sample, StoredLeaves
+from training.answer.tree import Tree
 from training.clustering.consensus import renumbered
 from training.clustering.ensembles import Ensemble, cluster_stability
 from training.data.prepare.preparation import Split
@@ -55,6 +57,7 @@ class AnswerTables:
             "classes": [row for answer in summary for row in self._scorer.class_rows(answer)],
             "clusters": self._cluster_rows(),
             "features": self._leaves.features(self._cluster_of_leaf),
+            "tree": [],
         }
         rows = {
             "predictions": pa.concat_tables(predictions).sort_by("row"),
@@ -71,19 +74,20 @@ class AnswerTables:
 
     @cached_property
     def _leaves(self) -> StoredLeaves:
-        prepared, leaves = self._data.preprocessing, self._linked_leaves()
+        prepared, stored = self._data.preprocessing, self._bare_leaves()
         if not isinstance(prepared.layout, VectorLayout) or not prepared.scaling:
-            return StoredLeaves(leaves, [])
-        x, count = self._trials.dataset.x, len(leaves.sizes)
-        profile = feature_profile(
-            x, self._by_model.leaves, count, prepared.layout, prepared.scaling
-        )
-        return StoredLeaves(leaves, [profile.pruned(leaves.sizes, self._cluster_of_leaf)])
+            return stored
+        x, leaves, sizes = self._trials.dataset.x, self._by_model.leaves, stored.leaves.sizes
+        profile = feature_profile(x, leaves, len(sizes), prepared.layout, prepared.scaling)
+        profile = profile.pruned(sizes, list(stored.tree.levels))
+        conditions = feature_conditions(x, leaves, profile, prepared.layout, prepared.scaling)
+        return replace(stored, profiles=[profile], conditions=conditions)
 
-    def _linked_leaves(self) -> Leaves:
+    def _bare_leaves(self) -> StoredLeaves:
         """A class is one leaf."""
         count = self._data.clusters
-        return Leaves(np.bincount(self._by_model.leaves, minlength=count), np.zeros((count, 0)))
+        leaves = Leaves(np.bincount(self._by_model.leaves, minlength=count), np.zeros((count, 0)))
+        return StoredLeaves(leaves, Tree(np.arange(count)[None]), [])
 
     def _cluster_rows(self) -> list[Row]:
         return []
@@ -162,9 +166,17 @@ class ClusterTables(AnswerTables):
         self._basis, self._is_revised = basis, is_revised
         self._scorer = Scorer(trials, basis.ensemble, model, is_revised)
 
-    def _linked_leaves(self) -> Leaves:
-        centres = np.asarray(self._model.parts.leaf_centres)
-        return Leaves.of(self._by_model.leaves, self._basis.neighbours, centres)
+    def _bare_leaves(self) -> StoredLeaves:
+        basis, centres = self._basis, np.asarray(self._model.parts.leaf_centres)
+        votes = map(self._trials.assignments, basis.ensemble.members)
+        leaves = Leaves.of(self._by_model.leaves, basis.neighbours, centres, votes)
+        good = [each.clusters for each in self._data.evidence if each.is_good]
+        sample = Sample.of(
+            partial(self._model.points, self._trials.dataset), self._groups.assignments
+        )
+        return StoredLeaves(
+            leaves, Tree.grown(leaves, self._cluster_of_leaf, good), [], None, sample
+        )
 
     def _cluster_rows(self) -> list[Row]:
         """Only the trials' own vote lists a cluster that is empty."""

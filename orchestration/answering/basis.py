@@ -29,6 +29,9 @@ from training.selection.validity.accuracy import expected_accuracy
 from training.selection.validity.confidence import calibrated_confidence
 
 MAX_CONFIDENCE_WITH_A_CAVEAT = 0.64
+CERTAINTY_POWER = 0.6
+"""With the number of clusters left open, accuracy falls as this power of its certainty."""
+
 EXAMINED_ROWS = 2000
 COMPONENTS_OF_PHOTOS = 64
 
@@ -59,6 +62,8 @@ class Basis:
         confidence = calibrated_confidence(
             vote, dataset, trials.clusters, cluster_stability(trials, vote.assignments), accuracy
         )
+        if (evidence := trials.data.chosen_evidence) and evidence.certainty:
+            confidence = confidence * evidence.certainty**CERTAINTY_POWER
         caveat, repeated = _caveat(trials, vote.assignments)
         if caveat in CAVEATS_THAT_CAP:
             confidence = confidence.clip(max=MAX_CONFIDENCE_WITH_A_CAVEAT)
@@ -151,8 +156,13 @@ def _caveat(trials: FinishedTrials, assignments: np.ndarray) -> tuple[Caveat | N
         columns = prepared.layout.column_names[prepared.scaling.kept]
         if repeated := repeated_columns(trials.dataset.x[rows], columns, assignments[rows]):
             return "discrete columns", repeated
-    evidence = (each for each in trials.data.evidence if each.clusters == trials.clusters)
-    if not any(has_no_gaps(each.leak, each.noise_leak) for each in evidence):
+    found = trials.data.chosen_evidence
+    if not (
+        found
+        and found.leak
+        and found.noise_leak is not None
+        and has_no_gaps(found.leak, found.noise_leak)
+    ):
         return None, []
     # The features of one category depend on each other, however unrelated it is to the rest.
     unrelated = prepared.scaling.unrelated if prepared.scaling else []

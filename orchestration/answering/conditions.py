@@ -3,20 +3,24 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
 from orchestration.answering.basis import Basis
+from orchestration.answering.contents import contents_of, thumbnails_in, with_contents
 from orchestration.answering.finished_trials import FinishedTrials
-from orchestration.answering.thumbnails import with_thumbnails
 from orchestration.answering.words import with_words
 from orchestration.earlier import stored_hints
 from orchestration.inputs.condition_input import ConditionInput
 from orchestration.inputs.loader import with_graphs
 from orchestration.progress import ProgressCallback
-from orchestration.revisions.answer import Answer, rows_of
+from orchestration.revisions.answer import Answer, columns_like, rows_of
 from orchestration.revisions.new_hints import as_revision, differ
+from orchestration.revisions.titling import with_tree
 from orchestration.search.trial_log import TrialLog
 from results.storage import layout
 from results.storage.manifest import Manifest
 from search_spaces.sweep import Sweep
+from training.answer.model_file import grouping_of
 
 RunEnsemble = Callable[[FinishedTrials, list[ConditionInput]], Answer]
 
@@ -43,12 +47,27 @@ def new_answers(
             inputs = with_graphs(inputs, callback)
             trials = replace(trials, data=inputs[number])
         callback.working("Combining the best trials and fitting the model", *counts)
-        answer = with_thumbnails(run_ensemble(trials, inputs), trials.data, callback)
-        answer = with_words(answer, trials.data, trial_log.shared_columns(number))
+        answer = _described(run_ensemble(trials, inputs), trials, callback)
         if has_new_hints:
             answer = as_revision(answer, trials.data.kept_hints, stored[number], store, number)
         answers[number] = answer
     return answers
+
+
+def _described(answer: Answer, trials: FinishedTrials, callback: ProgressCallback) -> Answer:
+    data = trials.data
+    if data.source is None:
+        return answer
+    answer = with_words(answer, data)
+    if not trials.condition.task.trains_on_labels:
+        answer = with_tree(answer, grouping_of(answer.model))
+    stored = rows_of(trials.trial_log.store, "contents", trials.condition.number)
+    is_current = np.array_equal(stored["row"], data.train.rows)
+    thumbnails = thumbnails_in(stored) if is_current else {}
+    columns = contents_of(
+        answer, data.source, data.samples, data.preprocessing.layout, thumbnails, callback
+    )
+    return with_contents(answer, columns_like(stored, columns, answer.trained))
 
 
 def _is_as_the_user_left_it(trials: FinishedTrials) -> bool:
@@ -56,7 +75,7 @@ def _is_as_the_user_left_it(trials: FinishedTrials) -> bool:
     store, number, revision = trials.trial_log.store, trials.condition.number, trials.revision
     if not revision.log or revision.trials != trials.fingerprint:
         return False
-    tables = ("predictions", "ensemble", "summary", "clusters", "samples")
+    tables = ("predictions", "ensemble", "summary", "clusters", "tree", "samples", "contents")
     has_model = store.sizes("models").get(layout.model_file(number))
     return bool(has_model) and all(len(rows_of(store, table, number)) for table in tables)
 

@@ -56,6 +56,13 @@ class FittedModel:
             start += len(own)
         return ModelAnswers(*map(np.concatenate, zip(*parts, strict=True)))
 
+    def points(self, dataset: Dataset, rows: np.ndarray) -> np.ndarray:
+        """Where the model measures the distances of these samples."""
+        if not dataset.kind.traits.are_images:
+            return dataset.x[rows]
+        network = Front(self.parts.preprocessing.rescale, self.parts.encoder).network
+        return outputs_for(network.to(self.device), dataset.x, rows, self.device)
+
 
 def fit_clustering_model(
     trials: FinishedTrials, lead: Row, groups: Groups, columns: int, *, is_revised: bool

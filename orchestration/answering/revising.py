@@ -12,11 +12,15 @@ from torch import nn
 from orchestration.answering.basis import Basis, with_distances
 from orchestration.answering.finished_trials import FinishedTrials
 from orchestration.revisions.answer import rows_of
+from orchestration.revisions.new_hints import in_stored_numbers, roles_of
 from results.storage.manifest import Revision
-from training.answer.hints.groups import Groups, Roles, with_hints
-from training.answer.hints.similarity import Features, Similarity
-from training.answer.numbering import numbered_like, with_edits
+from training.answer.hints.groups import Groups, with_hints
+from training.answer.hints.level import level_for
+from training.answer.hints.similarity import Similarity, diffused_noise
+from training.answer.leaves import Features
+from training.answer.numbering import with_edits
 from training.clustering.ensembles import MAX_CANDIDATES
+from training.core.neighbours.exact import adjacency
 from training.networks.inference import outputs_for
 
 TEMPERATURE = 0.5
@@ -28,7 +32,7 @@ SCALINGS = ("robust", "rank", "cosine", "tfidf")
 
 def revised(trials: FinishedTrials, basis: Basis) -> tuple[Groups, Revision]:
     vote, hints = basis.ensemble.consensus, trials.data.hints
-    revision = trials.revision.model_copy(update={"trials": trials.fingerprint})
+    revision = trials.revision.model_copy(update={"trials": trials.fingerprint, "level_moves": 0})
     groups = Groups(vote.assignments, vote.confidence)
     if not (hints or revision.edited or revision.names):
         return groups, revision.model_copy(update={"clusters": trials.clusters})
@@ -36,21 +40,21 @@ def revised(trials: FinishedTrials, basis: Basis) -> tuple[Groups, Revision]:
     stored = stored.filter(pc.field("split") == "train")
     previous = stored["cluster"].to_numpy() if len(stored) else vote.assignments
     unused = max(revision.clusters, trials.clusters, int(previous.max()) + 1)
-    start = with_edits(vote.assignments, previous, revision.edited, unused)
+    features, start = _features(trials, basis) if hints else [], vote.assignments
+    if hints and len(trials.data.evidence) > 1 and not (revision.edited or revision.names):
+        votes = map(trials.assignments, basis.ensemble.members)
+        start = level_for(hints, start, features[0], basis.neighbours, votes, trials.data.evidence)
+    start = with_edits(start, previous, revision.edited, unused)
     groups = Groups(start, vote.confidence, revision.names)
     if hints:
-        roles = np.array([hint.role for hint in trials.data.kept_hints])
-        of_hints = Roles(is_correction=roles == "correction", teaches=roles != "own row")
-        groups = with_hints(groups, revision.edited, hints, of_hints, _similarity(trials, basis))
-    groups = numbered_like(groups, previous, unused)
-    living, own_names = np.unique(groups.assignments).tolist(), set(revision.names.values())
-    revision.names = {number: name for number, name in groups.names.items() if name in own_names}
-    revision.edited = [number for number in revision.edited if number in living]
-    revision.clusters = max(unused, living[-1] + 1)
-    return groups, revision
+        similarity = _similarity(trials, basis, features)
+        groups = with_hints(
+            groups, revision.edited, hints, roles_of(trials.data.kept_hints), similarity
+        )
+    return in_stored_numbers(groups, previous, unused, revision), revision
 
 
-def _similarity(trials: FinishedTrials, basis: Basis) -> Similarity:
+def _similarity(trials: FinishedTrials, basis: Basis, features: list[Features]) -> Similarity:
     rows = trials.ranked[:MAX_CANDIDATES]
     logits = -np.log1p(np.arange(len(rows)))  # Other objectives have no known scale.
     if trials.data.objective.is_calibrated:
@@ -58,10 +62,8 @@ def _similarity(trials: FinishedTrials, basis: Basis) -> Similarity:
     weights = softmax(logits)
     kept = np.flatnonzero(weights > MIN_WEIGHT)
     clusterings = [trials.assignments(rows[n]) for n in kept]
-    features = _features(trials, basis)
-    return Similarity.of(
-        clusterings, weights[kept] / weights[kept].sum(), basis.neighbours, features
-    )
+    diffused = diffused_noise(adjacency(basis.neighbours))
+    return Similarity.of(clusterings, weights[kept] / weights[kept].sum(), diffused, features)
 
 
 def _features(trials: FinishedTrials, basis: Basis) -> list[Features]:

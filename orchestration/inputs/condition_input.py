@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+import numpy as np
+
 from orchestration.earlier import KeptHint
 from search_spaces.space import Space
 from training.answer.hints.labels import Hints
@@ -41,7 +43,17 @@ class ConditionInput:
     needs_graph: bool = False
     kept_hints: list[KeptHint] = field(default_factory=list)
     source: Source | None = None
-    """The training samples, where only features of its images, text or sparse matrix are kept."""
+    """The training data as it was opened. Only the driver has it. A structured task has none."""
+
+    @property
+    def samples(self) -> np.ndarray:
+        """The training samples' positions in `source`."""
+        assert self.source is not None
+        return np.searchsorted(self.source.rows, self.train.rows)
+
+    @property
+    def chosen_evidence(self) -> Evidence | None:
+        return next((each for each in self.evidence if each.clusters == self.clusters), None)
 
     @cached_property
     def hints(self) -> Hints | None:

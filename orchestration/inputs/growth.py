@@ -57,6 +57,12 @@ def allowed_changes(store: Store, stored: Manifest, current: Manifest, sweep: Sw
             "not compare with new ones, but its answer and its model still open. Give the same "
             "command with another --out."
         )
+    if DATA in refused:
+        raise OutputError(
+            f"{store.location} holds a different sweep: {'; '.join(causes)}. Its trials would not "
+            "compare with new ones. To add rows and keep the clusters, give `consweep update "
+            f"{store.location} NEW_DATA --out NEW`. To search anew, choose another --out."
+        )
     if causes:
         raise OutputError(
             f"{store.location} holds a different sweep: {'; '.join(causes)}. Its trials would not "

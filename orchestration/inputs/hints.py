@@ -88,7 +88,9 @@ def as_kept(hints: pa.ChunkedArray, source: Source, train: Split) -> list[KeptHi
     samples = np.searchsorted(source.rows, train.rows)
     hinted = np.flatnonzero(hints.take(samples).is_valid())
     ids, labels = train.ids.take(hinted).to_pylist(), hints.take(samples[hinted]).to_pylist()
-    return list(map(KeptHint, hinted.tolist(), ids, labels, digests(source, samples[hinted])))
+    return list(
+        map(KeptHint, hinted.tolist(), ids, labels, digests(source, samples[hinted]).tolist())
+    )
 
 
 def still_valid(hints: list[KeptHint], source: Source, train: Split) -> list[KeptHint]:
@@ -96,7 +98,7 @@ def still_valid(hints: list[KeptHint], source: Source, train: Split) -> list[Kep
     found = pc.index_in(pa.array([hint.id for hint in hints], pa.string()), train.ids).to_pylist()
     by_sample = {n: hint for n, hint in zip(found, hints, strict=True) if n is not None}
     samples = np.array(sorted(by_sample), int)
-    now = digests(source, np.searchsorted(source.rows, train.rows[samples])) if by_sample else []
+    now = digests(source, np.searchsorted(source.rows, train.rows[samples])) if by_sample else ()
     pairs = zip(samples.tolist(), now, strict=True)
     valid = [by_sample[n]._replace(sample=n) for n, own in pairs if own == by_sample[n].digest]
     # Without ids, a few rows are in their old place only by chance.

@@ -197,15 +197,12 @@ class _InputLoader:
                 "samples, which say little about raw photos. They need a frozen pretrained "
                 f"encoder, for grey or colour images.\n{FROM_SCRATCH}"
             )
-        self._callback.working("Comparing the data with noise")
+        self._callback.working(
+            "Weighing the numbers of clusters" if counts[1:] else "Comparing the data with noise"
+        )
         dataset = loaded.train.dataset.without_labels
         evidence = loaded.objective.evidence(dataset, counts, derive_seed(seed, "evidence"))
-        clusters = best_supported(evidence)
-        if len(counts) > 1:
-            self._callback.note(
-                f"Of {counts[0]} to {counts[-1]}, the data best supports {clusters}"
-            )
-        return replace(loaded, evidence=evidence, clusters=clusters)
+        return replace(loaded, evidence=evidence, clusters=best_supported(evidence))
 
     def _objective(self, condition: Condition, loaded: ConditionInput) -> Objective:
         if condition.labelled_objective and "validation" in loaded.held_out:
@@ -278,7 +275,9 @@ class _InputLoader:
         if not (earlier and earlier.hints) or data.hints:
             return loaded
         is_same = train.fingerprint == earlier.fingerprint
-        kept = earlier.hints if is_same else still_valid(earlier.hints, whole, train)
+        # An update's rows come after those of the data.
+        kept = [hint for hint in earlier.hints if hint.sample < len(train.rows)]
+        kept = kept if is_same else still_valid(earlier.hints, whole, train)
         if lost := len(earlier.hints) - len(kept):
             why = "are left out: their rows were sorted, changed or removed since"
             loaded.description.treatments.append(("Warning", f"{lost:,} of the hints {why}."))
@@ -292,8 +291,7 @@ class _InputLoader:
             encoder = encoders.for_table(source, self._callback, self._stored_encoders)
             preprocessing, train, description = self._preparer.vectors(selection, options, encoder)
             prepared = ConditionInput(preprocessing, description, train)
-            kept = source if preprocessing.embedded else None
-            return replace(prepared, pretrained=[encoder] if encoder else [], source=kept)
+            return replace(prepared, pretrained=[encoder] if encoder else [], source=source)
         survey = Survey.of(source)
         frozen, pretrained = encoders.load(
             ImageLayout.fit(survey, data.image_size),
@@ -315,8 +313,9 @@ class _InputLoader:
         if frozen:
             how = f"{frozen.spec.name}, frozen; trials train on its features"
             description.treatments.append(("Encoder", how))
-        prepared = ConditionInput(preprocessing, description, train, pretrained=pretrained)
-        return replace(prepared, source=source) if frozen else prepared
+        return ConditionInput(
+            preprocessing, description, train, pretrained=pretrained, source=source
+        )
 
     @property
     def _may_pick_pretrained(self) -> bool:

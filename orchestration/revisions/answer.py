@@ -1,5 +1,6 @@
 """One condition's answer, with all that changes together with it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from zipfile import BadZipFile
@@ -10,13 +11,10 @@ import pyarrow.compute as pc
 from results.storage import layout
 from results.storage.manifest import Manifest, Revision
 from results.storage.store import Store
-from results.tables.parquet import Tables
+from results.tables.parquet import Row, Tables, from_columns
 from results.tables.schemas import ANSWER_TABLES, table_schemas
 from training.answer.stored_leaves import StoredLeaves
 from training.core.errors import InputError
-
-SHOWN_OF_A_LEAF = 2
-MAX_SHOWN_FOR_LEAVES = 400
 
 
 @dataclass(frozen=True)
@@ -29,6 +27,8 @@ class Answer:
 
     leaves: StoredLeaves | None = None
     revision: Revision = field(default_factory=Revision)
+    contents: pa.Table | None = None
+    """Its rows of that table, if they have changed. No edit changes them."""
 
     @classmethod
     def read(cls, store: Store, manifest: Manifest, number: int) -> "Answer":
@@ -47,12 +47,13 @@ class Answer:
         return self.tables["predictions"].filter(pc.field("split") == "train")
 
     @property
-    def shown_rows(self) -> list[int]:
-        """Whose text or picture is stored: the examples, and some for the parts of a split."""
-        samples = self.tables["samples"].select(["row", "example"]).to_pandas()
-        samples = samples.merge(self.trained.select(["row", "leaf"]).to_pandas())
-        spare = samples.groupby("leaf").head(SHOWN_OF_A_LEAF)["row"][:MAX_SHOWN_FOR_LEAVES]
-        return sorted({*samples["row"][samples["example"].notna()], *spare})
+    def telling_columns(self) -> list[str]:
+        """Those that set some cluster apart most come first."""
+        rows = sorted(self.tables["features"].to_pylist(), key=lambda row: -abs(row["difference"]))
+        names = (row["feature"] for row in rows)
+        return list(
+            dict.fromkeys(each for name in names for each in (name, name.partition("=")[0]))
+        )
 
 
 def rows_of(store: Store, table: str, condition: int) -> pa.Table:
@@ -64,10 +65,25 @@ def rows_of(store: Store, table: str, condition: int) -> pa.Table:
     return pa.concat_tables(parts, promote_options="permissive")
 
 
+def rows_like(table: pa.Table, rows: list[Row], shared: pa.Table) -> pa.Table:
+    """With the columns of `table`. `shared` is any table of the condition that has a row."""
+    own = _shared_columns(shared)
+    return pa.Table.from_pylist([row | own for row in rows], table.schema)
+
+
+def columns_like(table: pa.Table, columns: Mapping[str, Any], shared: pa.Table) -> pa.Table:
+    return from_columns(table.schema, columns, _shared_columns(shared))
+
+
+def _shared_columns(table: pa.Table) -> Row:
+    first = table.slice(0, 1).to_pylist()[0]
+    return {key: first[key] for key in first if key == "condition" or key.startswith("grid_")}
+
+
 def stored_leaves(store: Store, condition: int) -> StoredLeaves | None:
     try:
         return StoredLeaves.from_bytes(store.read(layout.leaves_file(condition)))
-    except (FileNotFoundError, EOFError, BadZipFile):
+    except (FileNotFoundError, EOFError, BadZipFile, KeyError):
         return None
 
 

@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from orchestration.revisions.answer import Answer, with_columns
+from orchestration.revisions.answer import Answer, rows_like, with_columns
 from orchestration.revisions.edits import Draft
-from results.tables.parquet import Row, Tables
+from orchestration.revisions.titling import with_tree
+from results.tables.parquet import Tables
 from results.tables.ranking import candidates
 from results.tables.schemas import SCORES
 from training.answer.cluster_profiles.samples import examples_among
-from training.answer.model_file import with_grouping
 from training.clustering.consensus import better_half, stability
 from training.clustering.metrics import label_scores, living_size_scores
 from training.core.dataset import UNLABELLED
@@ -21,14 +21,18 @@ from training.core.dataset import UNLABELLED
 def edited_answer(draft: Draft, tables: Tables, condition: int) -> Answer:
     answer = replace(
         draft.answer,
-        model=with_grouping(draft.answer.model, draft.grouping),
         tables=draft.answer.tables | {"predictions": _predictions(draft)},
+        leaves=draft.stored,
         revision=draft.revision,
     )
     changed = {"clusters": _clusters(draft, answer, tables, condition)}
     if draft.regrouped:
-        changed |= {"features": _features(draft), "samples": _samples(answer), **_scores(answer)}
-    return replace(answer, tables=answer.tables | changed)
+        changed |= {
+            "features": _features(draft),
+            "samples": with_examples(answer),
+            **scores_of(answer),
+        }
+    return with_tree(replace(answer, tables=answer.tables | changed), draft.grouping)
 
 
 def _predictions(draft: Draft) -> pa.Table:
@@ -44,47 +48,44 @@ def _predictions(draft: Draft) -> pa.Table:
         old,
         cluster=draft.assignments,
         label=labels,
-        name=labels,
-        hint=pc.if_else(old["hint"].is_valid(), labels, None),
+        leaf=draft.leaves,
+        hint=pc.if_else(draft.is_hinted, labels, None),
         runner_up=pa.array(moved).take(old["runner_up"]),
         suggested=pc.if_else(pc.equal(suggested, draft.assignments), None, suggested),
     )
 
 
-def _like(table: pa.Table, rows: list[Row], shared: pa.Table) -> pa.Table:
-    """`shared` is any table of the condition that has a row."""
-    first = shared.slice(0, 1).to_pylist()[0]
-    own = {key: first[key] for key in first if key == "condition" or key.startswith("grid_")}
-    return pa.Table.from_pylist([row | own for row in rows], table.schema)
-
-
 def _clusters(draft: Draft, answer: Answer, tables: Tables, condition: int) -> pa.Table:
     old, assignments = answer.tables["clusters"], answer.trained["cluster"].to_numpy()
-    stable = {row["cluster"]: row["stability"] for row in old.to_pylist()}
+    before = {row["cluster"]: row for row in old.to_pylist()}
     trials = better_half(candidates(tables.of_condition("trials", condition).to_pylist()))
+    stable: dict[int, float] = {}
     if draft.regrouped and trials:
-        others = (tables.read_trial("assignments", row["trial"])["cluster"] for row in trials)
-        found = stability(assignments, (other.to_numpy() for other in others))
-        stable |= {number: found[number] for number in draft.regrouped if number < len(found)}
-    sizes, names = np.bincount(assignments, minlength=draft.grouping.columns), draft.grouping.names
-    rows = [
-        {"cluster": n, "samples": sizes[n], "stability": stable.get(n), "label": names.get(n)}
-        for n in np.flatnonzero(sizes).tolist()
-    ]
-    return _like(old, rows, answer.trained)
+        others = [
+            tables.read_trial("assignments", r["trial"])["cluster"].to_numpy() for r in trials
+        ]
+        seen = assignments[: len(others[0])]  # The trials lack the rows of an update.
+        stable = {n: own for n, own in enumerate(stability(seen, others)) if own}
+    sizes, rows = np.bincount(assignments), []
+    for number in np.flatnonzero(sizes).tolist():
+        row = before.get(number, {"cluster": number, "is_new": draft.is_new(number)})
+        row |= {"samples": sizes[number], "label": draft.grouping.names.get(number)}
+        renewed = {"stability": stable.get(number), "title": None}
+        rows.append(row | renewed if number in draft.regrouped else row)
+    return rows_like(old, rows, answer.trained)
 
 
 def _features(draft: Draft) -> pa.Table:
-    old, stored = draft.answer.tables["features"], draft.answer.leaves
+    old, stored = draft.answer.tables["features"], draft.stored
     kept, clusters = old.filter(~pc.field("cluster").isin(draft.regrouped)), draft.grouping.clusters
-    rows = stored.features(np.array(clusters)) if stored else []
-    new = _like(
+    rows = stored.features(np.array(clusters))
+    new = rows_like(
         old, [row for row in rows if row["cluster"] in draft.regrouped], draft.answer.trained
     )
     return pa.concat_tables([kept, new]).sort_by("cluster")
 
 
-def _samples(answer: Answer) -> pa.Table:
+def with_examples(answer: Answer) -> pa.Table:
     """Without the data, an example must be a sample whose text or picture is stored."""
     samples = answer.tables["samples"]
     if not len(samples):
@@ -100,7 +101,7 @@ def _samples(answer: Answer) -> pa.Table:
     return with_columns(samples, **examples)
 
 
-def _scores(answer: Answer) -> dict[str, pa.Table]:
+def scores_of(answer: Answer) -> dict[str, pa.Table]:
     """What only the data could score again is cleared: the objective, and the model's scores."""
     trained, classes = answer.trained, answer.tables["classes"].to_pylist()
     own = [row for row in classes if (row["answer"], row["split"]) == ("consensus", "train")]

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,6 +15,8 @@ from orchestration.revisions.snapshots import Snapshot
 from results.storage.manifest import Manifest, Revision
 from results.storage.store import Store
 from results.tables.words import cluster_name, counted
+from training.answer.hints.groups import Groups, Roles
+from training.answer.numbering import numbered_like
 from training.core.errors import InputError
 
 CORRECTIONS_SHARE = 0.8
@@ -116,6 +119,32 @@ def _with_corrections_marked(
     return [hint._replace(role="correction") if is_one else hint for hint, is_one in pairs]
 
 
+def roles_of(hints: list[KeptHint]) -> Roles:
+    roles = np.array([hint.role for hint in hints])
+    return Roles(is_correction=roles == "correction", teaches=roles != "own row")
+
+
+def in_stored_numbers(
+    groups: Groups, previous: np.ndarray, unused: int, revision: Revision
+) -> Groups:
+    """`revision` follows. `unused` is the first number that no cluster has had."""
+    groups = numbered_like(groups, previous, unused)
+    living, own_names = np.unique(groups.assignments).tolist(), set(revision.names.values())
+    revision.names = {number: name for number, name in groups.names.items() if name in own_names}
+    revision.edited = [number for number in revision.edited if number in living]
+    revision.clusters = max(unused, living[-1] + 1)
+    return groups
+
+
+def about_hints(hints: int, earlier: int, old: np.ndarray, new: np.ndarray) -> str:
+    """For the log. `old` and `new` have each sample's cluster."""
+    counts = (len(set(old)), len(set(new)))
+    return (
+        f"{counted(hints, 'hint')} in place of {earlier:,}; {(old != new).sum():,} of "
+        f"{len(new):,} samples changed cluster"
+    ) + ("." if counts[0] == counts[1] else ", and {:,} clusters became {:,}.".format(*counts))
+
+
 def differ(hints: list[KeptHint], stored: list[KeptHint]) -> bool:
     return [(h.sample, h.meaning) for h in hints] != [(h.sample, h.meaning) for h in stored]
 
@@ -129,10 +158,6 @@ def as_revision(
         before = Answer.read(store, manifest, condition)
         Snapshot(before, stored, manifest.conditions[condition]).write(store, condition)
         old, new = (each.trained["cluster"].to_numpy() for each in (before, answer))
-        counts = (len(set(old)), len(set(new)))
-        entry = (
-            f"{counted(len(hints), 'hint')} in place of {len(stored):,}; {(old != new).sum():,} of "
-            f"{len(new):,} samples changed cluster"
-        ) + ("" if counts[0] == counts[1] else ", and {:,} clusters became {:,}".format(*counts))
-        return replace(answer, revision=answer.revision.after(f"{entry}."))
+        entry = about_hints(len(hints), len(stored), old, new)
+        return replace(answer, revision=answer.revision.after(entry))
     return answer

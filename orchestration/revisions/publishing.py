@@ -31,14 +31,18 @@ def publish_answers(
         files[layout.model_file(number)] = answer.model
         if answer.leaves or store.exists(layout.leaves_file(number)):
             files[layout.leaves_file(number)] = answer.leaves.to_bytes() if answer.leaves else b""
-    for table in ANSWER_TABLES if answers else ():
-        kept = tables.read(table).filter(~pc.field("condition").isin(list(answers)))
-        parts = {number: answer.tables.get(table) for number, answer in answers.items()}
-        ordered = [
-            parts[number] if number in parts else kept.filter(pc.field("condition") == number)
-            for number in range(len(manifest.conditions))
-        ]
-        files.update([tables.whole_file(table, [part for part in ordered if part is not None])])
+    for table in (*ANSWER_TABLES, "contents"):
+        parts = {
+            n: a.contents if table == "contents" else a.tables.get(table)
+            for n, a in answers.items()
+        }
+        if parts := {number: part for number, part in parts.items() if part is not None}:
+            kept = tables.read(table)
+            ordered = [
+                parts[number] if number in parts else kept.filter(pc.field("condition") == number)
+                for number in range(len(manifest.conditions))
+            ]
+            files.update([tables.whole_file(table, ordered)])
     files |= {layout.HINTS: HINTS_FILE.dump_json(hints), layout.MANIFEST: manifest.as_file()}
     ended = Status.read(store).model_copy(update={"state": state})
     files[layout.STATUS] = ended.model_dump_json(indent=1).encode()

@@ -38,8 +38,8 @@ class Snapshot(NamedTuple):
         store.write(layout.revision_file(condition, len(answer.revision.log)), file.getvalue())
 
     @classmethod
-    def before(cls, answer: Answer, store: Store, condition: int) -> "Snapshot":
-        name = layout.revision_file(condition, len(answer.revision.log) - 1)
+    def before(cls, answer: Answer, store: Store, condition: int, steps: int = 1) -> "Snapshot":
+        name = layout.revision_file(condition, len(answer.revision.log) - steps)
         try:
             archive = ZipFile(io.BytesIO(store.read(name)))
         except (FileNotFoundError, BadZipFile):

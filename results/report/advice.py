@@ -9,6 +9,7 @@ from results.report.material import Material
 from results.report.search import spent_by_trial
 from results.storage import layout
 from results.storage.store import Store
+from results.tables.levels import answers_level, level_sizes
 from results.tables.overview import LOW_AGREEMENT, Overview
 from results.tables.ranking import candidates
 from results.tables.trust import LABELS_PER_CLUSTER, labels_to_narrow
@@ -45,8 +46,14 @@ def steps_for_condition(
         yield Step(MEND)
         return
     choice = ["--condition", str(condition.number)] if condition.info.grid else []
+    if condition.info.updates:  # Its trials never saw all of its rows, so none can be added.
+        yield from (*_asking(material, choice), *_using(material, choice))
+        return
     is_shaky = len(condition.shaky_clusters) > condition.info.clusters / 4
-    if condition.caveat in ("noise", "no gaps") or (is_shaky and not condition.info.hints):
+    is_doubtful = condition.caveat in ("noise", "no gaps") or (
+        is_shaky and not condition.info.hints
+    )
+    if is_doubtful and not condition.evidence[1:]:
         count = condition.info.clusters
         yield Step(
             "Another number of clusters may suit the data better. In a new sweep, try:",
@@ -60,17 +67,31 @@ def steps_for_condition(
             changes.append(f"methods.{method}.trials={2 * quota}")
         options = ["--trials", str(_twice_the_trials(overview)), "--set", *changes]
         yield _resuming("To widen the range and keep the trials so far", overview, options)
-    if labels_to_narrow(condition):
-        rows = str(min(LABELS_PER_CLUSTER * len(condition.clusters), condition.info.samples))
-        ask = ["consweep", "ask", overview.location, "--rows", rows, "--out", "hints.csv", *choice]
-        yield Step("Labels for a few rows help most. To see which to label:", shlex.join(ask))
+    yield from _asking(material, choice)
     if not edges:
         yield _more_trials(material, overview)
     if any(material.space.ranges.values()) and not material.space.exhaustive:
         retrain = ["consweep", "retrain", overview.location, "--out", "NEW", *choice]
         yield Step("The winner's score includes its luck. For fresh seeds:", shlex.join(retrain))
-    predict = ["consweep", "predict", overview.location, "NEW_DATA", "--out", "answers.csv"]
-    yield Step("To use the saved model:", shlex.join([*predict, *choice]))
+    yield from _using(material, choice)
+
+
+def _asking(material: Material, choice: list[str]) -> Iterator[Step]:
+    condition, out = material.condition, material.overview.location
+    if labels_to_narrow(condition):
+        rows = str(min(LABELS_PER_CLUSTER * len(condition.clusters), condition.info.samples))
+        ask = ["consweep", "ask", out, "--rows", rows, "--out", "hints.csv", *choice]
+        yield Step("Labels for a few rows help most. To see which to label:", shlex.join(ask))
+
+
+def _using(material: Material, choice: list[str]) -> Iterator[Step]:
+    out = material.overview.location
+    if (level := answers_level(material.condition)) and material.condition.evidence[1:]:
+        other = level + 1 if level + 1 in level_sizes(material.condition) else level - 1
+        finer = ["consweep", "edit", out, "level", str(other), *choice]
+        yield Step("For finer or broader clusters, take another level:", shlex.join(finer))
+    predict = ["consweep", "predict", out, "NEW_DATA", "--out", "answers.csv", *choice]
+    yield Step("To use the saved model:", shlex.join(predict))
 
 
 def _more_trials(material: Material, overview: Overview) -> Step:
@@ -102,6 +123,10 @@ def _more_trials(material: Material, overview: Overview) -> Step:
         method = material.best["method"] if material.best["method"] in quotas else method
         options += ["--set", f"methods.{method}.trials={2 * quotas[method]}"]
     return _resuming(f"{reason}. To add trials", overview, options)
+
+
+def hints_step(overview: Overview) -> Step:
+    return _resuming("To apply your labels", overview, ["--hints", "hints.csv"])
 
 
 def _twice_the_trials(overview: Overview) -> int:

@@ -51,6 +51,7 @@ class Example:
 
 @dataclass(frozen=True)
 class Card:
+    number: int
     anchor: str
     title: str
     colour: str
@@ -88,6 +89,19 @@ class Fact:
 
 
 @dataclass(frozen=True)
+class Group:
+    """A cluster or a class on the first screen. One without a number stands for all the rest."""
+
+    number: int | None
+    name: str
+    size: str
+    length: int
+    """Of its bar, in per cent."""
+
+    colour: str
+
+
+@dataclass(frozen=True)
 class Verdict:
     headline: str
     detail: str
@@ -96,3 +110,5 @@ class Verdict:
     steps: list[Step] = field(default_factory=list)
     links: dict[str, str] = field(default_factory=dict)
     """Phrases of the warnings, and the anchors that they lead to."""
+
+    groups: list[Group] = field(default_factory=list)

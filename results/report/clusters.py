@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from results.report import charts
-from results.report.blocks import Block, Card, Cards, Chart, Example, Listing
+from results.report.blocks import Block, Card, Cards, Chart, Example, Group, Listing
 from results.report.material import Material
 from results.tables import score_tables
 
@@ -19,12 +19,57 @@ MAX_NAMED_BARS = 60
 EXAMPLES = 8
 NAMED_EXAMPLES = 4
 WIDEST_DIFFERENCE = 3
+GROUPS_AT_A_GLANCE = 12
+SURE = 0.95
+
+
+def group_names(material: Material) -> dict[int, str]:
+    """Of each cluster or class of the answer, by its number."""
+    condition = material.condition
+    if condition.info.task.trains_on_labels:
+        known = {row["position"]: row["label"] for row in condition.classes}
+        return {n: known.get(n, str(n)) for n in range(condition.info.clusters)}
+    marks = {row["cluster"]: " (new)" for row in condition.clusters if row.get("is_new")}
+    titles = condition.titles.items()
+    return {n: (f"{n}: {title}" if title else str(n)) + marks.get(n, "") for n, title in titles}
+
+
+def largest_groups(material: Material) -> list[Group]:
+    sizes, names = _trained(material)["cluster"].value_counts(), group_names(material)
+    total, rest = sizes.sum(), sizes.iloc[GROUPS_AT_A_GLANCE:]
+    groups = [
+        Group(
+            n,
+            charts.shortened(names[n]),
+            f"{size:,} · {size / total:.0%}",
+            round(100 * size / sizes.max()),
+            charts.colour(n),
+        )
+        for n, size in sizes.iloc[:GROUPS_AT_A_GLANCE].items()
+    ]
+    others = Group(None, f"and {len(rest):,} smaller", f"{rest.sum():,}", 0, charts.GREY)
+    return [*groups, others] if len(rest) else groups
+
+
+def _trained(material: Material) -> pd.DataFrame:
+    return material.predictions.query("split == 'train'")
+
+
+def _mapped(material: Material) -> pd.DataFrame:
+    return material.frame("samples").merge(
+        _trained(material)[["row", "id", "cluster", "confidence"]]
+    )
 
 
 def clusters(material: Material) -> Iterator[Block]:
-    answers = material.predictions.query("split == 'train'")
-    if len(answers):
-        yield from _of_the_answer(material, answers)
+    if len(answers := _trained(material)):
+        sizes, names = answers["cluster"].value_counts(), group_names(material)
+        caption = f"The training samples that the answer puts in each {material.noun}."
+        yield _sizes(material, {n: (name, sizes.get(n, 0)) for n, name in names.items()}, caption)
+        if len(samples := _mapped(material)):
+            yield _map(material, samples, names, len(answers))
+        else:
+            yield Block("Map and examples", "None are stored. Running the sweep again adds them.")
     elif material.best:
         sizes = np.sort(np.bincount(material.assignments(material.best)))[::-1]
         caption = (
@@ -32,35 +77,15 @@ def clusters(material: Material) -> Iterator[Block]:
             "come with the ensemble, when the sweep ends."
         )
         yield _sizes(material, {n: (str(n), size) for n, size in enumerate(sizes)}, caption)
-    if len(evidence := material.condition.evidence) > 1:
+
+
+def evidence(material: Material) -> Iterator[Block]:
+    if len(rows := material.condition.evidence) > 1:
         meaning = "how much better the data separates than noise does"
         if material.condition.info.is_calibrated:
-            meaning = "the ARI with the true groups that is expected of that many clusters"
-        caption = (
-            f"Support is {meaning}. "
-            f"{material.condition.info.clusters} was taken; one with nearly as much may do too."
-        )
-        yield Listing("How many clusters", caption, score_tables.evidence(evidence))
-
-
-def _of_the_answer(material: Material, answers: pd.DataFrame) -> Iterator[Block]:
-    info = material.condition.info
-    sizes = np.bincount(answers["cluster"], minlength=info.clusters)
-    known = material.condition.names
-    if info.task.trains_on_labels:
-        known = {row["position"]: row["label"] for row in material.condition.classes}
-    else:
-        known = {number: f"{number}: {name}" for number, name in known.items()}
-    names = [known.get(number, str(number)) for number in range(len(sizes))]
-    listed = [row["cluster"] for row in material.condition.clusters] or range(len(sizes))
-    caption = f"The training samples that the answer puts in each {material.noun}."
-    yield _sizes(material, {n: (names[n], sizes[n]) for n in listed}, caption)
-    samples = material.frame("samples").merge(answers[["row", "id", "cluster", "confidence"]])
-    if samples.empty:
-        yield Block("Map and examples", "None are stored. Running the sweep again adds them.")
-        return
-    yield _map(material, samples, names, len(answers))
-    yield _cards(material, answers, samples, names)
+            meaning = "the ARI that is expected with the groupings that are likely to be right"
+        caption = f"Support is {meaning}. The trials looked for {material.condition.info.clusters}."
+        yield Listing("How many clusters", caption, score_tables.evidence(rows))
 
 
 def _sizes(material: Material, bars: dict[int, tuple[str, int]], caption: str) -> Chart:
@@ -69,30 +94,36 @@ def _sizes(material: Material, bars: dict[int, tuple[str, int]], caption: str) -
     group, numbers = material.noun, range(len(bars))
     notes = (f"{group} {name}: {size:,}" for name, size in bars.values())
     style = {"color": list(map(charts.colour, bars))}
-    x = charts.axis(group) if names[MAX_NAMED_BARS:] else charts.named_axis(names, group)
-    trace = charts.bars(numbers, sizes, notes=notes, marker=style)
+    ticks = names if material.condition.info.task.trains_on_labels else list(bars)
+    x = charts.axis(group) if names[MAX_NAMED_BARS:] else charts.named_axis(ticks, group)
+    picks = [{"cluster": number} for number in bars]
+    trace = charts.bars(numbers, sizes, notes=notes, marker=style, customdata=picks)
     return Chart(
         "Sizes", caption, {"": charts.figure([trace], x, charts.axis("samples"), height=420)}
     )
 
 
-def _map(material: Material, samples: pd.DataFrame, names: list[str], total: int) -> Chart:
+def _map(material: Material, samples: pd.DataFrame, names: dict[int, str], total: int) -> Chart:
     shown = samples.sample(min(len(samples), material.most(MAX_POINTS)), random_state=0)
     styles = [charts.marker(number) for number in shown["cluster"]]
     marker: charts.Options = {key: [style[key] for style in styles] for key in ("color", "symbol")}
     notes = (
-        f"{charts.shortened(row.id)}: {material.noun} {names[row.cluster]}, {row.confidence:.2f}"
+        (f"{_name_of(row)}: " if material.shows_samples else "")
+        + f"{material.noun} {names[row.cluster]}, {row.confidence:.2f}"
         for row in shown.itertuples()
     )
     marker |= {"size": 5 if len(shown) > 300 else 7, "opacity": 0.75, "line": {"width": 0}}
     middles = shown.groupby("cluster")[["x", "y"]].median()[:MAX_NAMED_BARS]
+    tag_of = names if material.condition.info.task.trains_on_labels else {n: str(n) for n in names}
     tags = [
-        {"x": x, "y": y, "text": charts.literal(names[number], 16), "showarrow": False}
+        {"x": x, "y": y, "text": charts.literal(tag_of[number], 16), "showarrow": False}
         | {"bgcolor": "rgba(255,255,255,0.85)", "bordercolor": charts.colour(number)}
+        | {"name": str(number), "captureevents": True}
         for number, x, y in middles.itertuples()
     ]
     hidden = charts.axis(visible=False)
-    trace = charts.points(shown["x"], shown["y"], notes=notes, marker=marker)
+    picks = shown[["cluster", "row"]].to_dict("records") if material.shows_samples else []
+    trace = charts.points(shown["x"], shown["y"], notes=notes, marker=marker, customdata=picks)
     count = f"{len(shown):,} of the" if len(shown) < total else "all"
     caption = (
         f"t-SNE of the winner's features, for {count} {total:,} samples. Near points are alike. "
@@ -103,9 +134,14 @@ def _map(material: Material, samples: pd.DataFrame, names: list[str], total: int
     )
 
 
-def _cards(
-    material: Material, answers: pd.DataFrame, samples: pd.DataFrame, names: list[str]
-) -> Cards:
+def cards(material: Material) -> Iterator[Block]:
+    answers, samples, names = _trained(material), _mapped(material), group_names(material)
+    if samples.empty:
+        return
+    samples = samples[
+        samples["example"].eq("typical")
+        | (samples["example"].eq("doubtful") & (samples["confidence"] < SURE))
+    ]
     groups = answers.groupby("cluster")
     numbers = sorted(groups.size().nlargest(material.most(MAX_CARDS)).index)
     has_images = samples["thumbnail"].notna().any()
@@ -116,6 +152,7 @@ def _cards(
     stability = {row["cluster"]: row["stability"] for row in material.condition.clusters}
     cards = [
         Card(
+            number,
             card_anchor(material, number),
             f"{material.noun.capitalize()} {charts.shortened(names[number])}",
             charts.colour(number),
@@ -126,16 +163,16 @@ def _cards(
         for number in numbers
     ]
     caption = (
-        "Typical samples have the highest confidence, and doubtful ones the lowest. Where that "
-        "ties, they are the nearest to the middle and the farthest from it."
-    )
+        "Beside each example are its id and its confidence. Typical ones have the highest, and "
+        f"doubtful ones the lowest, if that is below {SURE}."
+    ) * material.shows_samples
     if len(features):
         caption += " The gap is the difference from all other samples, in standard deviations."
     if features["feature"].str.startswith("“").any():
         caption += " For a word in quotes, the figures are the shares of texts that have it."
     if len(numbers) < groups.ngroups:
         caption += f" These are the largest {len(numbers):,} of {groups.ngroups:,}."
-    return Cards(f"Inside each {material.noun}", caption, cards)
+    yield Cards(f"Inside each {material.noun}", caption, cards)
 
 
 def card_anchor(material: Material, cluster: int) -> str:
@@ -161,7 +198,12 @@ def _facts(members: pd.DataFrame, total: int, stability: float | None) -> str:
 def _examples(rows: pd.DataFrame) -> dict[str, list[Example]]:
     found = {
         kind: [
-            Example(_name_of(row), row.confidence, data_uri(row.thumbnail), _text_of(row))
+            Example(
+                _name_of(row),
+                row.confidence,
+                data_uri(row.thumbnail),
+                row.text if isinstance(row.text, str) else None,
+            )
             for row in rows[rows["example"] == kind].itertuples()
         ]
         for kind in ("typical", "doubtful")
@@ -172,11 +214,6 @@ def _examples(rows: pd.DataFrame) -> dict[str, list[Example]]:
 def _name_of(sample: Any) -> str:
     has_id = isinstance(sample.id, str) and sample.id not in ("", str(sample.row))
     return charts.shortened(sample.id) if has_id else f"row {sample.row}"
-
-
-def _text_of(sample: Any) -> str | None:
-    text = getattr(sample, "text", None)  # An earlier release's table lacks the column.
-    return text if isinstance(text, str) else None
 
 
 def data_uri(image: object) -> str | None:

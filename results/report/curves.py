@@ -8,6 +8,7 @@ import pandas as pd
 from results.report import charts
 from results.report.blocks import Block, Chart, Listing, Panels
 from results.report.material import Material
+from results.tables.overview import state_of
 from results.tables.schemas import table_schemas
 from results.tables.score_tables import TextTable
 from results.tables.words import setting
@@ -19,6 +20,7 @@ _COMMON_COLUMNS = set(table_schemas({}, {}, ())["epochs"].names)
 _LINES = {
     "pruned": {"color": charts.GREY, "width": 1.2, "dash": "dot"},
     "failed": {"color": charts.COLOURS[5], "width": 1.2, "dash": "dash"},
+    "collapsed": {"color": charts.COLOURS[3], "width": 1.2, "dash": "dot"},
     "complete": {"color": charts.COLOURS[4], "width": 1.2},
     "unfinished": {"color": charts.COLOURS[1], "width": 1.5, "dash": "dashdot"},
     "best": {"color": charts.COLOURS[0], "width": 3},
@@ -27,8 +29,8 @@ _LINES = {
 
 def learning_curves(material: Material) -> Iterator[Block]:
     epochs = material.frame("epochs")
-    states = {row["trial"]: row["state"] for row in material.leaderboard}
-    states |= {row["trial"]: row["state"] for row in material.condition.trials}
+    states = {row["trial"]: state_of(row) for row in material.leaderboard}
+    states |= {row["trial"]: state_of(row) for row in material.condition.trials}
     repeats = [row["trial"] for row in material.condition.trials if row["role"] == "repeat"]
     trained = (
         epochs[epochs["loss"].notna() & ~epochs["trial"].isin(repeats)]["trial"].unique().tolist()

@@ -34,7 +34,8 @@ def ensemble(material: Material) -> Iterator[Block]:
 def _agreement(material: Material) -> Chart:
     condition = material.condition
     members = sorted(condition.members, key=lambda row: -row["objective"])[:MAX_MEMBERS]
-    rows = np.random.default_rng(0).permutation(condition.info.samples)[:MAX_COMPARED_ROWS]
+    count = len(material.assignments(members[0]))  # An update's rows are not among them.
+    rows = np.random.default_rng(0).permutation(count)[:MAX_COMPARED_ROWS]
     votes = [material.assignments(member)[rows] for member in members]
     shares = np.eye(len(members))
     for a, b in combinations(range(len(members)), 2):

@@ -11,21 +11,23 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from results.tables.overview import ConditionOverview
+from results.tables.overview import ConditionOverview, Overview
 from results.tables.parquet import Row, Tables
 from results.tables.ranking import candidates
+from results.tables.schemas import table_schemas
 from results.tables.space import SearchSpace
 from results.tables.words import score_name, setting
 
 Item = TypeVar("Item")
 
-LARGE_TABLES = ("epochs", "predictions", "samples", "features", "skipped")
+LARGE_TABLES = ("epochs", "predictions", "samples", "contents", "features", "skipped")
 
 
 @dataclass(frozen=True)
 class Material:
     """One condition's overview, search space and tables, from which each section is made."""
 
+    overview: Overview
     condition: ConditionOverview
     space: SearchSpace
     tables: Tables
@@ -34,6 +36,11 @@ class Material:
 
     share: float
     """Of the usual numbers of points, rows and pictures, so that the page stays small."""
+
+    room: int
+    """The bytes that its table of samples may take."""
+
+    shows_samples: bool
 
     def most(self, usual: int) -> int:
         return math.ceil(usual * self.share)
@@ -47,8 +54,10 @@ class Material:
         return [*items[: most // 2], *(items[n] for n in spread)]
 
     def frame(self, table: str) -> pd.DataFrame:
+        """With any column that the stored table lacks."""
         rows = self.contents[table].filter(pc.field("condition") == self.condition.number)
-        return rows.to_pandas()
+        parts = [rows, table_schemas({}, {}, ())[table].empty_table()]
+        return pa.concat_tables(parts, promote_options="permissive").to_pandas()
 
     def assignments(self, trial: Row) -> np.ndarray:
         return self.tables.read_trial("assignments", trial["trial"])["cluster"].to_numpy()

@@ -8,10 +8,10 @@ from results.report import charts
 from results.report.blocks import Block, Chart, Excerpts, Listing
 from results.report.material import Material
 from results.tables import score_tables
-from results.tables.overview import failures_by_cause
+from results.tables.overview import failures_by_cause, state_of, trial_counts
 from results.tables.parquet import Row
 from results.tables.ranking import candidates
-from results.tables.score_tables import TextTable, state_of
+from results.tables.score_tables import TextTable
 from results.tables.words import score
 
 MAX_LISTED = 500
@@ -46,7 +46,10 @@ def leaderboard(material: Material) -> Iterator[Block]:
     headers, cells = score_tables.leaderboard(rows, material.condition.info.objective)
     timed = [[*line, f"{row['seconds']:.1f}"] for line, row in zip(cells, rows, strict=True)]
     count = f"The best {len(rows):,} of {len(ranked):,}" if ranked[len(rows) :] else "All"
-    caption = f"{count} scored trials, ranked by {material.objective}. Click a heading to sort."
+    caption = (
+        f"{count} scored trials ({trial_counts(ranked)}), ranked by {material.objective}. Click a "
+        "heading to sort."
+    )
     yield Listing("Leaderboard", caption, TextTable([*headers, "seconds"], timed))
 
 

@@ -3,11 +3,12 @@
 from results.report.advice import steps_for_condition, steps_for_sweep
 from results.report.blocks import Verdict
 from results.report.charts import shortened
-from results.report.clusters import card_anchor
+from results.report.clusters import card_anchor, largest_groups
 from results.report.effects import edges
 from results.report.facts import cost_fact, labels_fact, trust_fact
 from results.report.material import Material
 from results.tables.overview import Overview
+from results.tables.ranking import candidates
 from results.tables.warnings import warnings_about
 from results.tables.words import score, score_name
 
@@ -25,7 +26,9 @@ def condition_verdict(material: Material, overview: Overview) -> Verdict:
         warnings, steps = [*about_state(overview), *warnings], [*steps_for_sweep(overview), *steps]
     words = _answer(material) if condition.summary else _without_answer(material, overview)
     links = {f"cluster {n}": card_anchor(material, n) for n in condition.shaky_clusters}
-    return Verdict(*words, facts, warnings, steps, links)
+    has_groups = condition.summary and condition.info.task.has_assignments
+    groups = largest_groups(material) if has_groups else []
+    return Verdict(*words, facts, warnings, steps, links, groups)
 
 
 def about_state(overview: Overview) -> list[str]:
@@ -51,10 +54,10 @@ def _answer(material: Material) -> tuple[str, str]:
     if not info.task.trains_on_labels:
         counts = material.predictions.query("split == 'train'")["cluster"].value_counts()
         headline = f"{info.samples:,} samples fall into {len(counts):,} clusters"
-        sizes = " to ".join(dict.fromkeys(f"{n:,}" for n in (counts.min(), counts.max())))
-        sentences.append(f"They hold {sizes} samples each.")
     if len(weighed := [row["clusters"] for row in condition.evidence]) > 1:
-        sentences.append(f"Of {min(weighed)} to {max(weighed)}, this number has most support.")
+        span = f"{min(weighed)} to {max(weighed)}"
+        sentences.append(f"Of {span} clusters, {info.clusters} has the most support.")
+    sentences += [shortened(text, 2 * MAX_WARNING_LETTERS) for text in info.updates[-1:]]
     sentences += [_origin(material), _accuracy(material)]
     if log := info.revision.log:
         sentences.append(f"This is revision {len(log)}: {shortened(log[-1], MAX_WARNING_LETTERS)}")
@@ -64,17 +67,15 @@ def _answer(material: Material) -> tuple[str, str]:
 def _origin(material: Material) -> str:
     """By the table `ensemble`: a resumed search may have found a better trial since."""
     condition, members = material.condition, len(material.condition.members)
-    number = max(
-        condition.members, key=lambda row: (row["weight"], row["objective"], -row["trial"])
-    )["trial"]
-    lead = material.described(next(row for row in condition.trials if row["trial"] == number))
-    searched = sum(row["role"] == "search" for row in condition.trials)
+    number = max(condition.members, key=lambda row: (row["agreement"], row["weight"]))["trial"]
+    closest = material.described(next(row for row in condition.trials if row["trial"] == number))
+    usable = candidates(condition.trials)
+    kind = "complete trials" if usable[0]["state"] == "complete" else "trials that were cut short"
     if members == 1:
-        return f"The answer comes from {lead} alone" + (
-            f", of {searched:,}." if searched > 1 else "."
-        )
-    count = "all" if members == searched else f"{members} of the"
-    return f"The answer combines {count} {searched:,} trials, led by {lead}."
+        of_many = f", of {len(usable):,} {kind}" if usable[1:] else ""
+        return f"The answer comes from {closest} alone{of_many}."
+    count = "all" if members == len(usable) else f"{members} of the"
+    return f"The answer combines {count} {len(usable):,} {kind}, and is closest to {closest}."
 
 
 def _without_answer(material: Material, overview: Overview) -> tuple[str, str]:

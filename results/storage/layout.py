@@ -32,7 +32,8 @@ _TRIAL_FILE = re.compile(
 )
 _OTHER_FILE = re.compile(r"[a-z]+/all\.parquet|streamed/[0-9a-f]+/\d{5}\.raw")
 _ANSWER_FILE = re.compile(
-    r"(predictions|ensemble|summary|classes|clusters|samples|features)/all\.parquet"
+    r"(predictions|ensemble|summary|classes|clusters|tree|samples|contents|features)"
+    r"/all\.parquet"
     r"|models/condition-\d+\.safetensors|leaves/condition-\d+\.npz"
 )
 

@@ -52,8 +52,11 @@ class Revision(BaseModel):
     trials: str | None = None
     """The fingerprint of the trials that it was made from."""
 
+    level_moves: int = 0
+    """So many of the last entries of the log only took another level of the tree."""
+
     def after(self, entry: str) -> "Revision":
-        return self.model_copy(update={"log": [*self.log, entry]})
+        return self.model_copy(update={"log": [*self.log, entry], "level_moves": 0})
 
 
 class ConditionInfo(BaseModel):
@@ -89,6 +92,9 @@ class ConditionInfo(BaseModel):
 
     data_schema: dict[str, Any]
     """How the data is read, as the fields of a Schema."""
+    updates: list[str] = []
+    """What each `update` that led to this sweep has added. Its trials never saw those rows."""
+
     cautions: list[str] = []
     """What in the held-out data makes its scores mislead."""
 

@@ -11,7 +11,7 @@ from results.storage.manifest import IN_MEMORY, ConditionInfo, Manifest, Status
 from results.storage.store import Store
 from results.tables.parquet import Row, Tables
 from results.tables.ranking import ranked
-from results.tables.words import duration, hours
+from results.tables.words import counted, duration, hours
 
 LOW_AGREEMENT = 0.7
 LOW_STABILITY = 0.6
@@ -52,6 +52,20 @@ def device_seconds(trials: list[Row], device: str) -> float:
     return sum(row["device_seconds"] for row in trials if row["device"] == device)
 
 
+def state_of(trial: Row) -> str:
+    return "collapsed" if trial["collapsed"] else trial["state"]
+
+
+def trial_counts(trials: list[Row], unfinished: int = 0) -> str:
+    """Every count of trials uses these words. A winner's repeats are counted apart."""
+    states = Counter(state_of(row) for row in trials if row["role"] == "search")
+    counts = [
+        f"{n} {state}" for state, n in sorted((states + Counter(unfinished=unfinished)).items())
+    ]
+    repeats = len(trials) - states.total()
+    return ", ".join([*counts, *([counted(repeats, "repeat")] if repeats else [])]) or "none yet"
+
+
 def failures_by_cause(trials: list[Row]) -> list[list[Row]]:
     """Commonest first. Errors that differ only in their numbers have one cause."""
     causes = defaultdict(list)
@@ -79,6 +93,7 @@ class ConditionOverview:
     classes: list[Row]
     clusters: list[Row]
     evidence: list[Row]
+    tree: list[Row]
     doubted_hints: list[Row]
     """The predictions whose hint looks mistaken."""
 
@@ -120,6 +135,11 @@ class ConditionOverview:
     def names(self) -> dict[int, str]:
         """Of the clusters that have one."""
         return {row["cluster"]: row["label"] for row in self.clusters if row.get("label")}
+
+    @property
+    def titles(self) -> dict[int, str | None]:
+        """Of each cluster: the user's name, or else the one that was made for it."""
+        return {row["cluster"]: row.get("label") or row.get("title") for row in self.clusters}
 
     @property
     def loses_to_kmeans(self) -> bool:
@@ -170,9 +190,8 @@ class Overview:
 
     @property
     def trial_counts(self) -> str:
-        states = Counter(row["state"] for condition in self.conditions for row in condition.trials)
-        states["unfinished"] = self.unfinished_trials
-        return ", ".join(f"{n} {state}" for state, n in sorted((+states).items())) or "none yet"
+        trials = [row for condition in self.conditions for row in condition.trials]
+        return trial_counts(trials, self.unfinished_trials)
 
     @property
     def cost(self) -> str:
@@ -187,7 +206,7 @@ class Overview:
         if state == "unfinished":
             state = "running" if holder and holder.seems_alive else "interrupted"
         tables = Tables(store)
-        names = ("trials", "ensemble", "summary", "classes", "clusters", "evidence")
+        names = ("trials", "ensemble", "summary", "classes", "clusters", "evidence", "tree")
         contents = [tables.read(name).to_pylist() for name in names]
         contents.append(_doubted_hints(tables) if any(c.hints for c in manifest.conditions) else [])
         conditions = [

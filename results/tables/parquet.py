@@ -50,16 +50,7 @@ class Tables:
         return pa.Table.from_pylist(rows, schema=self.schema(table))
 
     def from_columns(self, table: str, columns: Mapping[str, Any], shared: Row) -> pa.Table:
-        """Build rows from whole columns. `shared` holds the values that all of them have."""
-        length = len(next(iter(columns.values())))
-        schema = self.schema(table)
-        arrays = [
-            pa.array(columns[field.name], field.type)
-            if columns.get(field.name) is not None
-            else pa.repeat(pa.scalar(shared.get(field.name), field.type), length)
-            for field in schema
-        ]
-        return pa.Table.from_arrays(arrays, schema=schema)
+        return from_columns(self.schema(table), columns, shared)
 
     def write_trial(self, table: str, trial: int, rows: pa.Table) -> None:
         """Set all of one trial's rows. Writing them again replaces them, so none is doubled."""
@@ -152,6 +143,18 @@ class Tables:
 
     def _write(self, table: str, file: str, rows: pa.Table) -> None:
         self._store.write(f"{table}/{file}", as_parquet(rows))
+
+
+def from_columns(schema: pa.Schema, columns: Mapping[str, Any], shared: Row) -> pa.Table:
+    """Build rows from whole columns. `shared` holds the values that all of them have."""
+    length = len(next(iter(columns.values())))
+    arrays = [
+        pa.array(columns[field.name], field.type)
+        if columns.get(field.name) is not None
+        else pa.repeat(pa.scalar(shared.get(field.name), field.type), length)
+        for field in schema
+    ]
+    return pa.Table.from_arrays(arrays, schema=schema)
 
 
 def as_parquet(rows: pa.Table) -> bytes:

@@ -33,17 +33,21 @@ KEYS = {
     "summary": ("condition", "answer", "split"),
     "classes": ("condition", "answer", "split", "position"),
     "clusters": ("condition", "cluster"),
+    "tree": ("condition", "node"),
     "samples": ("condition", "row"),
+    "contents": ("condition", "row"),
     "features": ("condition", "cluster", "position"),
     "evidence": ("condition", "clusters"),
     "skipped": ("condition", "split", "row"),
 }
 """The tables, and the columns that identify a row of each."""
 
-ANSWER_TABLES = ("predictions", "ensemble", "summary", "classes", "clusters", "samples", "features")
+ANSWER_TABLES = (
+    *("predictions", "ensemble", "summary", "classes", "clusters", "tree", "samples", "features"),
+)
 """Those that change together when a run or an edit ends."""
 
-OPTIONAL = ("samples", "features")
+OPTIONAL = ("tree", "samples", "contents", "features")
 """A stored sweep may lack these tables. They then read as empty."""
 
 
@@ -95,6 +99,7 @@ def table_schemas(
             "name": _TEXT,
             "novelty": _FLOAT,
             "leaf": _INT,
+            "ask_rank": _INT,
         },
         "ensemble": {"trial": _INT, "weight": _FLOAT, "objective": _FLOAT, "agreement": _FLOAT},
         "summary": {
@@ -118,7 +123,29 @@ def table_schemas(
             "training_samples": _INT,
             "recall": _FLOAT,
         },
-        "clusters": {"cluster": _INT, "samples": _INT, "stability": _FLOAT, "label": _TEXT},
+        "clusters": {
+            "cluster": _INT,
+            "samples": _INT,
+            "stability": _FLOAT,
+            "label": _TEXT,
+            "title": _TEXT,
+            "is_new": pa.bool_(),
+        },
+        "tree": {
+            "node": _INT,
+            "parent": _INT,
+            "level": _INT,
+            "samples": _INT,
+            "title": _TEXT,
+            "cluster": _INT,
+        },
+        "contents": {
+            "row": _INT,
+            "digest": _INT,
+            "text": _TEXT,
+            "cells": _TEXT,
+            "thumbnail": pa.binary(),
+        },
         "samples": {
             "row": _INT,
             "x": _FLOAT,
@@ -143,6 +170,8 @@ def table_schemas(
             "noise_leak": _FLOAT,
             "support": _FLOAT,
             "chosen": pa.bool_(),
+            "certainty": _FLOAT,
+            "is_good": pa.bool_(),
         },
         "skipped": {"split": _TEXT, "row": _INT, "id": _TEXT, "reason": _TEXT},
     }

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from results.tables.overview import ConditionOverview
+from results.tables.overview import ConditionOverview, state_of
 from results.tables.parquet import Row
 from results.tables.words import SCORE_NAMES, score, setting
 
@@ -42,10 +42,6 @@ def leaderboard(rows: list[Row], objective: str) -> TextTable:
             for row in rows
         ],
     )
-
-
-def state_of(trial: Row) -> str:
-    return "collapsed" if trial["collapsed"] else trial["state"]
 
 
 def shown_scores(conditions: list[ConditionOverview], rows: list[Row]) -> list[str]:
@@ -99,12 +95,15 @@ def clusters(rows: list[Row]) -> TextTable:
     cells: dict[str, Callable[[Any], str]] = {
         "cluster": str,
         "label": lambda name: name or "",
+        "title": lambda title: title or "",
         "samples": "{:,}".format,
         "stability": score,
     }
+    if any(row.get("is_new") for row in rows):
+        cells["is_new"] = lambda is_new: "yes" if is_new else ""
     shown = filled(rows, cells)
     return TextTable(
-        ["name" if column == "label" else column for column in shown],
+        [{"label": "name", "is_new": "new"}.get(column, column) for column in shown],
         [[cells[column](row[column]) for column in shown] for row in rows],
     )
 

@@ -14,7 +14,7 @@ from sklearn.metrics import adjusted_rand_score
 import consweep
 from results.tables.schemas import ANSWER_TABLES
 
-from groups import NAMES, TABLE, TRUTH, clusters_of, hints_for, number_of, sweep, trees
+from groups import NAMES, TABLE, TRUTH, check_tree, clusters_of, hints_for, number_of, sweep, trees
 from support import command
 
 NEW, NEW_TRUTH = trees(seed=1)
@@ -91,6 +91,7 @@ def test_a_split_and_a_merge_change_only_their_clusters_and_everything_follows(r
     np.testing.assert_allclose(found[1], model.predict_proba(NEW), atol=1e-4)
     names = json.loads(session.get_modelmeta().custom_metadata_map["names"])
     assert names == {str(beech): "broadleaf"}
+    check_tree(result)
 
 
 def test_each_edit_and_each_run_with_new_hints_is_undone_exactly(result):

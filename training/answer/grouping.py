@@ -2,12 +2,14 @@
 
 from pydantic import BaseModel
 
+EVERY_OUTPUT = -1
+
 
 class Grouping(BaseModel):
     """A sample gets the head's best output, its nearest leaf, and that leaf's cluster."""
 
     outputs: list[int]
-    """Of each leaf."""
+    """Of each leaf. One that `update` added has EVERY_OUTPUT, as the head does not know it."""
 
     clusters: list[int]
     """Of each leaf."""
@@ -16,6 +18,10 @@ class Grouping(BaseModel):
     """One more than the highest number that a cluster has had. Numbers are never used twice."""
 
     names: dict[int, str] = {}
+    titles: dict[int, str] = {}
+
+    def name_of(self, cluster: int) -> str | None:
+        return self.names.get(cluster) or self.titles.get(cluster)
 
     @classmethod
     def plain(cls, count: int) -> "Grouping":

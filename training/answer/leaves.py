@@ -1,65 +1,111 @@
-"""Each cluster's small parts, which edits regroup without the data."""
+"""Each cluster's small parts, which are the leaves of the tree. Edits regroup them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.metrics import pairwise_distances
+from scipy.sparse import csr_array
+from sklearn.metrics import pairwise_distances, pairwise_distances_argmin
+from sklearn.preprocessing import normalize
 
-from training.clustering.kmeans import fit_kmeans
+from training.clustering.embeddings import diffused
+from training.clustering.kmeans import fit_kmeans, means_of, refined
 from training.clustering.metrics import contingency
+from training.core.dataset import MIN_COSINE_WIDTH
+from training.core.neighbours.exact import adjacency, nearest_neighbours
 from training.core.sampling import distinct_rows, sampled_rows
 
-MAX_LEAVES_OF_A_CLUSTER = 16
-MAX_LEAVES = 2000
+USUAL_LEAVES_OF_A_CLUSTER = 16
+MIN_LEAVES, MAX_LEAVES = 160, 2000
 ROWS_PER_LEAF = 4
-FITTED_ROWS_OF_A_CLUSTER = 1000
-NEARNESS_WEIGHT = 1e-3
+FITTED_ROWS_OF_A_CLUSTER = 2000
+ROWS_AT_ONCE = 8192
+DENOISING_NEIGHBOURS = 5
+DISPUTED_EDGE = 0.25
+"""What an edge counts for if every trial cuts it. Each trial that does not adds its share of 1."""
+
+NEARNESS_WEIGHT = 0.02
+"""Where no edge joins two leaves, the nearer ones belong together. Relative to chance."""
+
+Features = Callable[[np.ndarray], np.ndarray]
+"""Gives the features of the samples at some positions."""
 
 
-def leaf_centres(
-    features: Callable[[np.ndarray], np.ndarray], assignments: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def leaf_centres(features: Features, assignments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return k-means centres within each cluster, and each centre's cluster."""
     clusters, centres, owners = np.unique(assignments), [], list[int]()
-    most = int(np.clip(MAX_LEAVES // len(clusters), 2, MAX_LEAVES_OF_A_CLUSTER))
+    most = max(USUAL_LEAVES_OF_A_CLUSTER, MIN_LEAVES // len(clusters))
+    most = max(2, min(most, MAX_LEAVES // len(clusters)))
     for cluster in clusters:
         rows = np.flatnonzero(assignments == cluster)
-        x = features(rows[sampled_rows(len(rows), FITTED_ROWS_OF_A_CLUSTER)])
-        count = min(most, max(2, len(x) // ROWS_PER_LEAF), len(distinct_rows(x)[0]))
-        parts = fit_kmeans(x, count, seed=0, restarts=1)(x)
-        centres += [x[parts == part].mean(axis=0) for part in np.unique(parts)]
-        owners += [cluster] * (len(centres) - len(owners))
-    return np.array(centres, np.float32), np.array(owners)
+        centres.append(
+            centres_of(features(rows[sampled_rows(len(rows), FITTED_ROWS_OF_A_CLUSTER)]), most)
+        )
+        owners += [cluster] * len(centres[-1])
+    return np.concatenate(centres), np.array(owners)
+
+
+def centres_of(x: np.ndarray, most: int) -> np.ndarray:
+    """Among many features, noise would hide a rare group from k-means. Diffusion removes it."""
+    count, points = min(most, max(2, len(x) // ROWS_PER_LEAF), len(distinct_rows(x)[0])), x
+    if x.shape[1] >= MIN_COSINE_WIDTH and count > 2:
+        near = nearest_neighbours(x)[:, :DENOISING_NEIGHBOURS]
+        points = diffused(adjacency(np.column_stack([np.arange(len(x)), near])), x)
+    centres = means_of(x, fit_kmeans(points, count, seed=0, restarts=1)(points))
+    return refined(x, centres).astype(np.float32)
+
+
+def nearest_leaves(
+    features: Features, assignments: np.ndarray, centres: np.ndarray, owners: np.ndarray
+) -> np.ndarray:
+    """Each row's nearest leaf among those of its cluster."""
+    found = np.empty(len(assignments), int)
+    for cluster in np.unique(assignments):
+        rows, own = np.flatnonzero(assignments == cluster), np.flatnonzero(owners == cluster)
+        for part in np.array_split(rows, len(rows) // ROWS_AT_ONCE + 1):
+            found[part] = own[pairwise_distances_argmin(features(part), centres[own])]
+    return found
 
 
 @dataclass(frozen=True)
 class Leaves:
     sizes: np.ndarray
     links: np.ndarray
-    """For each pair, the edges of the neighbour graph between them."""
+    """For each pair, how strongly the neighbour graph and the trials tie them together."""
 
     @classmethod
-    def of(cls, leaf_of_row: np.ndarray, neighbours: np.ndarray, centres: np.ndarray) -> "Leaves":
-        count, starts = len(centres), leaf_of_row.repeat(neighbours.shape[1])
-        edges = contingency(starts, leaf_of_row[neighbours].ravel(), (count, count))
-        distances = pairwise_distances(centres)
-        # Where no edge joins two parts, the nearer ones belong together.
-        nearness = NEARNESS_WEIGHT * (1 - distances / max(distances.max(), 1e-12)).round(2)
-        links = (edges + edges.T + nearness).astype(np.float32)
-        return cls(np.bincount(leaf_of_row, minlength=count), links)
+    def of(
+        cls,
+        leaf_of_row: np.ndarray,
+        neighbours: np.ndarray,
+        centres: np.ndarray,
+        clusterings: Iterable[np.ndarray],
+    ) -> "Leaves":
+        count, sizes = len(centres), np.bincount(leaf_of_row, minlength=len(centres))
+        edges, together = edges_between(leaf_of_row, neighbours, count), np.zeros((count, count))
+        shares = [_shares(leaf_of_row, each, count) for each in clusterings]
+        for own in shares:
+            together += (own @ own.T).toarray() / len(shares)
+        distances = pairwise_distances(centres) if centres.size else np.zeros((count, count))
+        nearness = (1 - distances / max(distances.max(), 1e-12)).round(2) ** 4
+        by_chance = np.outer(sizes, sizes) * max(edges.sum(), 1) / sizes.sum() ** 2
+        links = edges * (DISPUTED_EDGE + together)
+        links += NEARNESS_WEIGHT * by_chance * (nearness + together.round(2))
+        return cls(sizes, links.astype(np.float32))
 
-    def divided(self, leaves: np.ndarray, count: int) -> list[np.ndarray]:
-        """Join these leaves into `count` parts, largest first, by the normalised cut."""
-        parts = [np.array([leaf]) for leaf in leaves]
-        links = self.links[np.ix_(leaves, leaves)].astype(float)
-        while len(parts) > count:
-            shares = links / links.sum(axis=1).clip(min=1e-12)
-            gains = shares + shares.T
-            gains[np.tril_indices(len(parts))] = -1
-            kept, gone = np.unravel_index(gains.argmax(), gains.shape)
-            parts[kept] = np.concatenate([parts[kept], parts.pop(gone)])
-            links[kept] += links[gone]
-            links[:, kept] += links[:, gone]
-            links = np.delete(np.delete(links, gone, axis=0), gone, axis=1)
-        return sorted(parts, key=lambda part: -self.sizes[part].sum())
+    def closest(self, leaf: int, among: np.ndarray) -> int:
+        return int(among[np.argmax(self.links[leaf, among] / self.sizes[among].clip(min=1))])
+
+
+def edges_between(leaf_of_row: np.ndarray, neighbours: np.ndarray, count: int) -> np.ndarray:
+    starts = leaf_of_row.repeat(neighbours.shape[1])
+    edges = contingency(starts, leaf_of_row[neighbours].ravel(), (count, count))
+    return edges + edges.T
+
+
+def _shares(leaf_of_row: np.ndarray, clustering: np.ndarray, count: int) -> csr_array:
+    """Of each leaf's rows in each cluster. A trial knows only the rows of its own time."""
+    shape = (count, clustering.max() + 1)
+    return csr_array(
+        normalize(contingency(leaf_of_row[: len(clustering)], clustering, shape), "l1")
+    )

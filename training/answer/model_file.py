@@ -4,15 +4,17 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from pydantic_core import to_json
 from safetensors.torch import load, save
-from torch import Tensor
+from torch import Tensor, from_numpy
 
 from training.answer.grouping import Grouping
 from training.core.errors import InputError
 from training.migrations.models import upgraded
 
 FORMAT_VERSION = 3
+LEAF_CENTRES = "leaves/centres"
 _METADATA_KEY = "consweep"
 
 
@@ -47,6 +49,16 @@ def grouping_of(content: bytes) -> Grouping:
 def with_grouping(content: bytes, grouping: Grouping) -> bytes:
     """No network is built for this, so it needs no plug-in and no pretrained model's library."""
     return _rewritten(header_of(content, "the model") | {"grouping": grouping}, load(content))
+
+
+def leaf_centres_of(content: bytes) -> np.ndarray:
+    return load(content)[LEAF_CENTRES].numpy()
+
+
+def with_leaf_centres(content: bytes, centres: np.ndarray) -> bytes:
+    return _rewritten(
+        header_of(content, "the model"), load(content) | {LEAF_CENTRES: from_numpy(centres)}
+    )
 
 
 def without_frozen_parts(content: bytes) -> bytes:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from training.answer.grouping import Grouping
+from training.answer.grouping import EVERY_OUTPUT, Grouping
 from training.answer.parts import Parts
 
 
@@ -23,6 +23,8 @@ class Found(NamedTuple):
 
     probabilities: np.ndarray
     embeddings: np.ndarray
+    points: np.ndarray
+    """Where distances are measured: the prepared vectors, or the embeddings of images."""
 
 
 class AnswerNetwork(nn.Module):
@@ -38,9 +40,12 @@ class AnswerNetwork(nn.Module):
         self.rescale = parts.preprocessing.rescale or nn.Identity()
         self.encoder, self.head, self.support = parts.encoder, parts.head, parts.support
         self._smoothing = parts.smoothing
-        self._widths = [3, parts.head.out_features, grouping.columns, parts.encoder.width]
+        shape = parts.preprocessing.sample_shape
+        widths = [parts.encoder.width, parts.encoder.width if shape[1:] else shape[0]]
+        self._widths = [3, parts.head.out_features, grouping.columns, *widths]
         owners = np.array(grouping.outputs)
-        leaves = [np.flatnonzero(owners == output) for output in range(parts.head.out_features)]
+        outputs = range(parts.head.out_features)
+        leaves = [np.flatnonzero(np.isin(owners, [output, EVERY_OUTPUT])) for output in outputs]
         padded = np.stack([np.resize(own, max(map(len, leaves))) for own in leaves])
         self.register_buffer("leaves_by_output", torch.tensor(padded))
         self.register_buffer("cluster_of_leaf", torch.tensor(grouping.clusters))
@@ -67,18 +72,16 @@ class AnswerNetwork(nn.Module):
         """All in one tensor, which `found_in` takes apart."""
         cluster, probabilities, embedding, leaves = self.answer(samples)
         confidence = probabilities.gather(1, cluster[:, None])
-        if self.support is None:
-            distances = torch.full_like(confidence, torch.nan)
-        else:
-            distances = self.support(measured(samples, embedding))
-        parts = [cluster, distances, confidence, leaves, probabilities, embedding]
+        points = measured(samples, embedding)
+        distances = self.support(points) if self.support else torch.full_like(confidence, torch.nan)
+        parts = [cluster, distances, confidence, leaves, probabilities, embedding, points]
         return torch.column_stack([part.float() for part in parts])
 
     def found_in(self, outputs: np.ndarray) -> Found:
-        first, leaves, shares, embeddings = np.split(outputs, np.cumsum(self._widths[:-1]), axis=1)
+        first, leaves, shares, *rest = np.split(outputs, np.cumsum(self._widths[:-1]), axis=1)
         probabilities = shares / shares.sum(axis=1, keepdims=True, dtype=float)
         clusters, distances, confidence = first.astype(float).T
-        return Found(clusters, distances, confidence.clip(max=1), leaves, probabilities, embeddings)
+        return Found(clusters, distances, confidence.clip(max=1), leaves, probabilities, *rest)
 
     def _nearest_leaves(self, x: Tensor) -> Tensor:
         if self.centres is None:

@@ -8,7 +8,7 @@ from safetensors.torch import load
 from torch import Tensor, nn
 
 from training.answer.grouping import Grouping
-from training.answer.model_file import FORMAT_VERSION, group_of, header_of, to_file
+from training.answer.model_file import FORMAT_VERSION, LEAF_CENTRES, group_of, header_of, to_file
 from training.answer.support import Support
 from training.core.files import reading
 from training.data.embedding.factory import StoredEmbedder
@@ -131,5 +131,5 @@ class Parts:
             support,
             described.smoothing,
             described.grouping,
-            tensors.get("leaves/centres"),
+            tensors.get(LEAF_CENTRES),
         )

@@ -69,8 +69,13 @@ def open_for(parts: Parts, data: Any, changes: Mapping[str, Any]) -> Source:
         inputs = [data]  # Images have no views, so a list of arrays is a list of images.
     source = open_source(inputs, preprocessing.request(options, for_prediction=True))
     check_keys_are_honoured(source, ReadOptions.model_validate(changes), {"kind"})
-    source.notes += remarks_on(source, preprocessing.embedded)
-    return with_embeddings(source, preprocessing.embedded, _computed_here)
+    return source
+
+
+def with_features(parts: Parts, source: Source) -> Source:
+    """Its texts and sparse matrices are embedded as they are read."""
+    source.notes += remarks_on(source, parts.preprocessing.embedded)
+    return with_embeddings(source, parts.preprocessing.embedded, _computed_here)
 
 
 def _as_table_if_texts(data: Any, embedded: Sequence[EmbeddedView]) -> Any:
@@ -102,9 +107,8 @@ def _computed_here(network: nn.Module, chunks: Iterable[Chunk]) -> Iterator[np.n
 
 
 def stream(parts: Parts, source: Source) -> Iterator[Predictions]:
-    device = best_device()
+    device, answering, drift = best_device(), AnswerNetwork(parts), _watch(parts)
     preparing = replace(parts.preprocessing, rescale=None).layers()
-    answering, drift = AnswerNetwork(parts), _watch(parts)
     network = nn.Sequential(*preparing, answering)
     if device.type != "cpu":  # The model itself stays on the CPU, so its pickle loads anywhere.
         network = copy.deepcopy(network).to(device)
@@ -145,7 +149,7 @@ def _one_row_each(parts: Parts, source: Source, schema: pa.Schema) -> Iterator[A
 
 def _names_of(parts: Parts) -> list[str | None]:
     grouping = parts.grouping or Grouping.plain(parts.head.out_features)
-    return list(parts.classes or map(grouping.names.get, range(grouping.columns)))
+    return list(parts.classes or map(grouping.name_of, range(grouping.columns)))
 
 
 def check_some_were_read(source: Source, skipped: dict[int, str]) -> None:
@@ -188,7 +192,7 @@ class Model:
 
     @property
     def names(self) -> np.ndarray:
-        """Each cluster's name or None, by its number."""
+        """By its number, each cluster's name or else its title. A number not in use has None."""
         return np.array(_names_of(self._parts), dtype=object)
 
     def predict(self, data: Any) -> np.ndarray:
@@ -228,7 +232,7 @@ class Model:
 
     def answer_table(self, data: Any, options: dict[str, Any]) -> AnswerTable:
         """For `consweep predict`. `options` change how the data is read."""
-        source = open_for(self._parts, data, options)
+        source = with_features(self._parts, open_for(self._parts, data, options))
         schema = LABELS if self._parts.classes else CLUSTERS
         return AnswerTable(source, schema, _one_row_each(self._parts, source, schema))
 
@@ -236,7 +240,7 @@ class Model:
         self, data: Any, values_of: Callable[[Predictions], np.ndarray], gap: float
     ) -> np.ndarray:
         data = _as_table_if_texts(data, self._parts.preprocessing.embedded)
-        source = open_for(self._parts, data, {})
+        source = with_features(self._parts, open_for(self._parts, data, {}))
         parts, skipped = [], dict[int, str]()
         for part in stream(self._parts, source):
             skipped |= part.skipped

@@ -64,6 +64,13 @@ class Support(nn.Module):
         }
         return cls({name: torch.tensor(np.array(values)) for name, values in buffers.items()})
 
+    def covering(self, x: np.ndarray) -> "Support":
+        """With landmarks for these rows too."""
+        landmarks = torch.tensor(_landmarks(_without_rare_copies(x * self.gain.numpy())))
+        more = {"landmarks": landmarks, "radii": self.radii[:1].repeat(len(landmarks))}
+        buffers = self.state_dict()
+        return Support(buffers | {n: torch.cat([buffers[n], own]) for n, own in more.items()})
+
     def forward(self, x: Tensor) -> Tensor:
         """The distance to the nearest landmark, in radii. Above 1, the row is an outlier."""
         distances = torch.cdist(x * self.gain, self.landmarks) / self.radii

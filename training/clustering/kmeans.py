@@ -6,8 +6,10 @@ from collections.abc import Callable
 import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import pairwise_distances_argmin
 
 from training.core.disk_array import Samples
+from training.core.neighbours.exact import adjacency
 from training.core.sampling import sampled_rows
 
 RESTARTS = 10
@@ -38,6 +40,19 @@ def fit_kmeans(
         return np.concatenate([model.predict(_flat(chunk)) for chunk in chunks])
 
     return assign
+
+
+def means_of(x: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Of each group that has rows, in the order of their numbers."""
+    present, places = np.unique(groups, return_inverse=True)
+    return adjacency(places[:, None], len(present)).T @ x / np.bincount(places)[:, None]
+
+
+def refined(x: np.ndarray, centres: np.ndarray, rounds: int = 2) -> np.ndarray:
+    """After some rounds of k-means. A centre that loses all its rows is dropped."""
+    for _ in range(rounds):
+        centres = means_of(x, pairwise_distances_argmin(x, centres))
+    return centres
 
 
 def _flat(x: np.ndarray) -> np.ndarray:

@@ -102,3 +102,13 @@ def living_size_scores(assignments: np.ndarray) -> Scores:
     """For an answer that the user has changed, in which some numbers are no longer in use."""
     numbers, compact = np.unique(assignments, return_inverse=True)
     return size_scores(compact, max(len(numbers), 2)) | {"empty_clusters": 0, "collapsed": False}
+
+
+def adjusted_rand(one: np.ndarray, other: np.ndarray) -> float:
+    """As scikit-learn's, whose checks take most of its time on a few thousand rows."""
+    table = contingency(one, other, (one.max() + 1, other.max() + 1)).astype(float)
+    both, first, second, every = (
+        (each * (each - 1)).sum() for each in (table, table.sum(0), table.sum(1), table.sum())
+    )
+    chance = first * second / max(every, 1)
+    return float((both - chance) / room) if (room := (first + second) / 2 - chance) else 1.0

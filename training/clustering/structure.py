@@ -14,8 +14,10 @@ from training.networks.inference import as_float
 
 MAX_ROWS = 3000
 SUPPORT_TIE = 0.005
-MAX_USUAL_CLUSTERS = 25
-MIN_MEAN_SIZE = 15
+MAX_USUAL_CLUSTERS = 500
+MIN_MEAN_SIZE = 12
+SHORT_RANGE = 24
+"""Of so many counts, each is weighed, and compared with noise."""
 
 
 @dataclass(frozen=True)
@@ -23,15 +25,22 @@ class Evidence:
     """For one K: the best of a few quick clusterings, against that of a Gaussian like the data."""
 
     clusters: int
-    leak: float
-    noise_leak: float
+    leak: float | None
+    noise_leak: float | None
     support: float
     """Decides the number. By default, how much better separated the data is than the noise."""
+
+    certainty: float | None = None
+    """The share of the samples that are expected to stay together if another number is right."""
+
+    is_good: bool | None = None
 
 
 def usual_counts(dataset: Dataset, least: int) -> range:
     """The numbers of clusters to weigh if the user gives none."""
-    different = len(distinct_rows(dataset.x[sampled_rows(len(dataset), MAX_ROWS)])[0])
+    different = len(
+        distinct_rows(dataset.x[sampled_rows(len(dataset), MAX_USUAL_CLUSTERS * MIN_MEAN_SIZE)])[0]
+    )
     least = max(least, 2)
     return range(least, max(least, min(MAX_USUAL_CLUSTERS, different // MIN_MEAN_SIZE)) + 1)
 
@@ -56,6 +65,7 @@ def weigh_evidence(
 
 def best_supported(evidence: list[Evidence]) -> int:
     """Of those that are as good as tied, the fewest clusters."""
+    evidence = [item for item in evidence if item.is_good] or evidence
     best = max(item.support for item in evidence)
     return min(item.clusters for item in evidence if item.support >= best - SUPPORT_TIE)
 

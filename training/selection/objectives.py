@@ -18,10 +18,10 @@ from training.clustering.ensembles import (
 from training.clustering.fusion import fused_graph, fused_graph_of_distinct_rows, neighbour_graph
 from training.clustering.metrics import Scores
 from training.clustering.partitions import Graph
-from training.clustering.structure import Evidence, weigh_evidence
+from training.clustering.structure import SHORT_RANGE, Evidence, best_supported, weigh_evidence
 from training.core.dataset import DataKind, Dataset
 from training.selection.validity.accuracy import expected_accuracy
-from training.selection.validity.counts import expected_ari
+from training.selection.validity.counts import weigh_counts
 from training.selection.validity.reference import Reference
 from training.selection.validity.spaces import spaces_of
 from training.selection.validity.vote import posterior_vote
@@ -156,9 +156,13 @@ class Validity(Objective):
         return posterior_vote(pool)
 
     def evidence(self, dataset: Dataset, counts: range, seed: int) -> list[Evidence]:
+        weighed = weigh_counts(dataset, counts, seed) if len(counts) > 1 else []
+        if not weighed or len(counts) > SHORT_RANGE:
+            chosen = best_supported(weighed) if weighed else counts[0]
+            counts = range(chosen, chosen + 1)
         against_noise = weigh_evidence(dataset, counts, seed, dataset.rescalings["robust"])
-        supports = zip(against_noise, expected_ari(dataset, counts, seed), strict=True)
-        return [replace(item, support=support) for item, support in supports]
+        leaks = {e.clusters: {"leak": e.leak, "noise_leak": e.noise_leak} for e in against_noise}
+        return [replace(e, **leaks.get(e.clusters, {})) for e in weighed] or against_noise  # type: ignore[arg-type]
 
 
 class Agreement(Objective):

@@ -11,11 +11,30 @@ function drawVisibleCharts() {
       const whole = structuredClone(layout); // Plotly writes the zoom into the layout.
       Plotly.newPlot(plot, data, layout, { displayModeBar: false, responsive: true });
       addZoom(plot, whole);
+      plot.on("plotly_click", ({ points: [{ customdata }] }) => customdata && fillTable(plot, customdata));
+      plot.on("plotly_clickannotation", ({ annotation }) => fillTable(plot, { cluster: annotation.name }));
+      plot.on("plotly_afterplot", () => letScale(plot));
+      letScale(plot);
     } else {
       Plotly.Plots.resize(plot);
     }
   }
   markWideTables();
+  document.querySelectorAll(".condition:not([hidden])").forEach(explorerIn);
+}
+
+// A page is printed at another width, and with no time to draw its charts again.
+function letScale(plot) {
+  for (const svg of plot.querySelectorAll(".main-svg")) {
+    svg.setAttribute("viewBox", `0 0 ${svg.getAttribute("width")} ${svg.getAttribute("height")}`);
+  }
+}
+
+// A finger cannot hover, so a tap shows a term's meaning at the foot of the screen.
+function explain(term) {
+  const note = document.getElementById("meaning");
+  note.hidden = !term;
+  note.textContent = term ? `${term.textContent}: ${term.title}` : "";
 }
 
 // Dragging zooms only once it is asked for, so that a finger can scroll past a chart.
@@ -55,11 +74,12 @@ function showConditionOfAddress(select) {
 
 function showOneOf(options, select) {
   const show = () => options.forEach((option, n) => (option.hidden = n !== select.selectedIndex));
-  show(); // A browser restores the choice on a reload.
-  select.addEventListener("change", () => {
+  const follow = () => {
     show();
     drawVisibleCharts();
-  });
+  };
+  select.addEventListener("change", follow);
+  addEventListener("pageshow", follow);
 }
 
 function compareCells(first, second) {
@@ -93,6 +113,9 @@ for (const select of document.querySelectorAll("#condition")) {
 }
 for (const heading of document.querySelectorAll(".sortable th")) {
   heading.addEventListener("click", () => sortBy(heading));
+}
+for (const event of ["click", "focusin"]) {
+  addEventListener(event, ({ target }) => explain(target.closest?.("abbr")));
 }
 addEventListener("resize", markWideTables);
 drawVisibleCharts();

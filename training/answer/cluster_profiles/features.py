@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from training.answer.cluster_profiles.conditions import Conditions
 from training.answer.cluster_profiles.profile import Profile, deviation_of
 from training.core.disk_array import Samples
 from training.core.neighbours.exact import adjacency
@@ -27,6 +28,15 @@ def feature_profile(
         is_count=np.zeros(len(named), bool),
         sums=sums[:, named],
     )
+
+
+def feature_conditions(
+    x: Samples, leaves: np.ndarray, profile: Profile, layout: VectorLayout, scaling: Scaling
+) -> Conditions | None:
+    if not len(profile.names):
+        return None
+    columns = np.searchsorted(scaling.kept, profile.positions)
+    return Conditions.of(x, leaves, profile, columns, layout.is_category[profile.positions])
 
 
 def _sums(x: Samples, assignments: np.ndarray, clusters: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """Sums of features by leaf, from which any grouping of the leaves gets its distinctive ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,8 +11,9 @@ from training.core.neighbours.exact import adjacency
 from training.data.prepare.rescaling import ROUNDING
 
 FEATURES_PER_CLUSTER = 8
-FEATURES_FOR_LEAVES = 2000
-"""Of more, only those are kept that set some leaf or cluster apart."""
+MIN_FEATURES_OF_A_NODE = 2
+FEATURES_FOR_A_LEVEL = 2000
+"""Of many features, only those are kept that set some node of the tree apart."""
 
 
 @dataclass(frozen=True)
@@ -33,16 +34,39 @@ class Profile:
     sums: Any
     """(leaves, features)"""
 
-    def pruned(self, sizes: np.ndarray, cluster_of_leaf: np.ndarray) -> "Profile":
-        """`sizes` are the leaves'."""
+    def pruned(self, sizes: np.ndarray, levels: Sequence[np.ndarray]) -> "Profile":
+        """`sizes` are the leaves', and `levels` are groupings of them."""
         kept = np.arange(len(self.names))
-        if len(kept) > FEATURES_FOR_LEAVES // FEATURES_PER_CLUSTER:
-            each = int(np.clip(FEATURES_FOR_LEAVES // len(sizes), 1, FEATURES_PER_CLUSTER))
-            of_leaves = [best[:each] for *_, best in self._contrasts(sizes, np.arange(len(sizes)))]
-            of_clusters = [best for *_, best in self._contrasts(sizes, cluster_of_leaf)]
-            kept = np.unique(np.concatenate([kept[:0], *of_leaves, *of_clusters]))
+        if len(kept) > FEATURES_FOR_A_LEVEL // FEATURES_PER_CLUSTER:
+            best = [
+                telling[: max(MIN_FEATURES_OF_A_NODE, FEATURES_FOR_A_LEVEL // (groups.max() + 1))]
+                for groups in levels
+                for *_, telling in self._contrasts(sizes, groups.clip(min=0))
+            ]
+            kept = np.unique(np.concatenate([kept[:0], *best]))
+        return self._at(kept)
+
+    def _at(self, kept: np.ndarray) -> "Profile":
         arrays = {name: values[kept] for name, values in vars(self).items() if name != "sums"}
         return replace(self, sums=csr_array(self.sums)[:, kept].toarray(), **arrays)
+
+    def with_rows(self, new: "Profile", sizes: np.ndarray, clusters: np.ndarray) -> "Profile":
+        """`new` is of further rows, which `sizes` counts by leaf. It may have more leaves.
+
+        Counts that tell only in the new rows are taken to be 0 in the old ones.
+        """
+        is_known = np.isin(new.names, self.names)
+        is_telling = np.isin(new.names, new.pruned(sizes, [clusters]).names) & new.is_count
+        known, added = (new._at(np.flatnonzero(m)) for m in (is_known, is_telling & ~is_known))
+        sums = np.pad(self.sums, ((0, len(sizes) - len(self.sums)), (0, 0)))
+        places = {name: place for place, name in enumerate(self.names)}
+        sums[:, [places[name] for name in known.names]] += known.sums
+        added = replace(added, positions=self.positions.max(initial=0) + 1 + added.positions)
+        joined = (
+            np.concatenate([own, vars(added)[name]], axis=-1)
+            for name, own in vars(replace(self, sums=sums)).items()
+        )
+        return Profile(*joined)
 
     def rows(self, sizes: np.ndarray, cluster_of_leaf: np.ndarray) -> Iterator[dict[str, Any]]:
         """For the `features` table."""

@@ -24,13 +24,10 @@ def thumbnail(sample: np.ndarray, max_side: int = MAX_SIDE) -> bytes:
     return file.getvalue()
 
 
-def thumbnails_from(source: Source, layout: ImageLayout, rows: list[int]) -> dict[int, bytes]:
-    """Read the images at these positions in the input once more."""
-    chosen = subset(
-        source, np.flatnonzero(np.isin(source.input_rows(np.arange(source.count)), rows))
-    )
+def thumbnails_from(source: Source, layout: ImageLayout, samples: np.ndarray) -> dict[int, bytes]:
+    """Read these images once more. `samples` are in rising order."""
     return {
-        int(row): thumbnail(sample)
-        for chunk in layout.chunks(chosen)
-        for row, sample in zip(chosen.input_rows(chunk.rows), chunk.x, strict=True)
+        int(samples[position]): thumbnail(image)
+        for chunk in (layout.chunks(subset(source, samples)) if len(samples) else ())
+        for position, image in zip(chunk.rows, chunk.x, strict=True)
     }

@@ -1,6 +1,6 @@
 """The words, or the columns of a sparse matrix, that set each cluster apart."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,9 @@ from scipy.sparse import csr_array
 from training.answer.cluster_profiles.profile import Profile, deviation_of
 from training.core.neighbours.exact import adjacency
 from training.data.embedding.reduction import word_counter
+from training.data.embedding.views import content_in
+from training.data.prepare.preprocessing import Preprocessing
+from training.data.source import ArrayView, Source
 
 MAX_WORDS = 100_000
 MAX_CHARACTERS = 5000
@@ -23,6 +26,27 @@ def word_presence(texts: pa.ChunkedArray) -> tuple[Any, list[str]]:
     except ValueError:  # There is no word.
         return csr_array((len(texts), 0)), []
     return found, [f"“{word}”" for word in counter.get_feature_names_out()]
+
+
+def count_profiles(
+    source: Source, samples: np.ndarray, prepared: Preprocessing, leaves: np.ndarray, count: int
+) -> Iterator[Profile]:
+    """One for each embedded view. `leaves` has one of `count` for each of these samples."""
+    first_position = prepared.layout.sample_shape[0]
+    for each in prepared.embedded:
+        content = content_in(source, each.origin)
+        if isinstance(content, ArrayView):
+            whole = (
+                content.sparse
+                if content.sparse is not None
+                else next(content.chunks(content.count))
+            )
+            matrix = whole[samples]
+            names = content.feature_names or [f"{content.name}[{n}]" for n in range(content.width)]
+        else:
+            matrix, names = word_presence(content.take(samples).fill_null(""))
+        yield count_profile(matrix, names, leaves, count, first_position)
+        first_position += len(names)
 
 
 def count_profile(

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from training.answer.leaves import Leaves
+from training.answer.stored_leaves import StoredLeaves
 
 COVER_PER_CLUSTER = 2
 DOUBTFUL_SHARE = 0.25
@@ -29,7 +29,7 @@ class Questions:
     leaves: np.ndarray
     confidence: np.ndarray
     is_hinted: np.ndarray
-    tree: Leaves
+    stored: StoredLeaves
 
     def rows_to_ask(self, count: int) -> np.ndarray:
         uncovered = np.setdiff1d(self.clusters, self.clusters[self.is_hinted])
@@ -54,7 +54,7 @@ class Questions:
             quotas[claims.argmax()] += 1
         chosen, random = [], np.random.default_rng(0)
         for rows, own, quota in zip(members, leaves, quotas, strict=True):
-            for part in self.tree.divided(own, quota) if quota else ():
+            for part in self.stored.tree.divided(self.stored.leaves, own, quota) if quota else ():
                 inside = rows[np.isin(self.leaves[rows], part)]
                 chosen.append(random.choice(inside))
         return np.array(chosen, int)

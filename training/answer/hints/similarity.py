@@ -7,12 +7,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
+from training.answer.leaves import Features
 from training.clustering.kmeans import fit_kmeans
 from training.core.neighbours.exact import adjacency
 from training.core.sampling import sampled_rows
-
-Features = Callable[[np.ndarray], np.ndarray]
-"""Gives the features of the samples at some positions."""
 
 DIFFUSED_WIDTH = 64
 DIFFUSION_STEPS = 16
@@ -44,10 +42,11 @@ class Similarity:
         cls,
         clusterings: Sequence[np.ndarray],
         weights: np.ndarray,
-        neighbours: np.ndarray,
+        diffused: np.ndarray,
         features: Sequence[Features],
     ) -> "Similarity":
-        diffused, clusters = _diffused_noise(neighbours), int(clusterings[0].max()) + 1
+        """`diffused` is from `diffused_noise`, with a row for each sample."""
+        clusters = int(clusterings[0].max()) + 1
         counts = (min(n * clusters, MAX_FINER_CLUSTERS, len(diffused)) for n in FINER)
         finer = [fit_kmeans(diffused, count, seed=0, restarts=1)(diffused) for count in counts]
         shares = [*(1 - FINER_SHARE) * weights, *[FINER_SHARE / len(finer)] * len(finer)]
@@ -78,12 +77,11 @@ class Similarity:
         return [of(rows) / spread for of, spread in zip(self.features, self.spreads, strict=True)]
 
 
-def _diffused_noise(neighbours: np.ndarray) -> np.ndarray:
+def diffused_noise(edges: sparse.csr_array, steps: int = DIFFUSION_STEPS) -> np.ndarray:
     """Random vectors, averaged over neighbours. Their cosines approximate a diffusion kernel."""
-    directed = adjacency(neighbours)
-    walk = normalize(directed + directed.T, "l1")
-    x = np.random.default_rng(0).standard_normal((len(neighbours), DIFFUSED_WIDTH), np.float32)
-    for _ in range(DIFFUSION_STEPS):
+    walk = normalize(edges + edges.T, "l1")
+    x = np.random.default_rng(0).standard_normal((edges.shape[0], DIFFUSED_WIDTH), np.float32)
+    for _ in range(steps):
         x = walk @ x
     return normalize(x - x.mean(axis=0))
 

@@ -66,7 +66,8 @@ def _spreads(layout: VectorLayout, deviation: np.ndarray, span: np.ndarray) -> n
     """What each feature is divided by, within its view."""
     # Plain standardising would blow up a feature that is nearly always the same.
     spread = np.maximum(deviation, span / WIDEST_SPAN)
-    spread[np.concatenate([_is_one_hot(view) for view in layout.views])] = 1
+    # Unscaled, two categories are as far apart as two random values of a standardised column.
+    spread[layout.is_category] = 1
     # Standardised, the last components of an SVD, which are noise, would weigh as the first.
     has_components = [view.embedding not in (None, "sentences") for view in layout.views]
     spread[np.repeat(has_components, [view.width for view in layout.views])] = 1
@@ -85,11 +86,3 @@ def _statistics(x: np.ndarray) -> np.ndarray:
     variance = sum(np.nansum((block - mean) ** 2, axis=0) for block in blocks) / counts
     span = np.fmax.reduce(x).astype(np.float64) - np.fmin.reduce(x)
     return np.nan_to_num([mean, np.sqrt(variance), span])
-
-
-def _is_one_hot(view: ViewLayout) -> np.ndarray:
-    """Unscaled, two categories are as far apart as two random values of a standardised column."""
-    if view.columns is None:
-        return np.zeros(view.width, dtype=bool)
-    kinds = [column.kind == "category" for column in view.columns]
-    return np.repeat(kinds, [column.width for column in view.columns])

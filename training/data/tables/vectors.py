@@ -68,6 +68,13 @@ class VectorLayout(BaseModel):
         return np.repeat([view.embedding is not None for view in self.views], widths)
 
     @property
+    def is_category(self) -> np.ndarray:
+        """For every feature, whether it stands for one value of a category."""
+        parts = [part for view in self.views for part in (*(view.columns or ()),) or (view,)]
+        kinds = [isinstance(part, Column) and part.kind == "category" for part in parts]
+        return np.repeat(kinds, [part.width for part in parts])
+
+    @property
     def is_computed(self) -> np.ndarray:
         """For every feature, whether it was computed, and so means nothing by itself."""
         is_computed = self.is_embedded

@@ -1,43 +1,53 @@
-"""How good the best clustering is likely to be, for each number of clusters."""
+"""Weighs the numbers of clusters, by how likely each quick clustering is to be the right one."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, ward
-from scipy.special import expit
+from scipy.special import softmax
 
-from training.clustering.partitions import Graph
-from training.clustering.quick_cuts import quick_cuts
+from training.clustering.consensus import agreement_of
+from training.clustering.metrics import adjusted_rand
+from training.clustering.structure import Evidence
 from training.core.dataset import Dataset
-from training.core.neighbours.exact import fused
 from training.selection.validity.accuracy import estimator_for
 from training.selection.validity.estimator import fitted
-from training.selection.validity.indices import Indices, measure
-from training.selection.validity.reference import Reference
+from training.selection.validity.levels import Levels
+
+TEMPERATURE = 0.2
+MIN_CHANCE = 0.005
+GOOD_MARGIN = 0.4
+"""Another number is good too if its best logit is within this of the best of all."""
+
+DISTINCT_RATIO = 1.3
+MAX_GOOD = 4
 
 
-def measured_cuts(
-    dataset: Dataset, counts: range, seed: int
-) -> Iterator[list[tuple[np.ndarray, Indices]]]:
-    """For each count, a few quick clusterings of the reference rows, with their indices."""
-    reference = Reference.of(dataset)
-    neighbours = fused([geometry.neighbours for geometry in reference.geometries])
-    x = reference.geometries[reference.clearest].points
-    sample = Dataset(x, neighbours=neighbours)
-    sample.derived[Reference] = replace(reference, rows=np.arange(len(x)))
-    tree, graph = ward(x), Graph.of(sample, counts[-1])
-    for count, cuts in zip(counts, quick_cuts(x, graph, counts, seed), strict=True):
-        cuts.append(fcluster(tree, count, "maxclust") - 1)
-        yield [(cut, measure(cut, sample, count)) for cut in cuts]
+def weigh_counts(dataset: Dataset, counts: range, seed: int) -> list[Evidence]:
+    """Empty if too few rows differ. A count's support is the ARI that is expected of it."""
+    sizes, cuts, signs = Levels(dataset, counts, seed).measured()
+    if not cuts:
+        return []
+    logits = fitted(f"ari, {estimator_for(dataset)}").logit(signs)
+    chances = softmax(logits / TEMPERATURE)
+    likely = np.flatnonzero(chances >= min(MIN_CHANCE, chances.max()))
+    weights = chances[likely] / chances[likely].sum()
+    expected = np.array([weights @ [adjusted_rand(cut, cuts[n]) for n in likely] for cut in cuts])
+    good, evidence = _good_counts(sizes, logits, int(sizes[expected.argmax()])), []
+    for count in np.unique(sizes).tolist():
+        best = max(np.flatnonzero(sizes == count), key=expected.__getitem__)
+        certainty = None
+        if count in good:
+            alike = (1 if sizes[n] == count else agreement_of(cuts[best], cuts[n]) for n in likely)
+            certainty = float(weights @ list(alike))
+        evidence.append(
+            Evidence(count, None, None, float(expected[best]), certainty, count in good)
+        )
+    return evidence
 
 
-def expected_ari(dataset: Dataset, counts: range, seed: int) -> list[float]:
-    """It is 0 for a count that is too high for the rows that differ."""
-    possible = range(counts.start, min(counts.stop, len(Reference.of(dataset).rows) // 2 + 1))
-    estimator = fitted(f"ari, {estimator_for(dataset)}")
-    found = [
-        max(float(expit(estimator.logit(indices))) for _, indices in cuts)
-        for cuts in (measured_cuts(dataset, possible, seed) if possible else ())
-    ]
-    return found + [0.0] * (len(counts) - len(found))
+def _good_counts(sizes: np.ndarray, logits: np.ndarray, chosen: int) -> Sequence[int]:
+    good = [chosen]
+    for n in np.argsort(-logits)[: (logits > logits.max() - GOOD_MARGIN).sum()]:
+        if all(max(sizes[n] / other, other / sizes[n]) >= DISTINCT_RATIO for other in good):
+            good.append(int(sizes[n]))
+    return good[:MAX_GOOD]

@@ -85,7 +85,7 @@ class Reference:
     @classmethod
     def of(cls, dataset: Dataset) -> "Reference":
         if cls not in dataset.derived:
-            dataset.derived[cls] = cls._measure(dataset)
+            dataset.derived[cls] = cls.measure(dataset, MAX_ROWS)
         return dataset.derived[cls]
 
     @property
@@ -94,12 +94,10 @@ class Reference:
         return int(np.argmax([geometry.is_mutual.mean() for geometry in self.geometries]))
 
     @classmethod
-    def _measure(cls, dataset: Dataset) -> "Reference":
-        pool = sampled_rows(
-            len(dataset), MAX_ROWS if len(dataset) > MAX_EXACT_ROWS else len(dataset)
-        )
-        distinct = pool[distinct_rows(dataset.x[pool])[0][:MAX_ROWS]]
-        rows = distinct if len(distinct) >= MIN_ROWS else pool[:MAX_ROWS]
+    def measure(cls, dataset: Dataset, most: int) -> "Reference":
+        pool = sampled_rows(len(dataset), most if len(dataset) > MAX_EXACT_ROWS else len(dataset))
+        distinct = pool[distinct_rows(dataset.x[pool])[0][:most]]
+        rows = distinct if len(distinct) >= MIN_ROWS else pool[:most]
         layers = spaces_of(dataset)
         if dataset.kind.traits.has_hog:
             layers = [*layers[-1:], GradientHistograms(dataset.sample_shape)]
@@ -109,7 +107,7 @@ class Reference:
             return outputs_for(layer.to(cpu), dataset.x, rows, cpu).reshape(len(rows), -1)
 
         geometries = [Geometry.of(features(layer)) for layer in layers]
-        is_whole = len(pool) == len(dataset) and len(rows) < MAX_ROWS
+        is_whole = len(pool) == len(dataset) and len(rows) < most
         return cls(rows, geometries, *_quartiles(features(nn.Identity())), is_whole)
 
 
