@@ -56,3 +56,27 @@ def draw_every_chart(page):
 
 def fits_the_screen(page):
     return page.evaluate("() => document.documentElement.scrollWidth <= window.innerWidth")
+
+
+def listed(page, column):
+    """The cells of the table of samples under a heading."""
+    table = page.locator(".explorer:visible")
+    table.locator("tbody tr").first.wait_for()
+    place = table.locator("th").all_inner_texts().index(column) + 1
+    return table.locator(f"tbody td:nth-child({place})").all_text_contents()
+
+
+def prints_whole(page):
+    """On a sheet's width, with no chance for the charts to be drawn again."""
+    page.emulate_media(media="print")
+    return page.evaluate(
+        """() => {
+            document.body.style.width = "700px";
+            const shown = (k) => [...document.querySelectorAll(k)].filter(e => e.offsetWidth);
+            const boxes = shown(".scrolls");
+            const marks = shown(".plot").flatMap(plot => [...plot.querySelectorAll(".point")]);
+            const fits = b => b.scrollWidth <= b.clientWidth && b.scrollHeight <= b.clientHeight;
+            return boxes.every(fits)
+                && marks.every(mark => mark.getBoundingClientRect().left < 700);
+        }"""
+    )

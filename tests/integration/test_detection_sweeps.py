@@ -97,6 +97,8 @@ def test_the_report_draws_the_boxes_and_keeps_labels_as_text(result):
         assert page.locator("figure rect.annotated").count() >= 6
         assert page.locator(".legend .name").all_inner_texts() == ["<b>=blue", "red"]
         assert fits_the_screen(page)
+    shared = Path(result.write_report("shared.html", samples=False)).read_text(encoding="utf-8")
+    assert "data:image/webp" not in shared
 
 
 def test_a_search_is_pruned_and_extended_as_if_unbroken(folder):

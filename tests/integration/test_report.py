@@ -21,7 +21,7 @@ from results.report import report_page
 from results.storage.store import Store
 from search_spaces.documents import to_yaml
 
-from browser import LAPTOP, PHONE, draw_every_chart, fits_the_screen, opened
+from browser import LAPTOP, PHONE, draw_every_chart, fits_the_screen, listed, opened, prints_whole
 from support import COMMAND, WEAK, blobs, command, run_here, tiny_sweep
 from trials import tiny_settings
 
@@ -109,7 +109,8 @@ def test_an_image_sweep_shows_each_clusters_own_images(images):
             for image in card.locator("img").all()
         ]
     clusters = images.predictions.set_index("id")["cluster"]
-    assert len(shown) == 4 * 16
+    examples = images.samples.merge(images.predictions, on="row")
+    assert len(shown) == 4 * 8 + len(examples.query("example == 'doubtful' and confidence < 0.95"))
     for number, name, source in shown:
         assert clusters[name] == number
         thumbnail = Image.open(io.BytesIO(base64.b64decode(source.partition(",")[2])))
@@ -195,6 +196,10 @@ def test_a_classifier_says_that_labels_chose_it(classifier):
         assert page.locator("main b, svg a").count() == 0
         titles = page.locator("article h4").all_text_contents()
         said = first_screen(page)
+        page.locator(".largest .pick", has_text="2020").click()
+        assert set(listed(page, "class")) == {"2020-01-01"}
+        assert page.locator(".download").count() == 0
+        assert prints_whole(page)
     assert sorted(titles) == sorted(f"Class {label}" for label in LABELS)
     assert "Labels chose the winner" in said
     assert "Not tested" in said
@@ -232,6 +237,7 @@ def test_a_sweep_in_which_every_trial_failed_gets_a_report_of_the_cause():
         assert cause.locator("td").first.inner_text() == "3"
         assert f"ValueError: {MARKUP}" in cause.inner_text()
         assert page.locator("img").count() == 0
+        assert prints_whole(page)
 
 
 @pytest.mark.parametrize("sweep", ["images", "table", "grid_sweep"])
@@ -280,8 +286,13 @@ def test_the_menu_the_address_and_the_content_agree_on_the_condition(grid_sweep)
         page.locator("nav:visible").get_by_text("Search").click()
         page.select_option("#condition", index=2)
         assert page.url.endswith("#condition-2")
+        menu = page.locator("#grid .chart-choice").first
+        menu.select_option(index=1)
         page.go_back()
         assert shows(1)
+        assert menu.evaluate(
+            "m => !m.parentNode.querySelectorAll('.choice')[m.selectedIndex].hidden"
+        )
         assert page.url.endswith("#search-1")
         page.goto(f"{page.url.partition('#')[0]}#clusters-3")
         assert shows(3)
@@ -338,6 +349,44 @@ def test_noise_has_unstable_clusters_that_are_linked_and_importances_that_look_d
         links = page.locator(".warnings a").all()
         assert [link.inner_text() for link in links] == [f"cluster {n}" for n in unstable]
         links[-1].click()
-        assert page.locator("article:target h4").inner_text() == f"Cluster {unstable[-1]}"
+        assert (
+            page.locator("article:target h4").inner_text().startswith(f"Cluster {unstable[-1]}: ")
+        )
     (chart,) = [f for f in figures_in(result) if "share within" in str(f["layout"]["xaxis"])]
     assert chart["data"][0]["marker"]["color"] == "#fff"
+
+
+def test_the_counts_of_trials_agree_and_the_named_trial_is_the_closest(table):
+    with opened(report_of(table)) as page:
+        counts = re.findall(r"(\d+) complete", page.locator("main").inner_text())
+        said = first_screen(page)
+    assert len(counts) >= 3
+    assert set(counts) == {str(len(table.trials.query("state == 'complete' and not collapsed")))}
+    named = int(re.search(r"(?:closest to|comes from) trial (\d+)", said)[1])
+    agreement = table.ensemble.set_index("trial")["agreement"]
+    assert agreement[named] == agreement.max()
+
+
+@pytest.mark.parametrize("sweep", ["table", "grid_sweep"])
+def test_printing_cuts_off_no_chart_and_no_table(sweep, request):
+    with opened(report_of(request.getfixturevalue(sweep))) as page:
+        assert prints_whole(page)
+
+
+def test_on_a_phone_a_term_in_a_heading_is_explained_in_sight(grid_sweep):
+    with opened(report_of(grid_sweep), PHONE) as page:
+        page.locator("#grid th abbr", has_text="tail").first.click()
+        note = page.locator("#meaning")
+        assert "smallest" in note.inner_text()
+        box = note.bounding_box()
+        assert box["x"] + box["width"] <= PHONE["width"]
+        assert box["y"] + box["height"] <= PHONE["height"]
+
+
+def test_pictures_can_be_labelled_in_the_table_and_left_out_of_the_report(images):
+    with opened(report_of(images)) as page:
+        page.wait_for_selector(".explorer img")
+        assert page.locator(".explorer tbody img").count() == 20
+    page = Path(images.write_report("shared.html", samples=False)).read_text(encoding="utf-8")
+    assert "data:image/webp" not in page
+    assert "onerror=alert" not in page

@@ -21,6 +21,9 @@ ROWS_PER_LEAF = 4
 FITTED_ROWS_OF_A_CLUSTER = 2000
 ROWS_AT_ONCE = 8192
 DENOISING_NEIGHBOURS = 5
+ONE_WAY_EDGE = 0.3
+"""A rare group has too few rows to be each other's neighbours, but others do not point back."""
+
 DISPUTED_EDGE = 0.25
 """What an edge counts for if every trial cuts it. Each trial that does not adds its share of 1."""
 
@@ -82,7 +85,7 @@ class Leaves:
         clusterings: Iterable[np.ndarray],
     ) -> "Leaves":
         count, sizes = len(centres), np.bincount(leaf_of_row, minlength=len(centres))
-        edges, together = edges_between(leaf_of_row, neighbours, count), np.zeros((count, count))
+        edges, together = _edges_between(leaf_of_row, neighbours, count), np.zeros((count, count))
         shares = [_shares(leaf_of_row, each, count) for each in clusterings]
         for own in shares:
             together += (own @ own.T).toarray() / len(shares)
@@ -97,9 +100,11 @@ class Leaves:
         return int(among[np.argmax(self.links[leaf, among] / self.sizes[among].clip(min=1))])
 
 
-def edges_between(leaf_of_row: np.ndarray, neighbours: np.ndarray, count: int) -> np.ndarray:
-    starts = leaf_of_row.repeat(neighbours.shape[1])
-    edges = contingency(starts, leaf_of_row[neighbours].ravel(), (count, count))
+def _edges_between(leaf_of_row: np.ndarray, neighbours: np.ndarray, count: int) -> np.ndarray:
+    if not neighbours.size:
+        return np.zeros((count, count))
+    near, members = adjacency(neighbours), adjacency(leaf_of_row[:, None], count)
+    edges = (members.T @ (near.multiply(near.T) + ONE_WAY_EDGE * near) @ members).toarray()
     return edges + edges.T
 
 

@@ -9,7 +9,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from training.answer.leaves import Leaves
-from training.clustering.hierarchies import graph_linkage
+from training.clustering.hierarchies import VOLUME_POWER, graph_linkage
 from training.core.neighbours.exact import adjacency
 
 MAX_LEVELS = 12
@@ -35,10 +35,12 @@ class Merges:
         """`bounds` are nested groupings of all leaves, finest first. Each becomes a cut."""
         links, count = links[np.ix_(leaves, leaves)].astype(float), len(leaves)
         stages = [np.arange(count), *(each[leaves] for each in bounds), np.zeros(count, int)]
+        # Above the last bound, groups of like size are wanted, and not one that takes in the rest.
+        powers = [*[VOLUME_POWER] * len(bounds), 1]
         steps = [
             step
-            for fine, coarse in pairwise(stages)
-            for step in sorted(_joins(links, fine, coarse))
+            for (fine, coarse), power in zip(pairwise(stages), powers, strict=True)
+            for step in sorted(_joins(links, fine, coarse, power))
         ]
         heights, *pairs = np.reshape(steps, (-1, 3)).T
         return cls(leaves, np.column_stack(pairs).astype(int), heights)
@@ -55,7 +57,7 @@ class Merges:
 
 
 def _joins(
-    links: np.ndarray, fine: np.ndarray, coarse: np.ndarray
+    links: np.ndarray, fine: np.ndarray, coarse: np.ndarray, power: float
 ) -> Iterator[tuple[float, int, int]]:
     """Join the fine groups within each coarse one."""
     _, firsts, groups = np.unique(fine, return_index=True, return_inverse=True)
@@ -64,7 +66,9 @@ def _joins(
     for group in np.unique(coarse):
         own = np.flatnonzero(coarse[firsts] == group)
         leaf_of_node = firsts[own].tolist()
-        for step, (left, right, height, _) in enumerate(graph_linkage(between[np.ix_(own, own)])):
+        for step, (left, right, height, _) in enumerate(
+            graph_linkage(between[np.ix_(own, own)], power)
+        ):
             leaf_of_node.append(leaf_of_node[int(left)])
             # Where heights tie, a group's joins must still be sorted in their order.
             yield height * (1 + 1e-9 * step), leaf_of_node[-1], leaf_of_node[int(right)]

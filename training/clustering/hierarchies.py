@@ -45,7 +45,7 @@ def density_linkage(x: np.ndarray, neighbours: int) -> np.ndarray:
     return linkage(squareform(reachability, checks=False), "single")
 
 
-def graph_linkage(links: np.ndarray) -> np.ndarray:
+def graph_linkage(links: np.ndarray, power: float = VOLUME_POWER) -> np.ndarray:
     """Join a graph's parts, those first that share the most links for their volumes.
 
     `links` counts the edges between each pair of parts, and within each. The result has SciPy's
@@ -54,7 +54,7 @@ def graph_linkage(links: np.ndarray) -> np.ndarray:
     volumes, count = links.sum(axis=1) + 1e-9, len(links)
     links = links + CHANCE_LINKS * np.outer(volumes, volumes) / volumes.sum()
     np.fill_diagonal(links, 0)
-    ties = links / np.outer(volumes, volumes) ** VOLUME_POWER
+    ties = links / np.outer(volumes, volumes) ** power
     nodes, sizes, tree = np.arange(count), np.ones(count), np.empty((count - 1, 4))
     for step in range(count - 1):
         kept, gone = divmod(ties.argmax(), count)
@@ -64,7 +64,7 @@ def graph_linkage(links: np.ndarray) -> np.ndarray:
         links[kept, [kept, gone]] = links[gone] = links[:, gone] = ties[gone] = ties[:, gone] = 0
         links[:, kept] = links[kept]
         volumes[kept] += volumes[gone]
-        ties[kept] = ties[:, kept] = links[kept] / (volumes[kept] * volumes) ** VOLUME_POWER
+        ties[kept] = ties[:, kept] = links[kept] / (volumes[kept] * volumes) ** power
         nodes[kept] = count + step
     tree[:, 2] = np.maximum.accumulate(tree[:, 2])
     return tree
