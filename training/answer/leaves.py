@@ -9,7 +9,7 @@ from sklearn.metrics import pairwise_distances, pairwise_distances_argmin
 from sklearn.preprocessing import normalize
 
 from training.clustering.embeddings import diffused
-from training.clustering.kmeans import fit_kmeans, means_of, refined
+from training.clustering.kmeans import fit_kmeans, hartigan_round, means_of, refined
 from training.clustering.metrics import contingency
 from training.core.dataset import MIN_COSINE_WIDTH
 from training.core.neighbours.exact import adjacency, nearest_neighbours
@@ -55,7 +55,7 @@ def centres_of(x: np.ndarray, most: int) -> np.ndarray:
         near = nearest_neighbours(x)[:, :DENOISING_NEIGHBOURS]
         points = diffused(adjacency(np.column_stack([np.arange(len(x)), near])), x)
     centres = means_of(x, fit_kmeans(points, count, seed=0, restarts=1)(points))
-    return refined(x, centres).astype(np.float32)
+    return refined(x, hartigan_round(x, centres)).astype(np.float32)
 
 
 def nearest_leaves(

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import pairwise_distances_argmin
+from sklearn.metrics import euclidean_distances, pairwise_distances_argmin
 
 from training.core.disk_array import Samples
 from training.core.neighbours.exact import adjacency
@@ -53,6 +53,19 @@ def refined(x: np.ndarray, centres: np.ndarray, rounds: int = 2) -> np.ndarray:
     for _ in range(rounds):
         centres = means_of(x, pairwise_distances_argmin(x, centres))
     return centres
+
+
+def hartigan_round(x: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """A round of k-means by Hartigan's rule, which allows for a row's own pull on its centre.
+
+    Among many features, that pull would hold a row in any small group that it began in.
+    """
+    _, own = np.unique(pairwise_distances_argmin(x, centres), return_inverse=True)
+    sizes, rows = np.bincount(own), np.arange(len(x))
+    distances = euclidean_distances(x, means_of(x, own), squared=True)
+    costs = distances * sizes / (sizes + 1)
+    costs[rows, own] = distances[rows, own] * sizes[own] / (sizes[own] - 1).clip(min=1)
+    return means_of(x, costs.argmin(axis=1))
 
 
 def _flat(x: np.ndarray) -> np.ndarray:
