@@ -16,6 +16,7 @@ from training.networks.hog import GradientHistograms
 from auto_data import Data
 
 COMPONENTS = 40
+EVOC_FEATURES = 4
 MAX_MIXTURE_COMPONENTS = 25
 
 
@@ -77,6 +78,10 @@ def hdbscan(x: np.ndarray, _clusters: int, seed: int) -> np.ndarray:
 def evoc_alone(x: np.ndarray, _clusters: int, seed: int) -> np.ndarray:
     from evoc import EVoC
 
+    if x.shape[1] < EVOC_FEATURES:
+        # It fails on fewer, and measures angles. Seen from far away, angles are distances.
+        x = x - x.mean(axis=0)
+        x = np.column_stack([x, np.full((len(x), EVOC_FEATURES), 5 * np.abs(x).max())])
     return _without_noise(x, EVoC(random_state=seed).fit_predict(x.astype(np.float32)))
 
 

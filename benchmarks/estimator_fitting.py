@@ -33,8 +33,12 @@ def fit_estimator(
     units: int,
     decay: float = 0.01,
     ranking: float = 0.15,
+    directions: Sequence[int] = (),
 ) -> Estimator:
-    """Its output should be each candidate's score, and should be highest for a problem's best."""
+    """Its output should be each candidate's score, and should be highest for a problem's best.
+
+    `directions` has the sign that each input's linear weight must have, or 0.
+    """
     torch.manual_seed(0)
     joined = pd.concat([problem.indices[list(inputs)] for problem in problems])
     centre, scale = joined.mean(), joined.std().clip(lower=1e-6)
@@ -58,6 +62,8 @@ def fit_estimator(
         ((losses * weights).sum() / weights.sum() + decay * penalty).backward()
         optimiser.step()
         schedule.step()
+        if directions:
+            linear.weight.data[linear.weight * torch.tensor(directions) < 0] = 0
     each_unit = torch.column_stack([hidden.weight[:units], hidden.bias[:units], output])
     return Estimator(
         inputs=list(inputs),

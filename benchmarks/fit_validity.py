@@ -80,6 +80,15 @@ def problems_for_counts() -> list[str]:
     return [*fewer, *(f"groups {n}" for n in range(24)), *(f"copies {n}" for n in range(20))]
 
 
+def direction_of(sign: str) -> int:
+    """Left free, alike signs get opposite weights, and a clean cut can lose for being clean."""
+    if "finer" in sign:
+        return 0
+    if "leak" in sign:
+        return -1
+    return int(any(word in sign for word in ("persistence", "gap", "silhouette", "agree")))
+
+
 def fit_ari(examples: Sequence[Example]) -> dict[str, Estimator]:
     inputs = list(examples[0].candidates.indices)
     return {
@@ -89,6 +98,7 @@ def fit_ari(examples: Sequence[Example]) -> dict[str, Estimator]:
             units=0,
             decay=0.004,
             ranking=0.3,
+            directions=list(map(direction_of, inputs)),
         )
         for kind in ("many features", "few features")
     }

@@ -74,7 +74,7 @@ def test_it_says_how_far_to_trust_the_answer(topics):
     assert surest.min() > 0.5
     assert topics.predictions["confidence"].mean() > 0.8
     shown = command("show", topics.out).out
-    assert "3 is taken" in shown
+    assert "3 has the most support" in shown
     assert "stability" in shown
     assert "80% range" in shown
     assert "Warning" not in shown

@@ -17,6 +17,7 @@ def test_it_runs_as_it_is_written(monkeypatch):
     new, new_truth = trees(seed=1)
     TABLE.to_csv("trees.csv", index=False)
     new.to_csv("new.csv", index=False)
+    new.assign(id="later " + new["id"]).to_csv("later.csv", index=False)
     said = []
     for line in re.findall(r"^consweep (.*)$", (ROOT / "docs/labels.md").read_text(), re.M):
         words = shlex.split(line)
@@ -30,6 +31,7 @@ def test_it_runs_as_it_is_written(monkeypatch):
     assert "labels would halve the range" in said[0]
     assert "from hints that each were left out" in said[4]
     assert "Undid revision 5: Split" in said[8]
+    assert "No cluster is new." in said[12]
     assert "tall ones" in Path("mine/report.html").read_text(encoding="utf-8")
     names = consweep.Result("mine").predictions.groupby(TRUTH)["name"].agg(pd.Series.mode)
     assert names.nunique() == 4

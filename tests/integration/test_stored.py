@@ -46,6 +46,8 @@ def test_its_tables_open(name, version):
         "summary": 4,
         "classes": 8 if name == "table" else 0,
         "clusters": 2,
+        "tree": 0,
+        "contents": 0,
         "samples": 24 if has_profiles else 0,
         "features": 10 if has_profiles and name == "table" else 0,
         "evidence": 1 if version > 2 else 0,
@@ -119,8 +121,8 @@ def test_it_can_be_renamed_without_its_data_and_that_undone(name):
     data = shutil.move(INPUTS[name], f"moved-{INPUTS[name]}")
     consweep.edit(name, "rename", 1, "second")
     model, after = consweep.load(name), consweep.Result(name).predictions
-    assert model.names.tolist() == [None, "second"]
-    assert after["name"].notna().tolist() == (before["cluster"] == 1).tolist()
+    assert model.names.tolist() == [consweep.Result(name).clusters["title"][0], "second"]
+    assert after["name"].eq("second").tolist() == (before["cluster"] == 1).tolist()
     expected = np.load(f"{name}-probabilities.npy")
     np.testing.assert_allclose(model.predict_proba(data), expected, atol=1e-4)
     consweep.edit(name, "undo")

@@ -149,6 +149,13 @@ def test_without_a_number_well_separated_groups_are_counted(groups, features):
     assert chosen_for(x) == groups
 
 
+@pytest.mark.parametrize("seed", range(20, 24))
+def test_without_a_number_a_large_noisy_topic_is_not_cut_up(seed):
+    random, topics = np.random.default_rng(seed), np.repeat(range(3), (150, 50, 25))
+    rates = 0.02 + 0.15 * (np.arange(240) % 3 == topics[:, None])
+    assert chosen_for(random.poisson(rates * random.uniform(1, 8, (225, 1))).astype("f4")) == 3
+
+
 def test_without_a_number_curved_groups_stay_whole():
     assert chosen_for(make_moons(500, noise=0.05, random_state=0)[0]) == 2
 
@@ -173,7 +180,7 @@ def test_doubt_about_the_number_lowers_the_estimate():
 
 
 def test_hints_choose_a_finer_level_of_a_stored_sweep_so_that_unhinted_groups_survive():
-    assert len(sweep(clusters="2-3").clusters) <= 3
+    assert sweep(clusters="2-3").evidence["clusters"].tolist() == [2, 3]
     hinted = sweep(clusters="2-3", hints=hints_for("ash", "beech", "elm", "fir", each=6))
     names = hinted.predictions.groupby(TRUTH)["label"].first()
     assert names.fillna("").tolist() == ["ash", "beech", "", "elm", "fir"]

@@ -11,15 +11,17 @@ from training.clustering.structure import Evidence
 from training.core.dataset import Dataset
 from training.selection.validity.accuracy import estimator_for
 from training.selection.validity.estimator import fitted
-from training.selection.validity.levels import Levels
+from training.selection.validity.levels import Levels, Signs
 
-TEMPERATURE = 0.2
+TEMPERATURE = 0.15
 MIN_CHANCE = 0.005
 GOOD_MARGIN = 0.4
 """Another number is good too if its best logit is within this of the best of all."""
 
 DISTINCT_RATIO = 1.3
 MAX_GOOD = 4
+CLEAN_LEAK, HEAVY_LEAK = 0.05, 0.25
+CLEAN_BONUS = 0.5
 
 
 def weigh_counts(dataset: Dataset, counts: range, seed: int) -> list[Evidence]:
@@ -28,7 +30,9 @@ def weigh_counts(dataset: Dataset, counts: range, seed: int) -> list[Evidence]:
     if not cuts:
         return []
     logits = fitted(f"ari, {estimator_for(dataset)}").logit(signs)
-    chances = softmax(logits / TEMPERATURE)
+    logits += CLEAN_BONUS * _is_last_clean_cut(signs)
+    # A count on which the methods disagree has more clusterings, but is no likelier for that.
+    chances = softmax(logits / TEMPERATURE - np.log(np.bincount(sizes)[sizes]))
     likely = np.flatnonzero(chances >= min(MIN_CHANCE, chances.max()))
     weights = chances[likely] / chances[likely].sum()
     expected = np.array([weights @ [adjusted_rand(cut, cuts[n]) for n in likely] for cut in cuts])
@@ -43,6 +47,12 @@ def weigh_counts(dataset: Dataset, counts: range, seed: int) -> list[Evidence]:
             Evidence(count, None, None, float(expected[best]), certainty, count in good)
         )
     return evidence
+
+
+def _is_last_clean_cut(signs: Signs) -> np.ndarray:
+    """If hardly an edge leaves some groups, and every finer cut leaks, those cut at random."""
+    is_clean = (signs["fused_worst_leak"] < np.log(CLEAN_LEAK)) & (signs["size_entropy"] > 0.5)
+    return is_clean & (-signs["finer_fused_worst_leak"] > np.log(HEAVY_LEAK))
 
 
 def _good_counts(sizes: np.ndarray, logits: np.ndarray, chosen: int) -> Sequence[int]:

@@ -16,7 +16,7 @@ from training.clustering.structure import SHORT_RANGE
 from training.core.dataset import Dataset
 from training.core.neighbours.exact import fused
 from training.selection.validity.indices import Indices, measure
-from training.selection.validity.reference import MAX_ROWS, Reference
+from training.selection.validity.reference import MAX_ROWS, Geometry, Reference
 
 MAX_WEIGHED_ROWS = 9000
 FIRST_COUNTS, STEP = 11, 1.15
@@ -43,9 +43,9 @@ class Levels:
         if counts[-1] > MAX_SPECTRAL_COUNT and len(reference.rows) == MAX_ROWS:
             reference = Reference.measure(dataset, MAX_WEIGHED_ROWS)
         self.rows, self._seed = reference.rows, seed
-        self._x = x = reference.geometries[reference.clearest].points
+        clearest = _clearest_first(reference, dataset)
+        self._x = x = clearest[0].points
         self._sample = Dataset(x, neighbours=fused([g.neighbours for g in reference.geometries]))
-        clearest = sorted(reference.geometries, key=lambda each: -each.is_mutual.mean())
         self._sample.derived[Reference] = replace(
             reference, rows=np.arange(len(x)), geometries=clearest[:GEOMETRIES]
         )
@@ -85,8 +85,8 @@ class Levels:
         ladder = [
             *self._allowed[: SHORT_RANGE if len(self._allowed) <= SHORT_RANGE else FIRST_COUNTS]
         ]
-        while ladder and (step := round(ladder[-1] * STEP)) in self._allowed:
-            ladder.append(max(step, ladder[-1] + 1))
+        while ladder and (step := max(round(ladder[-1] * STEP), ladder[-1] + 1)) in self._allowed:
+            ladder.append(step)
         return sorted({*ladder, *(count for each in every for count in self._widest(each))})
 
     def measured(self) -> tuple[np.ndarray, list[np.ndarray], Signs]:
@@ -139,6 +139,15 @@ class Levels:
             found[f"{name}_persistence"] = shares @ own**0.5
             found[f"least_{name}_persistence"] = own[shares > 0].min() ** 0.5
         return found
+
+
+def _clearest_first(reference: Reference, dataset: Dataset) -> list[Geometry]:
+    """The rows' totals line counts up, which makes neighbours mutual but says nothing of topics."""
+    geometries, names = reference.geometries, dataset.suited_rescalings
+    if "tfidf" in names and not (dataset.view_widths or dataset.kind.traits.has_hog):
+        pairs = zip(names, geometries, strict=True)
+        geometries = [geometry for name, geometry in pairs if name in dataset.sound_rescalings]
+    return sorted(geometries, key=lambda each: -each.is_mutual.mean())
 
 
 def of_finer_cuts(counts: np.ndarray, signs: Signs) -> Signs:
