@@ -1,4 +1,4 @@
-"""The spaces and data on which searches are compared."""
+"""The spaces and data on which portfolios are made and searches are compared."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -15,9 +15,16 @@ from search_spaces.sweep import Sweep
 import auto_data
 from usage import HERE
 
-ROWS = 1200
+ROWS = 800
+DRAWS = 100
 RANDOM_BUDGET = 40
 """The objective to reach is the one that half of all random searches reach in so many trials."""
+
+METHODS = ("concurl", "act", "protocol", "score")
+TUNING_SETS = (
+    *("Hdigit, long tail", "CIFAR-10 features, long tail", "long_tail/pendigits"),
+    *("long_tail/segmentation", "sentences/snippets", "tables/optdigits"),
+)
 
 
 @dataclass(frozen=True)
@@ -26,15 +33,14 @@ class SearchProblem:
 
     method: str
     data: str
-    is_held_out: bool
-    """If so, no default may be chosen by it."""
 
     def __str__(self) -> str:
         return f"{self.method} on {self.data}"
 
     @property
     def curves_file(self) -> Path:
-        return HERE / "curves" / f"{self.method}-{'held-out' if self.is_held_out else 'tuning'}.csv"
+        name = "".join(letter if letter.isalnum() else "-" for letter in self.data.lower())
+        return HERE / "curves" / f"{self.method}-{name.replace('--', '-')}.parquet"
 
     @property
     def space_file(self) -> Path:
@@ -56,16 +62,21 @@ class SearchProblem:
         return _prepared(self)
 
 
-PROBLEMS = (
-    SearchProblem("concurl", "mfeat", is_held_out=False),
-    SearchProblem("act", "CIFAR-10 features", is_held_out=False),
-    SearchProblem("protocol", "Hdigit, long tail", is_held_out=False),
-    SearchProblem("score", "CIFAR-10 features, long tail", is_held_out=False),
-    SearchProblem("concurl", "sentences/stackoverflow", is_held_out=True),
-    SearchProblem("act", "long_tail/coil20", is_held_out=True),
-    SearchProblem("protocol", "Scene-15", is_held_out=True),
-    SearchProblem("score", "long_tail/stackoverflow", is_held_out=True),
+HELD_OUT = (
+    SearchProblem("concurl", "long_tail/stackoverflow"),
+    SearchProblem("act", "long_tail/coil20"),
+    SearchProblem("protocol", "long_tail/wireless"),
+    SearchProblem("score", "long_tail/stackoverflow"),
+    SearchProblem("concurl", "tables/date_fruit"),
+    SearchProblem("act", "sentences/stackoverflow"),
+    SearchProblem("protocol", "tables/coil20"),
+    SearchProblem("score", "tables/date_fruit"),
 )
+"""No default and no portfolio may be chosen by these."""
+
+
+def tuning_problems(method: str) -> list[SearchProblem]:
+    return [SearchProblem(method, data) for data in TUNING_SETS]
 
 
 @cache

@@ -1,7 +1,6 @@
 """A stored sweep's tables, as DataFrames."""
 
 import os
-from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from consweep._errors import one_input_error
@@ -85,15 +84,11 @@ class Result:
 
     @property
     def differences(self) -> "DataFrame":
-        """For an ablation: each value's scores, and their paired differences from the first's."""
-        import pandas as pd
-
-        from results.tables.differences import Difference, differences
-        from results.tables.overview import Overview
+        """For a grid with seeds, or an ablation: each setting's and each pair's paired effects."""
+        from results.tables.differences import differences_table
 
         with one_input_error():
-            found = differences(Overview.read(self._store).conditions)
-        return pd.DataFrame(map(vars, found), columns=[field.name for field in fields(Difference)])
+            return differences_table(self._store).to_pandas()
 
     def study(self, condition: int | str | None = None, *, storage: str | None = None) -> "Study":
         """The searched trials of one condition, for Optuna's plots.

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from consweep._errors import one_input_error
 from consweep._progress import progress_display
 from consweep._result import Result
 from consweep._running import run_loaded, sorted_inputs
+from orchestration.ablation import Ablation
 from orchestration.follow_ups import Retraining
 from orchestration.inputs.held_out import InMemory
 from orchestration.rerun import rerun_trial
@@ -64,12 +64,12 @@ def retrain(
 
 def ablate(
     stored: Location,
-    setting: str,
-    values: Sequence[Any],
+    setting: str | Mapping[str, Sequence[Any]],
+    values: Sequence[Any] = (),
     *,
     out: Location,
     trial: int | None = None,
-    condition: int | str | None = None,
+    condition: int | str | Sequence[int | str] | None = None,
     seeds: int = 5,
     overrides: Mapping[str, Any] | None = None,
     data: Any = None,
@@ -79,14 +79,27 @@ def ablate(
     address: str | None = None,
     progress: bool = True,
 ) -> Result:
-    """As `retrain`, once for each value of one setting, with the same seeds for each.
+    """As `retrain`, once for each value of a setting, with the same seeds for each.
 
+    `setting` may map several settings to their values, and `condition` may be a list, or "all".
     The result's `differences` compares each value with the trial's own.
     """
     locations, objects = sorted_inputs(data, labels, test, test_labels)
-    plan = retraining(stored, trial, condition, seeds, {**locations, **(overrides or {})})
-    load = partial(plan.ablation, setting, values)
-    return run_loaded(load, InMemory(**objects), out, address, progress)
+    varied = {setting: values} if isinstance(setting, str) else setting
+    plan = ablation(stored, varied, trial, condition, seeds, {**locations, **(overrides or {})})
+    return run_loaded(plan.sweep, InMemory(**objects), out, address, progress)
+
+
+def ablation(
+    stored: Location,
+    varied: Mapping[str, Sequence[Any]],
+    trial: int | None,
+    conditions: int | str | Sequence[int | str] | None,
+    seeds: int,
+    overrides: Mapping[str, Any],
+) -> Ablation:
+    with one_input_error():
+        return Ablation.of(StoredSweep(Store(stored)), varied, trial, conditions, seeds, overrides)
 
 
 def retraining(

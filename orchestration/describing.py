@@ -14,6 +14,7 @@ from results.storage.manifest import (
     Manifest,
     TaskInfo,
 )
+from search_spaces.objective_list import further_directions
 from search_spaces.sweep import Condition, Sweep
 
 _RECORDED_PACKAGES = ("consweep", "torch", "ray", "optuna", "pyarrow", "scikit-learn")
@@ -30,6 +31,7 @@ def manifest_of(sweep: Sweep, inputs: Sequence[ConditionInput]) -> Manifest:
             ConditionInfo(
                 grid=condition.grid,
                 objective=item.objective.name,
+                further_objectives=further_directions(sweep.file),
                 labels_choose=item.objective.needs_labels,
                 hints=len(item.hints.rows) if item.hints else 0,
                 is_calibrated=item.objective.is_calibrated,

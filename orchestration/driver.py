@@ -12,6 +12,7 @@ from orchestration.inputs.loader import read_inputs, with_graphs
 from orchestration.output import Output
 from orchestration.progress import ProgressCallback
 from orchestration.revisions.publishing import publish_answers
+from orchestration.search.copies import copy_trials
 from orchestration.search.scheduler import Scheduler
 from orchestration.search.trial_log import TrialLog
 from orchestration.stored_sweep import check_data_is_at_hand
@@ -56,6 +57,7 @@ def run_sweep(
                     inputs = with_graphs(inputs, callback)
                     executor.run_trials(scheduler, inputs, store, output.check_lease)
             output.check_lease()
+            copy_trials(sweep, trial_log)
             answers = new_answers(sweep, inputs, trial_log, executor.run_ensemble, callback)
         _tidy_up(trial_log)
         callback.working("Writing the report")
@@ -78,7 +80,6 @@ def _why_unanswered(condition: Condition, trial_log: TrialLog) -> str:
 
 
 def _tidy_up(trial_log: TrialLog) -> None:
-    trial_log.tables.merge("trials")
-    trial_log.tables.merge("epochs")
+    trial_log.merge_tables()
     for folder in (layout.RUNNING, layout.CHECKPOINTS, layout.STREAMED):
         trial_log.store.delete_own_files(folder)

@@ -1,7 +1,8 @@
-"""New sweeps that follow from a stored one: its winner retrained, an ablation, or a warm start."""
+"""New sweeps that follow from a stored one: its winner retrained, or a warm start."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from orchestration.earlier import Earlier
@@ -11,7 +12,6 @@ from results.tables.parquet import Row
 from search_spaces.defaults import Defaults
 from search_spaces.documents import Document
 from search_spaces.loading import load_sweep
-from search_spaces.section import checked_setting, fields_of, unknown
 from search_spaces.space import Space
 from search_spaces.sweep import Condition, Sweep
 from training.core.dataset import DataKind
@@ -49,35 +49,16 @@ class Retraining:
         return cls(stored, board[0], seeds, overrides)
 
     def sweep(self, defaults: Defaults | None) -> Sweep:
-        sweep = load_sweep(self._document(), self.overrides, defaults)
+        sweep = load_sweep(self.document(), self.overrides, defaults)
         return replace(sweep, name=f"{self.stored.manifest.name}-retrained")
 
-    def ablation(self, setting: str, values: Sequence[Any], defaults: Defaults | None) -> Sweep:
-        """The trial's own value comes first, as what the others are compared with."""
-        (space,) = self.sweep(defaults).spaces.values()
-        if setting not in (own := fields_of(space.method_class.Settings)):
-            if space.has(setting):
-                raise InputError(f"ablate: {space.method} trains nothing, so it ignores {setting}.")
-            raise InputError(unknown("ablate", "setting", setting, own))
-        known = {**space.defaults, **space.fixed}
-        self._check_has_an_effect(setting, known)
-        checked = (checked_setting(space.settings_class, setting, v, "ablate") for v in values)
-        if len(axis := list(dict.fromkeys([known[setting], *checked]))) < 2:
-            raise InputError(f"ablate: {setting} is {axis[0]} already. Give another value too.")
-        sweep = load_sweep(self._document(), {**self.overrides, "grid": {setting: axis}}, defaults)
-        return replace(sweep, name=f"{self.stored.manifest.name}-{setting}")
-
-    def _check_has_an_effect(self, setting: str, known: Mapping[str, Any]) -> None:
-        searched = self._condition().spaces[self.row["method"]].search.get(setting)
-        if searched and not searched.applies(known):
-            now = listing(f"{name}={known[name]}" for name in searched.when)
-            raise InputError(
-                f"ablate: {setting} has no effect on trial {self.row['trial']}, which has {now}. "
-                "Change that with --set, or choose another --trial."
-            )
-
-    def _condition(self) -> Condition:
+    @cached_property
+    def condition(self) -> Condition:
         return self.stored.sweep({}).conditions[self.row["condition"]]
+
+    @property
+    def space(self) -> Space:
+        return self.condition.spaces[self.row["method"]]
 
     def _inheritance(self, condition: Condition) -> Document:
         """Hints from a file are taken from the sweep, which knows whose samples they were."""
@@ -93,12 +74,9 @@ class Retraining:
         inherited = earlier.model_dump(mode="json", exclude_defaults=True)
         return {"earlier": inherited, "hints": hints if is_column else None}
 
-    def _document(self) -> Document:
-        condition, row = self._condition(), self.row
-        info, space = (
-            self.stored.manifest.conditions[condition.number],
-            condition.spaces[row["method"]],
-        )
+    def document(self) -> Document:
+        condition, row, space = self.condition, self.row, self.space
+        info = self.stored.manifest.conditions[condition.number]
         settings = TrialSpec.of_row(row, space, info.clusters, info.objective).recipe.settings
         if info.data_kind == DataKind.PHOTOS and not settings.pretrained:
             # Or `auto` might now pick a frozen encoder, where the trial trained from scratch.

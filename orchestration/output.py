@@ -38,6 +38,7 @@ from results.tables.parquet import MERGED, Tables
 from results.tables.schemas import KEYS, table_schemas, with_own_columns
 from search_spaces.defaults import Defaults
 from search_spaces.documents import to_yaml
+from search_spaces.objective_list import label_free_scores
 from search_spaces.sweep import Condition, Sweep
 from training.core.atomic_files import DiskFull
 from training.data.schema import Schema
@@ -132,6 +133,7 @@ class Output:
             store.write(f"{layout.PLUGINS}/{name}", text)
         methods = [space.method_class for space in sweep.spaces.values()]
         logged = [name for method in methods for name in (*method.logged, *readout_columns(method))]
+        logged += label_free_scores(sweep.file)
         schemas = table_schemas(sweep.grid_types, sweep.parameter_types, logged)
         for task in dict.fromkeys(condition.task for condition in sweep.conditions):
             schemas = with_own_columns(schemas, task.own_scores, task.own_columns)

@@ -65,15 +65,23 @@ class Distribution(Section):
         return getattr(self, self.kind)
 
     def applies(self, settings: Mapping[str, Any]) -> bool:
-        return all(
-            (settings[name] in listed_values(wanted)) != isinstance(wanted, dict)
-            for name, wanted in self.when.items()
-        )
+        return meets(self.when, settings)
 
     def holds(self, value: Any) -> bool:
         if self.choice is not None:
             return value in self.choice
         return isinstance(value, Whole | float) and self.extremes[0] <= value <= self.extremes[1]
+
+    def nearest(self, value: Any, otherwise: Any) -> Any:
+        """The nearest allowed value. A word that is not allowed gives way to `otherwise`."""
+        if self.holds(value):
+            return value
+        if type(value) in (Whole, float) and all(type(v) in (Whole, float) for v in self.extremes):
+            return min(self.extremes, key=lambda each: abs(each - value))
+        if self.choice is not None:
+            return otherwise if otherwise in self.choice else self.choice[0]
+        low, high = self.extremes
+        return (low * high) ** 0.5 if self.log else (low + high) / 2
 
     def draw(self, sampler: Suggester, name: str, value_type: type) -> Any:
         if self.choice is not None:
@@ -82,6 +90,13 @@ class Distribution(Section):
         if self.int is not None or value_type is Whole:
             return sampler.suggest_int(name, Whole(low), Whole(high), log=self.log is not None)
         return sampler.suggest_float(name, low, high, log=self.log is not None)
+
+
+def meets(when: Mapping[str, Any], settings: Mapping[str, Any]) -> bool:
+    return all(
+        (settings[name] in listed_values(wanted)) != isinstance(wanted, dict)
+        for name, wanted in when.items()
+    )
 
 
 def listed_values(wanted: Any) -> list[Any]:

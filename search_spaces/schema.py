@@ -159,6 +159,9 @@ class MethodSection(Section):
     only_for: Literal["vectors", "wide vectors", "views", "images"] | None = None
     """What the trials must get for this entry to run. Several views are vectors too."""
 
+    when: dict[str, Any] | None = None
+    """It runs only in the cells of the grid that have these values."""
+
     settings: Annotated[dict[str, Any], _MayBeBare] = Field(default_factory=dict)
     search: Annotated[dict[str, Distribution], _MayBeBare] = Field(default_factory=dict)
     first: list[dict[str, Any]] = Field(default_factory=list)
@@ -247,6 +250,13 @@ def _one_or_several(value: Any) -> Any:
     return [value] if isinstance(value, str) else value or []
 
 
+def _name_or_names(value: Any) -> Any:
+    names = value if isinstance(value, list) else [value]
+    if not names or not all(isinstance(name, str) for name in names):
+        raise ValueError(f"{value!r} is not allowed; it should be a name, or a list of names.")
+    return names if names[1:] else names[0]
+
+
 class SweepFile(Section):
     """The whole sweep file, checked for its keys and types."""
 
@@ -255,15 +265,27 @@ class SweepFile(Section):
     grid: Annotated[dict[str, Annotated[list[Any], Field(min_length=1)]], _MayBeBare] = Field(
         default_factory=dict
     )
-    objective: str = "auto"
+    objective: Annotated[str | list[str], BeforeValidator(_name_or_names)] = "auto"
     seed: int = Field(default=0, ge=0, lt=2**63)
     budget: Annotated[Budget, _MayBeBare] = Budget()
     sampler: Literal["tpe", "random", "qmc", "gp", "cmaes"] = "tpe"
+    portfolio: bool = True
     pruning: Annotated[Pruning | None, BeforeValidator(_switch)] = Pruning()
     ensemble: Annotated[Ensemble, _MayBeBare] = Ensemble()
     repeats: int = Field(default=0, ge=0)
     resources: Annotated[Resources, _MayBeBare] = Resources()
     track: Annotated[list[Tracker], BeforeValidator(_one_or_several)] = Field(default_factory=list)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _several_objectives_are_not_pruned(cls, keys: Any) -> Any:
+        """Pruning goes by the first alone, so it would stop the cheap end of the Pareto front."""
+        objective = keys.get("objective") if isinstance(keys, dict) else None
+        return keys | {"pruning": False} if isinstance(objective, list) and objective[1:] else keys
+
+    @property
+    def objectives(self) -> list[str]:
+        return self.objective if isinstance(self.objective, list) else [self.objective]
 
     @field_serializer("pruning")
     def _pruning_or_false(self, pruning: Pruning | None) -> dict[str, Any] | bool:

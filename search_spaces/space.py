@@ -9,7 +9,7 @@ from itertools import islice, product
 from typing import Any
 
 from search_spaces.defaults import Defaults
-from search_spaces.distributions import Distribution, Suggester, listed_values
+from search_spaces.distributions import Distribution, Suggester, listed_values, meets
 from search_spaces.schema import MethodSection
 from search_spaces.section import (
     checked_setting,
@@ -23,6 +23,7 @@ from search_spaces.section import (
 )
 from training.core.dataset import Problem, is_wide
 from training.core.errors import InputError
+from training.core.plugins import is_reference
 from training.core.settings import MethodSettings
 from training.learning.methods.base import BaseMethod
 from training.registry import accepted_settings, method_class
@@ -134,6 +135,21 @@ class Space:
         is_enough = problem.samples >= (self.min_samples or 0)
         is_few = problem.clusters <= (self.max_clusters or math.inf)
         return is_enough and is_few and (self.only_for is None or bool(holds[self.only_for]))
+
+    @property
+    def effect_conditions(self) -> dict[str, dict[str, Any]]:
+        """A plug-in may extend our settings, and use any of them at any time."""
+        return {} if is_reference(self.implementation) else self.method_class.Settings.applies_when
+
+    @property
+    def idle_settings(self) -> set[str]:
+        """Those that can have no effect, whatever is drawn."""
+        known = {**self.defaults, **self.fixed}
+        return {
+            name
+            for name, when in self.effect_conditions.items()
+            if not meets({k: wanted for k, wanted in when.items() if k not in self.search}, known)
+        }
 
     def has(self, setting: str) -> bool:
         return setting in fields_of(self.settings_class)

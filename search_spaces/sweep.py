@@ -9,7 +9,9 @@ from typing import Any
 from torch import nn
 
 from search_spaces.defaults import Defaults
+from search_spaces.distributions import meets
 from search_spaces.documents import Document
+from search_spaces.objective_list import first_objective, further_scores
 from search_spaces.schema import DataSection, SweepFile
 from search_spaces.section import (
     checked_setting,
@@ -22,7 +24,6 @@ from training.answer.task import Task
 from training.core.errors import InputError, listing
 from training.core.plugins import Plugins, is_reference, load_plugin
 from training.registry import TASKS, task_of
-from training.selection.named_objectives import objective_named
 from training.selection.objectives import OBJECTIVES, Objective
 
 MAX_CONDITIONS = 1000
@@ -67,22 +68,26 @@ class Sweep:
     @classmethod
     def checked(cls, name: str, document: Document, defaults: Defaults) -> "Sweep":
         file = validated(SweepFile, defaults.filled_in(document))
-        objective = None if file.objective == "auto" else objective_named(file.objective)
+        objective = first_objective(file)
         spaces = {key: Space.checked(key, part, defaults) for key, part in file.methods.items()}
         if (count := math.prod(map(len, file.grid.values()))) > MAX_CONDITIONS:
             raise InputError(f"grid: it has {count:,} cells; the limit is {MAX_CONDITIONS:,}.")
         axes = {key: _checked_axis(key, values, file, spaces) for key, values in file.grid.items()}
         cells = (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
+        entries = [(cell, own) for cell in cells if (own := _entries_of(cell, file, spaces))]
+        if not entries:
+            raise InputError("methods: no cell of the grid meets any entry's `when`.")
         conditions = [
-            _condition(number, cell, file, spaces, objective, defaults)
-            for number, cell in enumerate(cells)
+            _condition(number, cell, file, own, objective, defaults)
+            for number, (cell, own) in enumerate(entries)
         ]
         if file.ensemble.spread:
             _check_only_seeds_vary(file, conditions)
         used = defaults.used_by(name, [space.implementation for space in spaces.values()])
-        plugins = _plugins(spaces, conditions, file.objective)
+        plugins = _plugins(spaces, conditions, file.objectives)
         sweep = cls(name, file, spaces, conditions, plugins, used)
         _ = sweep.grid_types, sweep.parameter_types  # Each must fit one column of the tables.
+        further_scores(file)  # Each must exist.
         return sweep
 
     @property
@@ -148,6 +153,31 @@ def _checked_axis(
     return values
 
 
+def _entries_of(
+    cell: dict[str, Any], file: SweepFile, spaces: Mapping[str, Space]
+) -> dict[str, Space]:
+    """Those that run in this cell. A cell that has none is left out."""
+    own = {}
+    for name in [cell["method"]] if "method" in cell else spaces:
+        when = file.methods[name].when or {}
+        if lacking := [key for key in when if key not in cell]:
+            raise InputError(f"methods.{name}.when: '{lacking[0]}' is not a key of the grid.")
+        if meets(when, cell | _shown_data(cell, file)):
+            own[name] = spaces[name]
+    return own
+
+
+def _data_of(cell: dict[str, Any], file: SweepFile) -> DataSection:
+    changes = cell.get("data", {})
+    changes = changes if isinstance(changes, dict) else {"path": changes}
+    changes = changes | {key: cell[key] for key in _DATA_KEYS if key in cell}
+    return validated(DataSection, {**dict(file.data), **changes}, "grid.data")
+
+
+def _shown_data(cell: dict[str, Any], file: SweepFile) -> dict[str, str]:
+    return {"data": " ".join(_data_of(cell, file).path)} if "data" in cell else {}
+
+
 def _condition(
     number: int,
     cell: dict[str, Any],
@@ -156,15 +186,11 @@ def _condition(
     objective: Objective | None,
     defaults: Defaults,
 ) -> Condition:
-    changes = cell.get("data", {})
-    changes = changes if isinstance(changes, dict) else {"path": changes}
-    changes = changes | {key: cell[key] for key in _DATA_KEYS if key in cell}
-    data = validated(DataSection, {**dict(file.data), **changes}, "grid.data")
-    methods = [cell["method"]] if "method" in cell else list(spaces)
+    data, methods = _data_of(cell, file), list(spaces)
     own = {method: spaces[method].fixing(cell) for method in methods}
     for space in own.values():
         space.check_some_trial_is_valid()
-    shown = {**cell, "data": " ".join(data.path)} if "data" in cell else cell
+    shown = cell | _shown_data(cell, file)
     task = _shared_task(own)
     labelled = objective or OBJECTIVES.get(defaults.objectives.get(task.name, ""))
     if objective and objective.task != (None if task.has_assignments else task.name):
@@ -225,10 +251,12 @@ def max_trials(budget: int, spaces: Iterable[Space]) -> int:
     return min(budget, sum(space.quota or budget for space in spaces))
 
 
-def _plugins(spaces: Mapping[str, Space], conditions: list[Condition], objective: str) -> Plugins:
+def _plugins(
+    spaces: Mapping[str, Space], conditions: list[Condition], objectives: list[str]
+) -> Plugins:
     used = [space for condition in conditions for space in condition.spaces.values()]
     encoders = sorted({name for s in used for name in s.values_of("encoder") if is_reference(name)})
     for reference in encoders:
         load_plugin(reference, nn.Module)
     methods = sorted({space.implementation for space in spaces.values()})
-    return Plugins.of([*filter(is_reference, [*methods, objective]), *encoders])
+    return Plugins.of([*filter(is_reference, [*methods, *objectives]), *encoders])

@@ -72,12 +72,16 @@ def _parsed_price(text: str) -> tuple[str, float]:
 def _check_sweep(source: str, overrides: dict[str, Any]) -> None:
     from orchestration.checking import check_sweep
     from search_spaces.loading import load_sweep
+    from search_spaces.twins import trained_conditions
     from training.data.readers.reading import is_available
 
     sweep = load_sweep(source, overrides)
     check_sweep(sweep)
-    count, trials = len(sweep.conditions), sum(cell.trials for cell in sweep.conditions)
+    count, trained = len(sweep.conditions), trained_conditions(sweep)
+    trials = sum(cell.trials for cell in trained)
     say(f"{source} is valid: {count} condition(s), {trials} trial(s) in all.")
+    if copies := count - len(trained):
+        say(f"{copies} condition(s) cannot differ from an earlier one, and copy its trials.")
     searched = {name: listing(space.search) or "nothing" for name, space in sweep.spaces.items()}
     console().print(topics((name, f"searches {keys}") for name, keys in searched.items()))
     paths = {path: 0 for cell in sweep.conditions for path in cell.data.all_paths}

@@ -76,10 +76,13 @@ def retrain(
 
 def ablate(
     stored: Stored,
-    varied: Annotated[str, typer.Argument(metavar="SETTING=A,B,C", help="What to vary.")],
+    varied: Annotated[list[str], typer.Argument(metavar="SETTING=A,B,C", help="What to vary.")],
     out: NewOut,
     trial: TrialChoice = None,
-    condition: Condition = None,
+    condition: Annotated[
+        list[str] | None,
+        typer.Option(metavar="N|KEY=VALUE,...|all", help="Which cell of a grid. Repeat for more."),
+    ] = None,
     seeds: Seeds = 5,
     sets: Sets = None,
     data: DataPaths = None,
@@ -88,12 +91,14 @@ def ablate(
     address: Address = None,
     cluster: ClusterChoice = None,
 ) -> None:
-    """Vary one setting of the winner, with paired seeds, and give the differences."""
-    setting, values = parsed_values(varied)
-    from consweep._studying import retraining
+    """Vary settings of the winner, with paired seeds, and give their effects and interactions."""
+    values = dict(map(parsed_values, varied))
+    if len(values) < len(varied):
+        raise InputError("ablate: a setting is named twice. Give all its values at once.")
+    from consweep._studying import ablation
 
-    plan = retraining(stored, trial, condition, seeds, _overrides(data, labels, test, sets))
-    _run_or_submit(partial(plan.ablation, setting, values), out, address, cluster)
+    plan = ablation(stored, values, trial, condition, seeds, _overrides(data, labels, test, sets))
+    _run_or_submit(plan.sweep, out, address, cluster)
 
 
 def _overrides(

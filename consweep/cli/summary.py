@@ -8,9 +8,11 @@ from consweep._text import console, plain, say, table
 from results.storage import layout
 from results.storage.store import Store
 from results.tables import score_tables
-from results.tables.differences import difference_table, differences, finding
+from results.tables.findings import KEY, findings_of, more_seeds
 from results.tables.levels import about_levels
 from results.tables.overview import ConditionOverview, Overview
+from results.tables.pareto import pareto_front
+from results.tables.parquet import Row
 from results.tables.schemas import KEYS
 from results.tables.trust import trust_in
 from results.tables.warnings import warnings_about
@@ -21,6 +23,7 @@ LEADERS_IN_A_GRID = 3
 MAX_CLASSES_SHOWN = 10
 MAX_CLUSTERS_SHOWN = 30
 REVISIONS_SHOWN = 5
+MAX_CONDITIONS_IN_FULL = 12
 
 
 def print_overview(overview: Overview) -> None:
@@ -28,17 +31,17 @@ def print_overview(overview: Overview) -> None:
     say(f"{overview.manifest.name}: {overview.state}", "bold")
     say(f"Trials: {overview.trial_counts}. Search time: {overview.cost}.")
     has_grid = any(condition.info.grid for condition in overview.conditions)
-    for condition in overview.conditions:
+    is_large = len(overview.conditions) > MAX_CONDITIONS_IN_FULL
+    for condition in () if is_large else overview.conditions:
         if has_grid:
             say(f"\n{condition.name[0].upper()}{condition.name[1:]}", "bold underline")
         _print_condition(screen, condition, LEADERS_IN_A_GRID if has_grid else LEADERS)
     if has_grid and any(condition.summary for condition in overview.conditions):
         say("\nConditions side by side", "bold underline")
         screen.print(table(*score_tables.comparison(overview.conditions)))
-    if found := differences(overview.conditions):
-        say("\nDifferences, on the same seeds", "bold underline")
-        screen.print(table(*difference_table(found)))
-        say(f"{finding(found)} For a paper, the table is in {layout.DIFFERENCES}.")
+    if is_large:
+        _print_warnings_of_all(screen, overview.conditions)
+    _print_findings(screen, overview)
     for change in overview.manifest.changes:
         say(str(change))
     if failed := [row for c in overview.conditions for row in c.trials if row["state"] == "failed"]:
@@ -54,6 +57,31 @@ def print_overview(overview: Overview) -> None:
         say(f"The report is {Store(overview.location).location_of(layout.REPORT)}")
 
 
+def _print_warnings_of_all(screen: Console, conditions: list[ConditionOverview]) -> None:
+    for caution in dict.fromkeys(text for each in conditions for text in each.info.cautions):
+        screen.print(plain(f"Warning: {caution}", "yellow"), soft_wrap=True)
+    if warned := sum(bool(warnings_about(condition)) for condition in conditions):
+        say(f"Warning: {warned:,} of the conditions have warnings. See the report.", "yellow")
+
+
+def _print_findings(screen: Console, overview: Overview) -> None:
+    findings = findings_of(overview.conditions)
+    for each in findings:
+        say(
+            f"\nDifferences, on the same seeds{f', at {each.name}' if each.name else ''}",
+            "bold underline",
+        )
+        headers, rows = each.table()
+        screen.print(
+            table(headers, [[name, *(c.replace(" ", "") for c in cells)] for name, *cells in rows])
+        )
+        say(str(each))
+    if findings:
+        say(f"\n{KEY} For a paper, the table is in {layout.DIFFERENCES}.")
+    if more := more_seeds(overview, findings):
+        screen.print(plain(" ".join(more)), soft_wrap=True)
+
+
 def _print_condition(screen: Console, condition: ConditionOverview, leaders: int) -> None:
     info = condition.info
     if leaderboard := condition.leaderboard[:leaders]:
@@ -61,9 +89,12 @@ def _print_condition(screen: Console, condition: ConditionOverview, leaders: int
         if info.labels_choose:
             how = f"validation {score_name(info.objective)}: labels chose the winner"
         say(f"\nBest trials, ranked by {how}", "bold")
-        headers, rows = score_tables.leaderboard(leaderboard, info.objective)
-        # Broken into lines, so that many parameters fit in a narrow terminal.
-        screen.print(table((h.replace("_", "_\n").replace(" ", "\n") for h in headers), rows))
+        _print_trials(screen, leaderboard, condition)
+    if info.further_objectives and (
+        front := pareto_front(condition.trials, info.further_objectives)
+    ):
+        say("\nThe Pareto front. `consweep retrain --trial N` takes any of these", "bold")
+        _print_trials(screen, front, condition)
     if condition.summary:
         say("\nAnswers", "bold")
         screen.print(table(*score_tables.answers(condition)))
@@ -81,6 +112,12 @@ def _print_condition(screen: Console, condition: ConditionOverview, leaders: int
             say(f"Revision {number}: {entry}")
     for warning in (*info.cautions, *warnings_about(condition)):
         screen.print(plain(f"Warning: {warning}", "yellow"), soft_wrap=True)
+
+
+def _print_trials(screen: Console, trials: list[Row], condition: ConditionOverview) -> None:
+    headers, rows = score_tables.leaderboard(trials, condition.info)
+    # Broken into lines, so that many parameters fit in a narrow terminal.
+    screen.print(table((h.replace("_", "_\n").replace(" ", "\n") for h in headers), rows))
 
 
 def _print_recalls(condition: ConditionOverview) -> None:

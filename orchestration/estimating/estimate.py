@@ -27,6 +27,7 @@ from orchestration.search.sampler import Sampler
 from orchestration.threads import using_threads
 from search_spaces.schema import Pruning
 from search_spaces.sweep import Condition, Sweep, max_trials
+from search_spaces.twins import trained_conditions
 from training.core.devices import best_device
 from training.core.errors import InputError, SweepFailed
 from training.data.prepare.feature_executor import FeatureExecutor
@@ -88,7 +89,7 @@ def estimate_sweep(
     callback: ProgressCallback,
 ) -> Estimate:
     device = torch.device("cpu") if sweep.file.resources.gpus == 0 else best_device()
-    trials = sum(condition.trials + sweep.file.repeats for condition in sweep.conditions)
+    trials = sum(condition.trials + sweep.file.repeats for condition in trained_conditions(sweep))
     allocation = Allocation.of(sweep.file.resources, _capacity(cluster, device), trials)
     is_paid = cluster is not None and cluster.is_in_a_cloud
     hourly = HourlyPrices.of(cluster.config, allocation, prices) if cluster and is_paid else None
@@ -142,8 +143,11 @@ def _capacity(cluster: ClusterFile | None, device: torch.device) -> Capacity:
 def _work_of_all(
     sweep: Sweep, inputs: list[ConditionInput], device: torch.device, callback: ProgressCallback
 ) -> _Work:
-    count = len(sweep.conditions)
-    timed = sorted(np.random.default_rng(0).permutation(count)[:TIMED_CONDITIONS])
+    trained = [condition.number for condition in trained_conditions(sweep)]
+    count, timed = (
+        len(trained),
+        sorted(np.random.default_rng(0).permutation(trained)[:TIMED_CONDITIONS]),
+    )
     with torch.random.fork_rng([0] if device.type == "cuda" else []):
         works = [_work_of(sweep, sweep.conditions[n], inputs[n], device, callback) for n in timed]
     return _Work(*(count * np.mean([list(vars(work).values()) for work in works], axis=0)).tolist())
@@ -156,7 +160,8 @@ def _work_of(
     device: torch.device,
     callback: ProgressCallback,
 ) -> _Work:
-    samples, sampler = DeviceData(data.train.dataset, device), Sampler(condition, data, "qmc")
+    evenly = sweep.file.model_copy(update={"sampler": "qmc", "portfolio": False})
+    samples, sampler = DeviceData(data.train.dataset, device), Sampler(condition, data, evenly)
     pruning = sweep.file.pruning
     seconds, on_gpus, last_epochs = 0.0, 0.0, []
     whole: list[float] = []

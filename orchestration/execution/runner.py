@@ -51,7 +51,7 @@ class Runner:
         self._pack: dict[int, RunningTrial] = {}
         self._updates: Updates = {}
         """Of this stretch, so far."""
-        self._counted_at = 0.0
+        self._counted_at = self._cpu_at_start = 0.0
 
     def advance(
         self, specs: Sequence[TrialSpec], allocation: Allocation, seconds_left: float
@@ -60,6 +60,7 @@ class Runner:
         began, dataset = time.monotonic(), self._dataset_of(specs[0].condition)
         device = torch.device("cuda", 0) if allocation.gpus else torch.device("cpu")
         group, deadline = self._group or WorkerGroup(device=device), began + seconds_left
+        self._cpu_at_start = time.process_time()
         self._hold(specs, group, began)
         with self._writing_checkpoints(), contextlib.ExitStack() as stack:
             self._restore(dataset, group.device, allocation.gpus)
@@ -164,11 +165,13 @@ class Runner:
         now, size = time.monotonic(), len(self._pack)
         for running in self._pack.values():
             running.seconds += (now - self._counted_at) / size
+            running.cpu_seconds += (time.process_time() - self._cpu_at_start) / size
         self._counted_at = now
         return {
             number: replace(
                 update,
                 seconds=self._pack[number].seconds,
+                cpu_seconds=self._pack[number].cpu_seconds,
                 stretch_seconds=(now - began) / size,
                 why_alone=self._fuser.why_alone,
             )

@@ -4,6 +4,7 @@ import io
 import time
 from dataclasses import replace
 
+import numpy as np
 import safetensors.torch
 import torch
 
@@ -11,9 +12,13 @@ from orchestration.errors import describe_error, whole_traceback
 from orchestration.search.spec import TrialSpec, TrialUpdate
 from results.storage import layout
 from results.storage.store import Store
+from results.tables.parquet import Row
 from training.core.atomic_files import DiskFull
+from training.core.dataset import Dataset
 from training.learning.device_data import DeviceData
 from training.learning.distributed import WorkerGroup
+from training.selection.named_objectives import objective_named
+from training.selection.objectives import Outcome
 from training.selection.observation import Diverged
 from training.trials.fit_trial import FitTrial
 from training.trials.trial import Trial, start_trial
@@ -26,7 +31,8 @@ class RunningTrial:
         self._group = group
         self.trial: Trial | FitTrial | None = None
         """None until it is restored, and once it has failed."""
-        self.seconds = 0.0
+        self.seconds = self.cpu_seconds = 0.0
+        self._dataset: Dataset | None = None
         self._saved = time.monotonic()
 
     def restore(self, data: DeviceData) -> None:
@@ -40,7 +46,8 @@ class RunningTrial:
             checkpoint = torch.load(content, map_location="cpu", weights_only=True)
             trial.load_state_dict(checkpoint["trial"])
             self.seconds = max(self.seconds, checkpoint["seconds"])
-        self.trial = trial
+            self.cpu_seconds = max(self.cpu_seconds, checkpoint.get("cpu_seconds", 0.0))
+        self.trial, self._dataset = trial, data.dataset
 
     def checkpoint_if_due(self) -> bytes | None:
         trial, now = self.trial, time.monotonic()
@@ -49,7 +56,8 @@ class RunningTrial:
         if now - self._saved < trial.method.settings.checkpoint_seconds:
             return None
         self._saved, content = now, io.BytesIO()
-        torch.save({"trial": trial.state_dict(), "seconds": self.seconds}, content)
+        times = {"seconds": self.seconds, "cpu_seconds": self.cpu_seconds}
+        torch.save({"trial": trial.state_dict(), **times}, content)
         return content.getvalue()
 
     def end_of_stretch(self, *, is_late: bool) -> TrialUpdate:
@@ -59,10 +67,24 @@ class RunningTrial:
         is_scored = self._group.size == 1 and "objective" in trial.history[-1]
         if out_of_time and isinstance(trial, Trial) and (trial.is_ahead or not is_scored):
             trial.evaluate()
+        if "objective" in trial.history[-1] and trial.assignments is not None:
+            trial.history[-1] |= self._own_scores(trial.assignments, trial.finished or out_of_time)
         if (trial.finished or out_of_time) and self._group.leads:
             weights = {name: t.cpu().contiguous() for name, t in trial.method.state_dict().items()}
             self._store.write(layout.weights_file(self.spec.trial), safetensors.torch.save(weights))
         return replace(self._update(), out_of_time=out_of_time and not trial.finished)
+
+    def _own_scores(self, assignments: np.ndarray, is_last: bool) -> Row:
+        """Those that the search wants beside the trial's evaluation."""
+        spec = self.spec
+        assert self._dataset is not None
+        outcome = Outcome(assignments, self._dataset.without_labels, spec.clusters, {})
+        scores = {
+            n: float(objective_named(n).score(outcome) or 0) for n in spec.further_scores if is_last
+        }
+        return scores | (
+            {"hint_acc": spec.steering.hint_acc(assignments)} if spec.steering.hints else {}
+        )
 
     def failure(self, error: Exception) -> TrialUpdate:
         if isinstance(error, DiskFull):
@@ -80,4 +102,7 @@ class RunningTrial:
         if not trial or not trial.history:
             return TrialUpdate()
         assignments = trial.assignments if "objective" in trial.history[-1] else None
-        return TrialUpdate(trial.history[:], trial.progress, assignments=assignments)
+        weights = sum(each.numel() for each in trial.method.encoder.parameters())
+        return TrialUpdate(
+            trial.history[:], trial.progress, assignments=assignments, parameters=weights
+        )

@@ -17,7 +17,7 @@ from results.storage.manifest import FORMAT_VERSION, Manifest
 from results.storage.store import OutputError, Store
 from search_spaces.sweep import Condition, Sweep
 
-_OF_THE_SEARCH = ("sampler", "pruning", "repeats")
+_OF_THE_SEARCH = ("sampler", "portfolio", "pruning", "repeats")
 """They decide which trials run, and not what a trial's score means."""
 
 

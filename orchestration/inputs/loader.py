@@ -25,6 +25,7 @@ from orchestration.inputs.opening import open_training_data, request_for
 from orchestration.inputs.structured import prepare_annotated, request_of
 from orchestration.progress import ProgressCallback
 from results.storage.manifest import Manifest
+from search_spaces.objective_list import check_can_follow, further_scores
 from search_spaces.space import Space
 from search_spaces.sweep import ASK_FOR_CLUSTERS, SIZES_NEED_VALIDITY, Condition, Sweep
 from training.answer.structure import Structure
@@ -135,8 +136,9 @@ class _InputLoader:
         check_enough_samples("the data", loaded.train.dataset.x, counts[-1])
         loaded = replace(loaded, objective=objective, clusters=counts[0], evidence=[])
         is_weighed = objective.fuses_graph or len(counts) > 1
-        spaces = condition.spaces.values()
-        if is_weighed or any_sets(spaces, "preprocessing", "standard") or picks_readout(spaces):
+        spaces, further = condition.spaces.values(), self._further_scores(objective, condition)
+        rescales = any_sets(spaces, "preprocessing", "standard") or picks_readout(spaces)
+        if is_weighed or rescales or any(each.fuses_graph for each in further):
             self._loaded[key] = loaded = _with_rescalings(loaded)
         if is_weighed and (evidence := self._known.evidence.get(condition.number)):
             loaded = replace(loaded, evidence=evidence, clusters=best_supported(evidence))
@@ -151,8 +153,13 @@ class _InputLoader:
         for space, _ in variants:
             self._check_trains(space, loaded.problem_for(space))
         needs_graph = [each.needs_graph(loaded.problem_for(space)) for space, each in variants]
-        needs_graph += [objective.needs_graph(loaded.train.dataset.kind), refines(loaded.pool)]
-        return replace(loaded, needs_graph=any(needs_graph))
+        needs_graph += [o.needs_graph(loaded.train.dataset.kind) for o in (objective, *further)]
+        return replace(loaded, needs_graph=any(needs_graph) or refines(loaded.pool))
+
+    def _further_scores(self, first: Objective, condition: Condition) -> list[Objective]:
+        for each in (further := further_scores(self._sweep.file)):
+            check_can_follow(first, each, condition.task)
+        return further
 
     def _load_structured(
         self,
@@ -176,6 +183,7 @@ class _InputLoader:
             )
             self._callback.read(found.description)
         assert condition.labelled_objective is not None
+        self._further_scores(condition.labelled_objective, condition)
         # A detector frames its images itself.
         names = sorted({settings.pretrained for _, settings in variants if settings.pretrained})
         loaded = replace(

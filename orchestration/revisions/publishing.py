@@ -10,7 +10,7 @@ from results.report import report_page
 from results.storage import layout
 from results.storage.manifest import Manifest, State, Status
 from results.storage.store import Store
-from results.tables.differences import as_latex, difference_table, differences
+from results.tables.findings import as_latex, findings_of, joined_table
 from results.tables.overview import Overview
 from results.tables.parquet import Tables
 from results.tables.schemas import ANSWER_TABLES
@@ -48,8 +48,8 @@ def publish_answers(
     files[layout.STATUS] = ended.model_dump_json(indent=1).encode()
     preview = store.with_files(files)
     files[layout.REPORT] = report_page(preview).encode()
-    if found := differences(Overview.read(preview).conditions):
-        files[layout.DIFFERENCES] = as_latex(difference_table(found)).encode()
+    if found := findings_of(Overview.read(preview).conditions):
+        files[layout.DIFFERENCES] = as_latex(joined_table(found)).encode()
     # A program that reads the files directly sees this state until all of them are in place.
     Status.mark_unfinished(store)
     store.write_together(files, last=layout.STATUS)

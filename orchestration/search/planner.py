@@ -4,12 +4,15 @@ from collections import Counter
 from dataclasses import replace
 
 from orchestration.inputs.condition_input import ConditionInput
+from orchestration.search.copies import copying_conditions
 from orchestration.search.packs import can_share_a_pass
 from orchestration.search.pruner import Pruner
 from orchestration.search.sampler import Proposal, Sampler
 from orchestration.search.spec import TrialSpec, TrialUpdate
+from orchestration.search.steering import Steering
 from orchestration.search.trial_log import TrialLog
 from results.tables.parquet import Row
+from search_spaces.objective_list import label_free_scores
 from search_spaces.space import Space
 from search_spaces.sweep import Condition, Sweep, max_trials
 from training.core.seeds import derive_seed
@@ -27,19 +30,25 @@ class Planner:
         self._inputs = inputs
         self._trial_log = trial_log
         self._samplers = [
-            Sampler(condition, data, sweep.file.sampler)
+            Sampler(condition, data, sweep.file)
             for condition, data in zip(sweep.conditions, inputs, strict=True)
         ]
         self._pruner = Pruner(sweep.file.pruning) if sweep.file.pruning else None
         self._interrupted = sorted(trial_log.unfinished.values(), key=lambda spec: spec.trial)
         self._failures_now: Counter[int] = Counter()
-        self._catch_up()
+        self._steerings = [Steering.of(data.hints) for data in inputs]
+        self._copying = copying_conditions(sweep, trial_log)
+        searched = [self._spec_of(row) for row in trial_log.rows if row["role"] == "search"]
+        for spec in (*searched, *self._interrupted):
+            self._samplers[spec.condition].note_tried(spec.method, spec.parameters)
         self._pools = [
             [self._with_room_for_its_plan(space, number) for space in data.pool]
             for number, data in enumerate(inputs)
         ]
         for number in range(len(inputs)):
             self._close_entries_behind(number)
+        if self.trials_to_start(has_time=True):
+            self._catch_up()
 
     def _with_room_for_its_plan(self, space: Space, condition: int) -> Space:
         """If its choices have changed, some of its trials are of combinations that are gone."""
@@ -66,16 +75,23 @@ class Planner:
         histories = self._trial_log.histories()
         for row in self._trial_log.rows:
             if row["role"] == "search":
-                self._learn(row)
+                self._learn(self._with_todays_hints(row))
                 if self._pruner:
-                    history = histories[row["trial"]]
+                    history = self._steered(row["condition"], histories[row["trial"]])
                     self._pruner.admits(row["trial"], row["condition"], row["method"], history)
         for spec in self._interrupted:
-            self._samplers[spec.condition].note_tried(spec.method, spec.parameters)
             if self._pruner and spec.role == "search":
                 # Its last update may have been written down but not yet judged.
-                passed = histories[spec.trial][:-1]
+                passed = self._steered(spec.condition, histories[spec.trial][:-1])
                 self._pruner.admits(spec.trial, spec.condition, spec.method, passed)
+
+    def _with_todays_hints(self, row: Row) -> Row:
+        steering = self._steerings[row["condition"]]
+        found = self._trial_log.assignments_of(row["trial"]) if steering.hints else None
+        return row if found is None else row | {"hint_acc": steering.hint_acc(found)}
+
+    def _steered(self, condition: int, history: list[Row]) -> list[Row]:
+        return list(map(self._steerings[condition].steered, history))
 
     def trials_to_start(self, *, has_time: bool) -> int:
         """Counts repeats too, which may have to wait for the search to end."""
@@ -134,14 +150,14 @@ class Planner:
 
     def observe(self, spec: TrialSpec, update: TrialUpdate) -> None:
         if self._pruner and spec.role == "search":
-            self._pruner.observe(spec.trial, spec.condition, spec.method, update.history)
+            history = self._steered(spec.condition, update.history)
+            self._pruner.observe(spec.trial, spec.condition, spec.method, history)
 
     def may_go_on(self, spec: TrialSpec, update: TrialUpdate) -> bool:
         is_admitted = True
         if self._pruner and spec.role == "search":
-            is_admitted = self._pruner.admits(
-                spec.trial, spec.condition, spec.method, update.history
-            )
+            history = self._steered(spec.condition, update.history)
+            is_admitted = self._pruner.admits(spec.trial, spec.condition, spec.method, history)
         return is_admitted and not update.is_last
 
     def note_finished(self, row: Row) -> None:
@@ -151,7 +167,8 @@ class Planner:
             self._close_entries_behind(row["condition"])
 
     def _learn(self, row: Row) -> None:
-        self._samplers[row["condition"]].learn(row, self._spec_of(row).parameters)
+        steered = self._steerings[row["condition"]].steered(row)
+        self._samplers[row["condition"]].learn(steered, self._spec_of(row).parameters)
 
     def _spec_of(self, row: Row) -> TrialSpec:
         space = self._sweep.conditions[row["condition"]].spaces[row["method"]]
@@ -176,7 +193,8 @@ class Planner:
     def _searches_left(self, condition: Condition, has_time: bool) -> int:
         rows = self._trial_log.rows_of(condition.number)
         all_failed = all(row["state"] == "failed" for row in rows)
-        if all_failed and self._failures_now[condition.number] >= FAILURES_TO_GIVE_UP:
+        has_given_up = all_failed and self._failures_now[condition.number] >= FAILURES_TO_GIVE_UP
+        if has_given_up or condition.number in self._copying:
             return 0
         # However short the time, each condition gets one trial, and so an answer.
         pool = self._pools[condition.number]
@@ -184,7 +202,7 @@ class Planner:
         return max(0, budget - self._searches_begun(condition))
 
     def _repeats_left(self, condition: Condition, has_time: bool) -> int:
-        if not has_time or not self._sweep.file.repeats:
+        if not has_time or not self._sweep.file.repeats or condition.number in self._copying:
             return 0
         if self._is_searching(condition) or self._searches_left(condition, has_time):
             return self._sweep.file.repeats
@@ -213,6 +231,8 @@ class Planner:
             clusters=self._inputs[condition.number].clusters,
             objective=self._inputs[condition.number].objective.name,
             milestones=pruning.rungs if pruning else (),
+            further_scores=label_free_scores(self._sweep.file),
+            steering=self._steerings[condition.number],
         )
 
     def _repeat_spec(self, condition: Condition) -> TrialSpec:

@@ -1,5 +1,6 @@
 """Stops weak trials early. It compares only trials of one condition, method and stage."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import optuna
 from optuna.pruners import HyperbandPruner
+from optuna.trial import FrozenTrial
 
 from results.tables.parquet import Row
 from search_spaces.schema import Pruning
@@ -51,7 +53,7 @@ class _Hyperband(PruningRule):
         super().__init__(pruning)
         factor = pruning.reduction_factor
         # The half keeps Optuna's logarithm from rounding a bracket away.
-        pruner = HyperbandPruner(1, int(factor ** len(pruning.rungs) * 1.5), factor)
+        pruner = _ByOwnNumber(1, int(factor ** len(pruning.rungs) * 1.5), factor)
         # Optuna picks a trial's bracket by the study's name, which is random unless it is given.
         self._study = optuna.create_study(study_name="rungs", direction="maximize", pruner=pruner)
         self._trials: dict[int, optuna.Trial] = {}
@@ -59,8 +61,18 @@ class _Hyperband(PruningRule):
     def admits(self, trial: int, rung: int, objective: float) -> bool:
         if trial not in self._trials:
             self._trials[trial] = self._study.ask()
+            self._trials[trial].set_user_attr("trial", trial)
         self._trials[trial].report(objective, self._pruning.reduction_factor**rung)
         return not self._trials[trial].should_prune()
+
+
+class _ByOwnNumber(HyperbandPruner):
+    """Optuna numbers the trials as they reach the first rung, and a resumed sweep would differ."""
+
+    def _get_bracket_id(self, study: optuna.Study, trial: FrozenTrial) -> int:
+        renumbered = copy.copy(trial)
+        renumbered.number = trial.user_attrs["trial"]
+        return super()._get_bracket_id(study, renumbered)
 
 
 PRUNING_RULES: dict[str, type[PruningRule]] = {"percentile": _Percentile, "hyperband": _Hyperband}

@@ -18,6 +18,7 @@ from results.storage.store import OutputError, Store
 from results.tables.parquet import MERGED, Row, Tables, trial_file
 from results.tables.ranking import candidates
 from results.tables.schemas import KEYS
+from search_spaces.objective_list import label_free_scores
 from search_spaces.sweep import Sweep
 
 
@@ -131,4 +132,5 @@ def _spec_of(row: Row, sweep: Sweep, manifest: Manifest) -> TrialSpec:
     info, pruning = manifest.conditions[row["condition"]], sweep.file.pruning
     spec = TrialSpec.of_row(row, space, info.clusters, info.objective)
     spec.milestones = pruning.rungs if pruning and row["role"] == "search" else ()
+    spec.further_scores = label_free_scores(sweep.file)
     return spec

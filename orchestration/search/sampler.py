@@ -5,8 +5,7 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from heapq import nlargest
-from operator import attrgetter
-from typing import Any
+from typing import Any, cast
 
 import optuna
 from optuna.distributions import BaseDistribution
@@ -18,6 +17,9 @@ from orchestration.search.sampling_rules import SAMPLING_RULES
 from orchestration.search.spec import TrialSpec
 from results.tables.parquet import Row
 from search_spaces.distributions import Suggester
+from search_spaces.objective_list import further_directions
+from search_spaces.portfolio import portfolio_for
+from search_spaces.schema import SweepFile
 from search_spaces.sweep import Condition
 from training.core.errors import InputError
 from training.core.settings import MethodSettings, TrainingSettings
@@ -41,17 +43,24 @@ class Proposal:
 class Sampler:
     """One condition's Optuna study, driven by ask and tell."""
 
-    def __init__(self, condition: Condition, data: ConditionInput, rule: str = "tpe") -> None:
+    def __init__(self, condition: Condition, data: ConditionInput, file: SweepFile) -> None:
         self._condition = condition
         self._data = data
         self._pool = {space.method: space for space in data.pool}
         self._competing = sorted(space.method for space in data.pool if space.quota is None)
-        self._rule = SAMPLING_RULES[rule](condition.seed, self._distributions())
-        self._study = optuna.create_study(direction="maximize")
+        self._rule = SAMPLING_RULES[file.sampler](condition.seed, self._distributions())
+        self._further = further_directions(file)
+        self._study = self._new_study()
+        self._listed = {space.method: space.first_draws for space in data.pool}
+        for space in data.pool if file.portfolio else ():
+            self._listed[space.method] += portfolio_for(space, data.problem_for(space))
         self._running: dict[int, int] = {}
         """The study's own number for each running trial."""
         self._finished: list[FrozenTrial] = []
         self._tried: set[tuple[str, frozenset[tuple[str, Any]]]] = set()
+
+    def _new_study(self) -> optuna.Study:
+        return optuna.create_study(directions=["maximize", *self._further.values()])
 
     def _distributions(self) -> dict[str, BaseDistribution]:
         trial = optuna.create_study(sampler=RandomSampler(0)).ask()
@@ -130,13 +139,14 @@ class Sampler:
             self._study.tell(self._running.pop(min(self._running)), state=TrialState.FAIL)
 
     def _next_listed(self, methods: list[str]) -> Proposal | None:
-        """The next of `first` that is untried and suits the data."""
+        """The next of `first`, or else of the portfolio, that is untried and suits the data."""
         for space in (self._pool[method] for method in methods):
-            for parameters in space.first_draws:
-                with contextlib.suppress(InputError):
-                    settings = space.settings(parameters)
-                    settings.check_suits(self._data.problem_for(space))
-                    if self.note_tried(space.method, parameters):
+            for parameters in self._listed[space.method]:
+                if not self.has_tried(space.method, parameters):
+                    with contextlib.suppress(InputError):
+                        settings = space.settings(parameters)
+                        settings.check_suits(self._data.problem_for(space))
+                        self.note_tried(space.method, parameters)
                         return Proposal(space.method, parameters, settings)
         return None
 
@@ -160,14 +170,14 @@ class Sampler:
         named = {space.qualified(name): value for name, value in parameters.items()}
         replay = FixedTrial({"method": row["method"], **named})
         self._draw(replay, None if row["method"] in self._competing else row["method"])
-        value = self._value_of(row)
+        values = [self._value_of(row), *map(row.get, self._further)]
         is_scored = row["state"] == "pruned" and row["objective"] is not None
         step = round(_PROGRESS_STEPS * row["progress"])
         with _experimental_features():
             state = self._rule.state(self._study)
         finished = create_trial(
-            state=TrialState.PRUNED if value is None else TrialState.COMPLETE,
-            value=value,
+            state=TrialState.PRUNED if None in values else TrialState.COMPLETE,
+            values=None if None in values else cast(list[float], values),
             system_attrs=state,
             intermediate_values={step: row["objective"]} if is_scored else {},
             params=replay.params,
@@ -183,14 +193,16 @@ class Sampler:
             return row["objective"] if row["state"] == "complete" else None
         if row["objective"] is not None:
             return row["objective"]
-        return min((t.value for t in self._finished if t.value is not None), default=None)
+        return min((t.values[0] for t in self._finished if t.values), default=None)
 
     def _forget(self) -> None:
         older, latest = self._finished[:-KEPT_LATEST], self._finished[-KEPT_LATEST:]
-        complete = [trial for trial in older if trial.value is not None]
-        self._finished = [*nlargest(KEPT_BEST, complete, key=attrgetter("value")), *latest]
+        front = [each.values for each in self._study.best_trials] if self._further else []
+        complete = [trial for trial in older if trial.values]
+        best = nlargest(KEPT_BEST, complete, key=lambda t: (t.values in front, t.values))
+        self._finished = [*best, *latest]
         known = self._study.get_trials(deepcopy=False)
-        self._study = optuna.create_study(direction="maximize")
+        self._study = self._new_study()
         self._study.add_trials([*(known[n] for n in self._running.values()), *self._finished])
         self._running = {trial: number for number, trial in enumerate(self._running)}
 

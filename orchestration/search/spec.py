@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel
 
+from orchestration.search.steering import Steering
 from results.tables.parquet import Row
 from search_spaces.space import Space
 from training.migrations.settings import upgraded_settings
@@ -33,6 +34,10 @@ class TrialSpec(BaseModel):
     clusters: int
     objective: str
     milestones: tuple[float, ...] = ()
+    further_scores: tuple[str, ...] = ()
+    """Label-free objectives by which its last assignments are scored too."""
+
+    steering: Steering = Steering()
 
     @classmethod
     def of_row(cls, row: Row, space: Space, clusters: int, objective: str) -> "TrialSpec":
@@ -70,6 +75,12 @@ class TrialUpdate:
     seconds: float = 0.0
     assignments: np.ndarray | None = None
     """Given if the latest epoch was evaluated."""
+
+    cpu_seconds: float = 0.0
+    """Of the leader's process."""
+
+    parameters: int | None = None
+    """The encoder's weights."""
 
     stretch_seconds: float = 0.0
     """Of this stretch alone. Unlike `seconds`, their sum includes work that a restart lost."""

@@ -19,7 +19,8 @@ from results.storage import layout
 from results.storage.background import BackgroundWrites, Writes
 from results.storage.manifest import Manifest
 from results.storage.store import Store
-from results.tables.parquet import Row, Tables
+from results.tables.pareto import pareto_front
+from results.tables.parquet import Row, Tables, trial_file
 from results.tables.ranking import candidates
 from training.registry import TASKS
 
@@ -94,7 +95,7 @@ class TrialLog:
     def histories(self) -> dict[int, list[Row]]:
         """Each trial's objective, epoch by epoch."""
         histories = defaultdict(list)
-        columns = ["trial", "stage", "stage_progress", "objective"]
+        columns = ["trial", "stage", "stage_progress", "objective", "hint_acc"]
         for row in self.tables.read("epochs").select(columns).to_pylist():
             histories[row["trial"]].append(row)
         return histories
@@ -126,12 +127,35 @@ class TrialLog:
             columns = {"row": rows, "cluster": update.assignments}
             assignments = self.tables.from_columns("assignments", columns, shared)
             self._write("assignments", spec.trial, assignments)
-        table = self.tables.from_rows("trials", [shared | _trial_row(spec, update, allocation)])
-        self._write("trials", spec.trial, table)
-        self._add(table.to_pylist()[0], may_have_weights=True)
+        self.record(shared | _trial_row(spec, update, allocation))
         del self.unfinished[spec.trial]
         self._clear_away(spec)
         return self.rows[-1]
+
+    def record(self, row: Row) -> None:
+        table = self.tables.from_rows("trials", [row])
+        self._write("trials", row["trial"], table)
+        self._add(table.to_pylist()[0], may_have_weights=True)
+
+    def assignments_of(self, trial: int) -> np.ndarray | None:
+        if not self.store.exists(f"assignments/{trial_file(trial)}"):
+            return None
+        return self.tables.read_trial("assignments", trial)["cluster"].to_numpy()
+
+    def merge_tables(self) -> None:
+        """And mark each condition's Pareto front, which any later trial can change."""
+        self.tables.merge("trials")
+        self.tables.merge("epochs")
+        infos = self.manifest.conditions
+        if infos[0].further_objectives:
+            fronts = (
+                pareto_front(self.rows_of(n), i.further_objectives) for n, i in enumerate(infos)
+            )
+            best = {row["trial"] for front in fronts for row in front}
+            rows = [
+                r | {"pareto": r["trial"] in best} for r in self.tables.read("trials").to_pylist()
+            ]
+            self.tables.replace("trials", [self.tables.from_rows("trials", rows)])
 
     def _write(self, table: str, trial: int, rows: pa.Table) -> None:
         self._writes.submit(trial, partial(self.tables.write_trial, table, trial, rows))
@@ -176,7 +200,9 @@ def _trial_row(spec: TrialSpec, update: TrialUpdate, allocation: Allocation) -> 
         "epochs": len(update.history),
         "progress": update.progress,
         "out_of_time": update.out_of_time,
+        "parameters": update.parameters,
         "seconds": update.seconds,
+        "cpu_seconds": update.cpu_seconds * allocation.workers,
         "device": "gpu" if allocation.gpus else "cpu",
         "device_seconds": update.seconds * devices,
         "settings": json.dumps(spec.settings),

@@ -17,7 +17,7 @@ from optuna.distributions import (
 )
 from optuna.trial import FrozenTrial, TrialState, create_trial
 
-from results.storage.manifest import Manifest
+from results.storage.manifest import Direction, Manifest
 from results.storage.store import Store
 from results.tables.parquet import Row, Tables
 from results.tables.schemas import SCORES
@@ -36,9 +36,12 @@ def optuna_study(store: Store, condition: int | str | None, storage: str | None)
     for epoch in scored.select(["trial", "epoch", "objective"]).to_pylist():
         curves[epoch["trial"]][epoch["epoch"]] = epoch["objective"]
     grid = manifest.conditions[number].grid
-    study = _study_named(_name(store, manifest, grid), storage)
+    further = manifest.conditions[number].further_objectives
+    study = _study_named(_name(store, manifest, grid), storage, ["maximize", *further.values()])
     known = {trial.user_attrs.get("trial") for trial in study.get_trials(deepcopy=False)}
-    converter = _Converter(SearchSpace.read(store), tables.schema("trials"), "method" in grid)
+    converter = _Converter(
+        SearchSpace.read(store), tables.schema("trials"), "method" in grid, [*further]
+    )
     study.add_trials(
         converter.trial(row, curves[row["trial"]]) for row in rows if row["trial"] not in known
     )
@@ -52,12 +55,12 @@ def _name(store: Store, manifest: Manifest, grid: dict[str, Any]) -> str:
     return " ".join([f"{manifest.name}-{digest[:8]}", *cell])
 
 
-def _study_named(name: str, storage: str | None) -> optuna.Study:
+def _study_named(name: str, storage: str | None, directions: list[Direction]) -> optuna.Study:
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:
         return optuna.create_study(
-            study_name=name, storage=storage, direction="maximize", load_if_exists=True
+            study_name=name, storage=storage, directions=directions, load_if_exists=True
         )
     finally:
         optuna.logging.set_verbosity(verbosity)
@@ -68,6 +71,7 @@ class _Converter:
     space: SearchSpace
     schema: pa.Schema
     has_one_method: bool
+    further_objectives: list[str]
 
     def trial(self, row: Row, curve: dict[int, float]) -> FrozenTrial:
         values: dict[str, Any] = {}
@@ -85,9 +89,10 @@ class _Converter:
         state = TrialState.FAIL
         if row["state"] != "failed" and not row["collapsed"]:
             state = TrialState.COMPLETE if row["state"] == "complete" else TrialState.PRUNED
+        scores = [row[name] for name in ("objective", *self.further_objectives)]
         return create_trial(
             state=state,
-            value=None if state is TrialState.FAIL else row["objective"],
+            values=None if state is TrialState.FAIL or None in scores else scores,
             params=values,
             distributions=distributions,
             intermediate_values=curve,

@@ -1,14 +1,13 @@
 """What to run next."""
 
+import json
 import shlex
 from collections.abc import Iterator
 
 from results.report.blocks import Step
-from results.report.effects import Edge
+from results.report.effects import MIN_EXPLAINED, Edge, importance
 from results.report.material import Material
 from results.report.search import spent_by_trial
-from results.storage import layout
-from results.storage.store import Store
 from results.tables.levels import answers_level, level_sizes
 from results.tables.overview import LOW_AGREEMENT, Overview
 from results.tables.ranking import candidates
@@ -113,6 +112,8 @@ def _more_trials(material: Material, overview: Overview) -> Step:
         reason = f"The last third of the compute still gained {gain:.3f}, so more may follow"
     elif condition.members and condition.agreement < LOW_AGREEMENT:
         reason = "The members disagree, and more of them may settle the vote"
+    elif step := _to_learn_what_matters(material):
+        return step
     else:
         return Step(f"More trials may add little: the last third of the compute gained {gain:.3f}.")
     options, quotas = ["--trials", str(_twice_the_trials(overview))], material.space.quotas
@@ -125,6 +126,24 @@ def _more_trials(material: Material, overview: Overview) -> Step:
     return _resuming(f"{reason}. To add trials", overview, options)
 
 
+def _to_learn_what_matters(material: Material) -> Step | None:
+    """A flat search says nothing of the settings if their analysis is no better than chance."""
+    assert material.best is not None
+    method, trial = material.best["method"], material.best["trial"]
+    found = importance(material, method)
+    if not found or found.explained >= MIN_EXPLAINED:
+        return None
+    name = next((name for name in found.shares if name in material.parameters[trial]), None)
+    if name is None:
+        return None
+    values = ",".join(map(json.dumps, material.space.ranges[method][name].values))
+    ablate = ["consweep", "ablate", material.overview.location, f"{name}={values}"]
+    reason = (
+        "These trials cannot tell the settings' effects from luck. To test one on paired seeds:"
+    )
+    return Step(reason, shlex.join([*ablate, "--trial", str(trial), "--out", "NEW"]))
+
+
 def hints_step(overview: Overview) -> Step:
     return _resuming("To apply your labels", overview, ["--hints", "hints.csv"])
 
@@ -134,11 +153,7 @@ def _twice_the_trials(overview: Overview) -> int:
 
 
 def _resuming(purpose: str, overview: Overview, options: list[str]) -> Step:
-    options = ["--out", overview.location, *options]
-    if not overview.resumes_from_its_file:
-        return Step(f"{purpose}, give the same command with:", shlex.join(options))
-    file = Store(overview.location).location_of(layout.SWEEP_FILE)
-    return Step(f"{purpose}:", shlex.join(["consweep", "run", file, *options]))
+    return Step(*overview.resuming(purpose, options))
 
 
 def _late_gain(material: Material, spent: dict[int, float]) -> float:

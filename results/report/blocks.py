@@ -112,3 +112,6 @@ class Verdict:
     """Phrases of the warnings, and the anchors that they lead to."""
 
     groups: list[Group] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)
+    effects: Listing | None = None
+    """Of a grid with seeds, as the findings are."""

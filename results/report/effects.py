@@ -23,6 +23,7 @@ EDGE = 0.2
 """The share of a range, at each end, that counts as its edge."""
 
 MIN_TREND = 0.4
+MIN_EXPLAINED = 0.15
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,12 @@ def varied_settings(material: Material, method: str) -> list[str]:
 
 
 def importance(material: Material, method: str) -> Importance | None:
+    if method not in material.importances:
+        material.importances[method] = _importance(material, method)
+    return material.importances[method]
+
+
+def _importance(material: Material, method: str) -> Importance | None:
     rows, names = material.ranked_of(method), varied_settings(material, method)
     if len(rows) < MIN_TRIALS or not names or len({row["objective"] for row in rows}) == 1:
         return None

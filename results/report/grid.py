@@ -11,8 +11,9 @@ from results.report.blocks import Block, Chart, Figure, Listing
 from results.tables import score_tables
 from results.tables.overview import ConditionOverview
 from results.tables.parquet import Row
+from results.tables.ranking import candidates
 from results.tables.score_tables import TextTable
-from results.tables.words import SCORE_NAMES, listed, score, setting
+from results.tables.words import SCORE_NAMES, cell_name, listed, score, setting
 
 Cell = dict[str, Any]
 Compared = list[tuple[Cell, Row]]
@@ -26,10 +27,6 @@ def short_cells(conditions: list[ConditionOverview]) -> list[Cell]:
     shared = posixpath.commonprefix([cell["data"].rstrip("/") for cell in cells])
     folder = re.compile(f"(?<![^ ]){re.escape(shared[: shared.rfind('/') + 1])}")  # Of each view.
     return [cell | {"data": folder.sub("", cell["data"])} for cell in cells]
-
-
-def cell_name(cell: Cell) -> str:
-    return ", ".join(f"{key}={setting(value)}" for key, value in cell.items())
 
 
 def leading_score(conditions: list[ConditionOverview]) -> str | None:
@@ -69,10 +66,23 @@ def grid(conditions: list[ConditionOverview]) -> Iterator[Block]:
         yield Chart("Across the conditions", caption, choices, is_wide=True)
     headers, rows = score_tables.comparison(conditions)
     numbered = [
-        [str(condition.number), *map(setting, cell.values()), *row[len(cell) :]]
+        [*map(setting, cell.values()), *row[len(cell) :], str(condition.number)]
         for (condition, _), (cell, _), row in zip(answers, compared, rows, strict=True)
     ]
-    yield Listing("Each condition's answer", "", TextTable(["condition", *headers], numbered))
+    yield Listing("Each condition's answer", "", TextTable([*headers, "condition"], numbered))
+    yield from _winners(conditions, cells)
+
+
+def _winners(conditions: list[ConditionOverview], cells: list[Cell]) -> Iterator[Block]:
+    winners = [row for each in conditions for row in candidates(each.trials)[:1]]
+    if any(v is not None for row in winners for k, v in row.items() if k.startswith("param_")):
+        headers, rows = score_tables.leaderboard(winners, conditions[0].info)
+        lines = [
+            [*map(setting, cells[winner["condition"]].values()), *row]
+            for winner, row in zip(winners, rows, strict=True)
+        ]
+        caption = "The searched settings of each condition's best trial."
+        yield Listing("The winners side by side", caption, TextTable([*cells[0], *headers], lines))
 
 
 def _by_data(compared: Compared) -> dict[str, Compared]:

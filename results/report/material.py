@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -41,6 +41,8 @@ class Material:
     """The bytes that its table of samples may take."""
 
     shows_samples: bool
+    importances: dict[str, Any] = field(default_factory=dict)
+    """By method. Both the advice and a chart need them."""
 
     def most(self, usual: int) -> int:
         return math.ceil(usual * self.share)

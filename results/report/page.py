@@ -21,21 +21,24 @@ from results.report import (
     search,
     settings,
 )
-from results.report.ablation import ablation
 from results.report.blocks import Block, Verdict
 from results.report.charts import shortened
+from results.report.differences import paired_differences
 from results.report.glossary import TERMS, explained
-from results.report.grid import cell_name, grid, short_cells
+from results.report.grid import grid, short_cells
 from results.report.grid_verdict import grid_verdict
 from results.report.material import LARGE_TABLES, Material
+from results.report.pareto import pareto
 from results.report.privacy import without_samples
 from results.report.verdict import condition_verdict
 from results.storage import layout
 from results.storage.prediction_file import ending_of, replacing
 from results.storage.store import OutputError, Store
+from results.tables.findings import Findings, findings_of
 from results.tables.overview import Overview
 from results.tables.parquet import Tables
 from results.tables.space import SearchSpace
+from results.tables.words import cell_name
 
 MAX_BYTES = 15_000_000
 BYTES_FOR_SAMPLES = 6_500_000
@@ -54,6 +57,7 @@ SECTIONS: Sections = {
     "Samples": (explorer.samples,),
     "Search": (
         search.failures,
+        pareto,
         search.leaderboard,
         search.progress,
         curves.learning_curves,
@@ -101,6 +105,7 @@ def report_page(store: Store, max_bytes: int = MAX_BYTES, *, samples: bool = Tru
     contents = {table: tables.read(table) for table in LARGE_TABLES}
     if not samples:
         overview, contents = without_samples(overview, contents)
+    findings = findings_of(overview.conditions)
     for scale in SCALES:
         shown = overview.conditions[: math.ceil(MAX_CONDITIONS * scale)]
         share = scale * min(1, ROOMY_CONDITIONS / len(shown))
@@ -108,7 +113,7 @@ def report_page(store: Store, max_bytes: int = MAX_BYTES, *, samples: bool = Tru
         parts = [
             _part(Material(overview, each, space, tables, contents, *limits)) for each in shown
         ]
-        page = _rendered(overview, parts)
+        page = _rendered(overview, parts, findings)
         if len(page.encode()) < max_bytes:
             break
     return page
@@ -128,7 +133,7 @@ def _part(material: Material) -> _Part:
     ]
     data = [shortened(sentence, MAX_DATA_LETTERS) for sentence in sentences]
     cell = short_cells(overview.conditions)[condition.number]
-    name = shortened(f"condition {condition.number}: {cell_name(cell)}")
+    name = shortened(cell_name(cell))
     return _Part(name, condition_verdict(material, overview), sections, data)
 
 
@@ -157,7 +162,7 @@ def _datatables() -> str:
     return Path(str(file)).read_text("utf-8")
 
 
-def _rendered(overview: Overview, parts: list[_Part]) -> str:
+def _rendered(overview: Overview, parts: list[_Part], findings: list[Findings]) -> str:
     sources = dict.fromkeys(filter(None, (each.info.source for each in overview.conditions)))
     has_grid = bool(overview.conditions[0].info.grid)
     return (
@@ -168,10 +173,10 @@ def _rendered(overview: Overview, parts: list[_Part]) -> str:
             source=shortened(", ".join(sources), MAX_SOURCE_LETTERS),
             terms=TERMS,
             parts=parts,
-            grid_verdict=grid_verdict(overview, [part.verdict for part in parts])
+            grid_verdict=grid_verdict(overview, [part.verdict for part in parts], findings)
             if has_grid
             else None,
-            grid_blocks=[*ablation(overview.conditions), *grid(overview.conditions)]
+            grid_blocks=[*paired_differences(findings), *grid(overview.conditions)]
             if has_grid
             else [],
             plotly=get_plotlyjs(),

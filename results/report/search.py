@@ -43,14 +43,19 @@ def leaderboard(material: Material) -> Iterator[Block]:
     if not ranked:
         return
     rows = ranked[: material.most(MAX_LISTED)]
-    headers, cells = score_tables.leaderboard(rows, material.condition.info.objective)
+    headers, cells = score_tables.leaderboard(rows, material.condition.info)
     timed = [[*line, f"{row['seconds']:.1f}"] for line, row in zip(cells, rows, strict=True)]
+    table = (
+        TextTable(headers, cells)
+        if "seconds" in headers
+        else TextTable([*headers, "seconds"], timed)
+    )
     count = f"The best {len(rows):,} of {len(ranked):,}" if ranked[len(rows) :] else "All"
     caption = (
         f"{count} scored trials ({trial_counts(ranked)}), ranked by {material.objective}. Click a "
         "heading to sort."
     )
-    yield Listing("Leaderboard", caption, TextTable([*headers, "seconds"], timed))
+    yield Listing("Leaderboard", caption, table)
 
 
 def spent_by_trial(material: Material) -> dict[int, float]:
@@ -61,7 +66,7 @@ def spent_by_trial(material: Material) -> dict[int, float]:
 
 
 def progress(material: Material) -> Iterator[Block]:
-    if material.best is None:
+    if material.best is None or material.best.get("copy_of") is not None:
         return
     spent = spent_by_trial(material)
     total = max(spent.values())

@@ -8,17 +8,24 @@ import numpy as np
 
 from results.report import charts
 from results.report.blocks import Block, Chart, Figure, Panels
-from results.report.effects import MIN_TRIALS, Importance, importance, varied_settings
+from results.report.effects import (
+    MIN_EXPLAINED,
+    MIN_TRIALS,
+    Importance,
+    importance,
+    varied_settings,
+)
 from results.report.material import Material
 from results.report.search import HOLLOW, trial_points
+from results.tables.differences import value_name
+from results.tables.overview import state_of
 from results.tables.parquet import Row
 from results.tables.space import Range
-from results.tables.words import score, setting
+from results.tables.words import score
 
 MAX_PAIRED = 5
 BINS = 5
 PANEL_HEIGHT = 240
-MIN_EXPLAINED = 0.15
 
 
 def settings(material: Material) -> Iterator[Block]:
@@ -76,7 +83,7 @@ def _against_objective(material: Material, name: str) -> Figure:
         return _panel(trial_points(material, rows, lambda row: values[row["trial"]]), x)
     levels = _in_order(set(values.values()))
     traces = trial_points(material, rows, lambda r: _spread(levels.index(values[r["trial"]]), r))
-    return _panel(traces, charts.named_axis(list(map(_level_name, levels))))
+    return _panel(traces, charts.named_axis(list(map(value_name, levels))))
 
 
 def _panel(traces: Iterator[charts.Options], x: charts.Options) -> Figure:
@@ -92,10 +99,6 @@ def _in_order(values: set[Any]) -> list[Any]:
     return sorted(values, key=lambda value: (value is None, value))
 
 
-def _level_name(value: Any) -> str:
-    return "default" if value is None else setting(value)
-
-
 def _pairs(material: Material, varied: dict[str, list[str]]) -> Iterator[Block]:
     """`varied` has each method's settings, the most important first."""
     choices = {}
@@ -105,13 +108,13 @@ def _pairs(material: Material, varied: dict[str, list[str]]) -> Iterator[Block]:
             if figure := _heat_map(material, method, across, up):
                 choices[f"{prefix}{across} × {up}"] = figure
     if choices:
-        caption = f"The best {material.objective} in each cell. A blank one has had no sound trial."
+        caption = f"The best {material.objective} in each cell. Only complete trials count."
         yield Chart("Two settings together", caption, choices)
 
 
 def _heat_map(material: Material, method: str, across: str, up: str) -> Figure | None:
     drawn, ranges = material.parameters, material.space.ranges[method]
-    rows = [row for row in material.ranked_of(method) if not row["collapsed"]]
+    rows = [row for row in material.ranked_of(method) if state_of(row) == "complete"]
     rows = [row for row in rows if {across, up} <= drawn[row["trial"]].keys()]
     if len(rows) < 2:
         return None
@@ -133,7 +136,7 @@ def _binned(allowed: Range, values: list[Any]) -> tuple[list[int], list[str]]:
     for key in used:
         inside = _in_order({value for value, own in zip(values, keys, strict=True) if own == key})
         ends = (
-            f"{v:.2g}" if isinstance(v, float) else _level_name(v) for v in (inside[0], inside[-1])
+            f"{v:.2g}" if isinstance(v, float) else value_name(v) for v in (inside[0], inside[-1])
         )
         names.append("–".join(dict.fromkeys(ends)))
     return [used.index(key) for key in keys], names

@@ -15,6 +15,7 @@ FORMAT_VERSION = 3
 IN_MEMORY = "(given in Python)"
 """Stands for a path."""
 
+Direction = Literal["minimize", "maximize"]
 State = Literal["unfinished", "finished", "failed"]
 
 
@@ -64,6 +65,9 @@ class ConditionInfo(BaseModel):
 
     grid: dict[str, Any]
     objective: str
+    further_objectives: dict[str, Direction] = {}
+    """The columns of `trials` that are searched for beside `objective`."""
+
     labels_choose: bool = False
     """Whether the objective is a score against the labels of a validation split."""
 

@@ -1,120 +1,169 @@
-"""Paired differences between the conditions of a grid whose trials differ only in their seeds."""
+"""The effects of a grid's settings, and of each pair of them, as differences on the same seeds."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations, product
+from math import prod
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from results.tables.overview import ConditionOverview
-from results.tables.parquet import Row
-from results.tables.score_tables import TextTable
-from results.tables.words import score_name, setting
+from results.storage.store import Store
+from results.tables.overview import Overview
+from results.tables.seeded_scores import Part, Values, parts_of
+from results.tables.words import setting
 
 LEVEL = 0.95
-_LATEX = {
-    **{mark: f"\\{mark}" for mark in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "±": r"$\pm$", "−": "$-$"},
-}
+POWER = 0.8
+SPREAD_LEVEL = 0.7
+"""A few seeds often understate their spread, so the seeds needed go by this upper bound of it."""
+
+TIE = 0.01
+"""Scores that are surely closer than this are tied."""
+
+MAX_SEEDS = 1000
+BY = " × "
+
+SCHEMA = pa.schema(
+    {
+        "condition": pa.int64(),
+        **dict.fromkeys(("setting", "value", "score"), pa.string()),
+        "seeds": pa.int64(),
+        **dict.fromkeys(("mean", "std", "difference", "low", "high"), pa.float64()),
+        **dict.fromkeys(("against", "verdict"), pa.string()),
+        "seeds_needed": pa.int64(),
+    }
+)
+
+Scores = Mapping[Values, Mapping[int, float]]
+
+
+class Estimate(NamedTuple):
+    difference: float
+    low: float
+    high: float
+    """The ends of Student's interval for the mean difference."""
+
+    verdict: Literal["clear", "tie", "unsettled"]
+    seeds_needed: int | None
+    """In all, to show a difference of this size, or else that it is within TIE."""
 
 
 @dataclass(frozen=True)
 class Difference:
-    """One condition's score, and how far it is from the first condition's on the same seeds."""
+    """One value of a setting against its first, averaged over the other settings.
 
-    condition: int
+    For a pair of settings, it is how much the one's effect changes with the other's value.
+    """
+
+    condition: int | None
+    """None if it pools several."""
+
     setting: str
     value: str
     score: str
     seeds: int
     mean: float
     std: float | None
-    difference: float | None = None
-    low: float | None = None
-    high: float | None = None
-    """The ends of Student's interval for the mean difference."""
+    against: str
+    within: dict[str, Any]
+    estimate: Estimate | None = None
 
     @property
-    def is_clear(self) -> bool:
-        return self.low is not None and self.high is not None and not self.low <= 0 <= self.high
+    def is_interaction(self) -> bool:
+        return BY in self.setting
 
 
-def differences(conditions: list[ConditionOverview]) -> list[Difference]:
-    """Empty unless the sweep is an ablation."""
-    first = conditions[0].info
-    if len(first.grid) != 1 or "seed" in first.grid or not first.has_spread:
+def differences_in(part: Part) -> list[Difference]:
+    """Empty unless some cell has two seeds."""
+    varied = [name for name in part.settings if len(part.levels(name)) > 1]
+    if not any(len(seeds) > 1 for own in part.scores.values() for seeds in own.values()):
         return []
-    columns = {"objective": score_name(first.objective)}
-    if not first.labels_choose:
-        columns["acc"] = score_name("acc")
     return [
-        found
-        for column, name in columns.items()
-        for condition in conditions
-        if (found := _compared(condition, conditions[0], column, name))
+        each
+        for score in part.scores
+        for names in (*combinations(varied, 1), *combinations(varied, 2))
+        for each in _effects(part, score, names)
     ]
 
 
-def _compared(
-    condition: ConditionOverview, first: ConditionOverview, column: str, name: str
-) -> Difference | None:
-    from scipy.stats import t  # It takes a second to import, which `show` can mostly skip.
-
-    own, base = _by_seed(condition.trials, column), _by_seed(first.trials, column)
-    if not own:
-        return None
-    ((key, value),), scores = condition.info.grid.items(), np.array([*own.values()])
-    spread = float(scores.std(ddof=1)) if len(scores) > 1 else None
-    shown = "default" if value is None else setting(value)
-    alone = (condition.number, key, shown, name, len(scores), float(scores.mean()), spread)
-    gaps = np.array([own[seed] - base[seed] for seed in own if seed in base])
-    if condition is first or len(gaps) < 2:
-        return Difference(*alone)
-    reach = t.ppf((1 + LEVEL) / 2, len(gaps) - 1) * gaps.std(ddof=1) / np.sqrt(len(gaps))
-    return Difference(*alone, *map(float, gaps.mean() + np.array([0, -reach, reach])))
-
-
-def _by_seed(trials: list[Row], column: str) -> dict[int, float]:
-    """A trial that collapsed counts: leaving it out would flatter its setting."""
-    complete = (row for row in trials if row["state"] == "complete")
-    return {row["seed"]: row[column] for row in complete if row[column] is not None}
-
-
-def finding(found: list[Difference]) -> str:
-    """What the intervals say of the last score, which is the one against any labels."""
-    first, *others = [each for each in found if each.score == found[-1].score]
-    if not any(each.difference is not None for each in others):
-        return "Too few trials were complete to compare the values."
-    against = f"against {first.setting}={first.value}"
-    if clear := [f"{e.value} ({e.difference:+.3f})" for e in others if e.is_clear]:
-        return f"{first.score} differs clearly, {against}, at {', '.join(clear)}."
-    return f"No difference in {first.score}, {against}, is clear from {first.seeds} seeds."
+def _effects(part: Part, score: str, names: Sequence[str]) -> Iterator[Difference]:
+    levels, scores = [part.levels(name) for name in names], part.scores[score]
+    places, firsts = [part.settings.index(name) for name in names], [own[0] for own in levels]
+    for values in product(*(own[len(names) - 1 :] for own in levels)):
+        cells = [cell for cell in scores if tuple(cell[n] for n in places) == values]
+        means = weighted_by_seed(scores, {cell: 1 / len(cells) for cell in cells})
+        if not len(means):
+            continue
+        numbers = [number for cell in cells for number in part.conditions[cell]]
+        alone = Difference(
+            condition=None if numbers[1:] else numbers[0],
+            setting=BY.join(names),
+            value=BY.join(map(value_name, values)),
+            score=score,
+            seeds=len(means),
+            mean=float(means.mean()),
+            std=float(means.std(ddof=1)) if len(means) > 1 else None,
+            against=BY.join(map(value_name, firsts)),
+            within=part.within,
+        )
+        if list(values) == firsts:
+            yield alone
+            continue
+        contrast = _contrast(scores, cells, dict(zip(places, firsts, strict=True)))
+        gaps = weighted_by_seed(scores, contrast)
+        yield replace(alone, seeds=len(gaps), estimate=estimate_of(gaps))
 
 
-def difference_table(found: list[Difference]) -> TextTable:
-    def signed(value: float | None) -> str:
-        return "" if value is None else f"{value:+.3f}".replace("-", "−")
-
-    rows = [
-        [
-            each.score,
-            each.value,
-            str(each.seeds),
-            f"{each.mean:.3f}" + ("" if each.std is None else f" ± {each.std:.3f}"),
-            signed(each.difference),
-            "" if each.low is None else f"{signed(each.low)} to {signed(each.high)}",
+def _contrast(scores: Scores, cells: list[Values], firsts: dict[int, Any]) -> dict[Values, float]:
+    """Each cell's weight: the cells count once, and each setting moved to its first flips that."""
+    blocks = []
+    for cell in cells:
+        options = [
+            [(v, 1), (firsts[n], -1)] if n in firsts else [(v, 1)] for n, v in enumerate(cell)
         ]
-        for each in found
-    ]
-    headers = ["score", found[0].setting, "seeds", "mean", "difference", f"{LEVEL:.0%} interval"]
-    return TextTable(headers, rows)
+        corners = (zip(*corner, strict=True) for corner in product(*options))
+        block = {values: prod(signs) for values, signs in corners}
+        blocks += [block] if block.keys() <= scores.keys() else []
+    return {values: sign / len(blocks) for block in blocks for values, sign in block.items()}
 
 
-def as_latex(table: TextTable) -> str:
-    """A tabular for the booktabs package."""
+def weighted_by_seed(scores: Scores, weights: Mapping[Values, float]) -> np.ndarray:
+    """For each seed that all of these cells have. Rounded, so that equal scores cancel."""
+    seeds = set.intersection(*(set(scores[cell]) for cell in weights)) if weights else ()
+    sums = [sum(weight * scores[cell][seed] for cell, weight in weights.items()) for seed in seeds]
+    return np.round(sums, 12)
 
-    def line(cells: list[str]) -> str:
-        return " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in cells) + r" \\"
 
-    body = [line(table.headers), r"\midrule", *map(line, table.rows), r"\bottomrule"]
-    columns = "ll" + "r" * (len(table.headers) - 2)
-    return "\n".join([rf"\begin{{tabular}}{{{columns}}}", r"\toprule", *body, r"\end{tabular}", ""])
+def estimate_of(gaps: np.ndarray) -> Estimate | None:
+    from scipy.special import chdtri, ndtri, stdtrit  # scipy.stats would take a second to import.
+
+    if len(gaps) < 2:
+        return None
+    mean, spread, counts = float(gaps.mean()), gaps.std(ddof=1), np.arange(len(gaps), MAX_SEEDS + 1)
+    reach = float(stdtrit(len(gaps) - 1, (1 + LEVEL) / 2) * spread / np.sqrt(len(gaps)))
+    interval = (mean, mean - reach, mean + reach)
+    if abs(mean) > reach:
+        return Estimate(*interval, "clear", None)
+    if abs(mean) + reach < TIE:
+        return Estimate(*interval, "tie", None)
+    spread *= np.sqrt((len(gaps) - 1) / chdtri(len(gaps) - 1, SPREAD_LEVEL))
+    detectable = (stdtrit(counts - 1, (1 + LEVEL) / 2) + ndtri(POWER)) * spread / np.sqrt(counts)
+    enough = counts[1:][detectable[1:] <= max(abs(mean), TIE)]
+    return Estimate(*interval, "unsettled", int(enough.min(initial=MAX_SEEDS)))
+
+
+def value_name(value: Any) -> str:
+    return "default" if value is None else setting(value)
+
+
+def differences_table(store: Store) -> pa.Table:
+    """Each key of `within` becomes a column like the other tables' own."""
+    parts = parts_of(Overview.read(store).conditions)
+    found = [each for part in parts for each in differences_in(part)]
+    rows = [vars(each) | (each.estimate._asdict() if each.estimate else {}) for each in found]
+    table = pa.Table.from_pylist(rows, SCHEMA)
+    for key in found[0].within if found else ():
+        table = table.append_column(f"grid_{key}", pa.array(each.within[key] for each in found))
+    return table

@@ -1,6 +1,7 @@
 """The state of a stored sweep and what a user should know about its answer."""
 
 import re
+import shlex
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -58,12 +59,14 @@ def state_of(trial: Row) -> str:
 
 def trial_counts(trials: list[Row], unfinished: int = 0) -> str:
     """Every count of trials uses these words. A winner's repeats are counted apart."""
+    copies = sum(row.get("copy_of") is not None for row in trials)
     states = Counter(state_of(row) for row in trials if row["role"] == "search")
     counts = [
         f"{n} {state}" for state, n in sorted((states + Counter(unfinished=unfinished)).items())
     ]
     repeats = len(trials) - states.total()
-    return ", ".join([*counts, *([counted(repeats, "repeat")] if repeats else [])]) or "none yet"
+    said = ", ".join([*counts, *([counted(repeats, "repeat")] if repeats else [])]) or "none yet"
+    return f"{said}; {copies:,} copied from cells that cannot differ" if copies else said
 
 
 def failures_by_cause(trials: list[Row]) -> list[list[Row]]:
@@ -198,6 +201,14 @@ class Overview:
         used = {"GPU-hours": self.gpu_seconds, "core-hours": self.core_seconds}
         spent = (f"{hours(seconds)} {unit}" for unit, seconds in used.items() if seconds)
         return ", ".join([duration(self.seconds), *spent])
+
+    def resuming(self, purpose: str, options: list[str]) -> tuple[str, str]:
+        """The words and the command for going on with these options."""
+        options = ["--out", self.location, *options]
+        if not self.resumes_from_its_file:
+            return f"{purpose}, give the same command with:", shlex.join(options)
+        file = Store(self.location).location_of(layout.SWEEP_FILE)
+        return f"{purpose}:", shlex.join(["consweep", "run", file, *options])
 
     @classmethod
     def read(cls, store: Store) -> "Overview":

@@ -55,12 +55,13 @@ def table_schemas(
     grid: Mapping[str, type], parameters: Mapping[str, type], logged: Iterable[str]
 ) -> dict[str, pa.Schema]:
     """Return each table's schema for a sweep with these grid keys, parameters and metrics."""
-    metrics = {**_MEASURES, "loss": _FLOAT, **dict.fromkeys(logged, _FLOAT)}
+    metrics = {**_MEASURES, "hint_acc": _FLOAT, "loss": _FLOAT, **dict.fromkeys(logged, _FLOAT)}
     tables: dict[str, Columns] = {
         "trials": {
             "trial": _INT,
             "role": _TEXT,
             "repeat_of": _INT,
+            "copy_of": _INT,
             "state": _TEXT,
             "error": _TEXT,
             "traceback": _TEXT,
@@ -71,9 +72,12 @@ def table_schemas(
             "epochs": _INT,
             "progress": _FLOAT,
             "out_of_time": pa.bool_(),
+            "parameters": _INT,
             "seconds": _FLOAT,
+            "cpu_seconds": _FLOAT,
             "device": _TEXT,
             "device_seconds": _FLOAT,
+            "pareto": pa.bool_(),
             "settings": _TEXT,
         },
         "epochs": {

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
+from results.storage.manifest import ConditionInfo
 from results.tables.overview import ConditionOverview, state_of
 from results.tables.parquet import Row
-from results.tables.words import SCORE_NAMES, score, setting
+from results.tables.words import SCORE_NAMES, score, score_name, setting
 
 _OF_UNEQUAL_CLASSES = (
     *("head_acc", "medium_acc", "tail_acc", "recovered_ratio"),
@@ -24,12 +25,13 @@ def filled(rows: list[Row], columns: Iterable[str]) -> list[str]:
     return [column for column in columns if any(row.get(column) is not None for row in rows)]
 
 
-def leaderboard(rows: list[Row], objective: str) -> TextTable:
+def leaderboard(rows: list[Row], info: ConditionInfo) -> TextTable:
+    objective, further = info.objective, info.further_objectives
     first = objective if objective in SCORE_NAMES else "objective"
-    scores = filled(rows, dict.fromkeys([first, "acc", "balanced_acc"]))
+    scores = filled(rows, dict.fromkeys([first, *further, "acc", "balanced_acc"]))
     parameters = filled(rows, [column for column in rows[0] if column.startswith("param_")])
     settings = [*(["method"] if len({row["method"] for row in rows}) > 1 else []), *parameters]
-    headers = [SCORE_NAMES.get(name, objective) for name in scores]
+    headers = [objective if name == "objective" else score_name(name) for name in scores]
     return TextTable(
         ["trial", "state", *headers, *(name.removeprefix("param_") for name in settings)],
         [

@@ -1,6 +1,6 @@
 """Numbers and column names as people read them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 SCORE_NAMES = {
     "acc": "ACC",
@@ -26,11 +26,15 @@ def score_name(column: str) -> str:
 
 
 def score(value: float | None) -> str:
-    return "" if value is None else f"{value:.3f}"
+    return "" if value is None else str(value) if isinstance(value, int) else f"{value:.3f}"
 
 
 def setting(value: object) -> str:
     return "" if value is None else f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def cell_name(cell: Mapping[str, object]) -> str:
+    return ", ".join(f"{key}={setting(value)}" for key, value in cell.items())
 
 
 def duration(seconds: float) -> str:

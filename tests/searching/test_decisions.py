@@ -15,8 +15,8 @@ from trials import loaded
 
 
 def new_study(search, rule="tpe", **keys):
-    sweep = load_sweep(tiny_sweep(search=search, **keys))
-    return Sampler(sweep.conditions[0], loaded(sweep, blobs()[0])[0], rule)
+    sweep = load_sweep(tiny_sweep(search=search, sampler=rule, **{"portfolio": False, **keys}))
+    return Sampler(sweep.conditions[0], loaded(sweep, blobs()[0])[0], sweep.file)
 
 
 def searched(study, outcome, trials, start=0):

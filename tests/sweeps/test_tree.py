@@ -163,14 +163,8 @@ def test_without_a_number_curved_groups_stay_whole():
 def test_doubt_about_the_number_lowers_the_estimate():
     centres = np.repeat(30 * np.eye(3, 6), 2, axis=0) + 3 * np.tile(np.eye(2, 6, 4), (3, 1))
     kinds = np.arange(360) % 6
-    x = centres[kinds] + 0.7 * np.random.default_rng(0).normal(size=(360, 6)) * [
-        6,
-        6,
-        6,
-        0.1,
-        0.6,
-        0.6,
-    ]
+    spreads = [4, 4, 4, 0.07, 0.9, 0.9]  # The two groups of a pair touch.
+    x = centres[kinds] + np.random.default_rng(0).normal(size=(360, 6)) * spreads
     result = run_here(KMEANS, data=x, trials=2, out="open")
     count, shown = len(result.clusters), command("show", "open").out
     assert "Also good: level" in shown

@@ -42,6 +42,9 @@ class MethodSettings(BaseModel):
         extra="forbid", frozen=True, strict=True, allow_inf_nan=False, serialize_by_alias=True
     )
 
+    applies_when: ClassVar[dict[str, dict[str, Any]]] = {}
+    """Settings that have an effect only beside certain others, in the form of a search's `when`."""
+
     encoder: str = "auto"
     """One of NEW_ENCODERS, `module:Class`, `pretrained`, or a pretrained model's name or folder."""
 

@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, Literal
 
@@ -63,14 +63,15 @@ class FunctionObjective(Objective):
         return float(value)
 
 
-def objective_named(name: str) -> Objective:
+def objective_named(name: str, others: Iterable[str] = ()) -> Objective:
+    """`others` are further names that the caller would have taken."""
     if name in OBJECTIVES:
         return OBJECTIVES[name]
     if name in _PROBE_OF_COLUMN:
         return _column(name)
     if is_reference(name):
         return _function(name, load_object(name))
-    known = ["auto", *OBJECTIVES, *_PROBE_OF_COLUMN]
+    known = ["auto", *OBJECTIVES, *_PROBE_OF_COLUMN, *others]
     raise InputError(
         f"objective: unknown value '{name}'.{near_miss(name, known)} Allowed: {listing(known)}, or "
         "your own module:function."

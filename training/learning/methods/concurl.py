@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import replace
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
@@ -24,11 +24,21 @@ from training.networks.encoders import build_encoder, projection_head
 
 AGREEMENT_SAMPLES = 2048
 MASS_RAMP = 0.5
+_HAS_CONSENSUS: dict[str, Any] = {"w_consensus": {"not": 0}}
 
 
 class ConCURLSettings(ClustererSettings):
     free_in_a_pack: ClassVar[frozenset[str]] = ClustererSettings.free_in_a_pack | {
         *("num_transforms", "projection_dim", "anneal")
+    }
+
+    applies_when: ClassVar[dict[str, dict[str, Any]]] = {
+        "transform": _HAS_CONSENSUS,
+        "num_transforms": _HAS_CONSENSUS,
+        "consensus_trains_prototypes": _HAS_CONSENSUS,
+        "projection_dim": _HAS_CONSENSUS | {"transform": "projection"},
+        "transport_kl_weight": {"transport": "partial"},
+        "transport_mass_start": {"transport": "partial"},
     }
 
     w_byol: float = Field(default=1.0, ge=0)

@@ -1,6 +1,6 @@
 """PROTOCOL's settings."""
 
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -15,6 +15,9 @@ class PROTOCOLSettings(ClustererSettings):
     default_steps: ClassVar[int] = 1200
     most_default_epochs: ClassVar[int] = 400
     least_default_batch: ClassVar[int] = 256
+    applies_when: ClassVar[dict[str, dict[str, Any]]] = {
+        name: {"rebalance": True} for name in ("mass_start", "mass_end", "mass_ramp", "kl_weight")
+    }
 
     learning_rate: float = Field(default=3e-4, gt=0)
     restarts: int = Field(default=100, ge=1)

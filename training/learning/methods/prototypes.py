@@ -1,6 +1,6 @@
 """ConCURL without a network: only the prototypes are trained, on features that stay as they are."""
 
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -25,6 +25,10 @@ NEIGHBOURS_SHARE = 0.7
 
 
 class PrototypeSettings(FitSettings):
+    applies_when: ClassVar[dict[str, dict[str, Any]]] = {
+        name: {"w_consensus": {"not": 0}} for name in ("num_transforms", "projection_dim")
+    }
+
     components: int = Field(default=128, ge=2)
     start: Literal["diffusion", "kmeans"] = "diffusion"
     """k-means gives the first prototypes, on the components' means over neighbours or on them."""
@@ -66,6 +70,7 @@ class ConCURLPrototypes(FitMethod):
         around = adjacency(near) @ x / near.shape[1]
         mixed = normalize((1 - NEIGHBOURS_SHARE) * x + NEIGHBOURS_SHARE * around)
         shape = (settings.num_transforms, x.shape[1], settings.projection_dim)
+        shape = shape if settings.w_consensus else (1, 0, 0)  # Or M would change the later draws.
         projections = torch.tensor(random.standard_normal(shape, np.float32))
         prototypes = torch.tensor(normalize(start), requires_grad=True)
         optimiser = torch.optim.Adam([prototypes])

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import torch
 from pydantic import Field, field_validator
@@ -38,6 +38,10 @@ def score_head(kind: Literal["batch_norm", "plain"], width: int, outputs: int) -
 class SCoReSettings(TrainingSettings):
     least_default_batch: ClassVar[int] = 256
     photo_style: ClassVar[Literal["concurl", "act", "score"]] = "score"
+    applies_when: ClassVar[dict[str, dict[str, Any]]] = {
+        name: {"loss": {"not": list(CLASSIFIER_LOSSES)}}
+        for name in ("temperature", "lambda", "kernel", "bandwidth", "w_representation")
+    } | {"gamma": {"loss": "focal"}}
 
     optimiser: Literal["adam", "sgd"] = "sgd"
     learning_rate: float = Field(default=0.05, gt=0)
