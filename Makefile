@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 NODE := examples/cluster/node
+NODE_EXTRAS := gcp mlflow pretrained tensorboard wandb
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 .PHONY: install demo test test-integration test-gpu test-faults test-cluster test-scaling \
@@ -56,7 +57,7 @@ lint: .venv/.installed-dev
 # Pins the versions in .venv, which the tests have run on, for a cluster's nodes.
 lock: .venv/.installed-dev
 	$(BIN)/pip freeze --all --exclude-editable > .venv/tested.txt
-	echo hatchling | $(BIN)/uv pip compile --quiet pyproject.toml - --extra gcp --extra pretrained \
+	echo hatchling | $(BIN)/uv pip compile --quiet pyproject.toml - $(NODE_EXTRAS:%=--extra %) \
 	  --constraints .venv/tested.txt --python-version 3.11 --python-platform x86_64-manylinux_2_28 \
 	  --no-annotate --custom-compile-command "make lock" -o $(NODE)/requirements.txt
 

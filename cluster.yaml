@@ -44,7 +44,8 @@ available_node_types:
       InstanceType: g6.12xlarge
 
 # EDIT, to install nothing on new nodes: an image built from examples/cluster/Dockerfile
-# docker: {image: REGISTRY/consweep, container_name: consweep, worker_run_options: [--gpus=all]}
+# The size is only a cap. Ray's own, a third of the memory, would push the object store to the disk.
+# docker: {image: REGISTRY/consweep, container_name: consweep, run_options: [--shm-size=1024g], worker_run_options: [--gpus=all]}
 
 file_mounts:                      # this checkout; run `ray up` from its root
   ~/consweep/consweep: consweep

@@ -13,6 +13,7 @@ from fused_search import against_alone
 from fused_steps import operations
 from overhead import against_nested, against_serial
 from per_trial import against_nesting, start_up
+from replayed_search import saving
 from throughput import against_lightly
 
 MEASURES = (
@@ -26,6 +27,7 @@ MEASURES = (
     operations,
     against_alone,
     against_lightly,
+    saving,
     against_random,
 )
 

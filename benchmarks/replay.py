@@ -13,9 +13,10 @@ import pandas as pd
 from orchestration.search.pruner import Pruner
 from orchestration.search.sampler import Sampler
 from search_spaces.distributions import Distribution
+from search_spaces.portfolio import portfolio_for
 from training.trials.trial import DEFAULT_EVALUATIONS
 
-from search_problems import SearchProblem
+from search_problems import DRAWS, SearchProblem
 
 Row = dict[str, Any]
 
@@ -68,14 +69,20 @@ class Recording:
     def __init__(self, problem: SearchProblem) -> None:
         self.problem = problem
         (self.space,) = problem.sweep().spaces.values()
-        table = pd.read_csv(problem.curves_file)
+        table = pd.read_parquet(problem.curves_file)
         table = table.astype(object).where(table.notna(), None)
         draws = [rows.to_dict("records") for _, rows in table.groupby("draw")]
-        self.curves = [Curve(json.loads(rows[0]["parameters"]), rows) for rows in draws]
+        curves = [Curve(json.loads(rows[0]["parameters"]), rows) for rows in draws]
+        self.curves, self._of_members = curves[:DRAWS], curves[DRAWS:]
+        self.portfolio = portfolio_for(self.space, problem.prepared.problem_for(self.space))
         self._points = np.array([self._point(curve.parameters) for curve in self.curves])
 
-    def nearest(self, parameters: Mapping[str, Any], used: set[int]) -> Curve:
-        """Adds it to `used`."""
+    def nearest(self, parameters: Mapping[str, Any], used: set[int], seed: int) -> Curve:
+        """Adds it to `used`. A member of the portfolio gets one of its own curves."""
+        if parameters in self.portfolio:
+            own = [curve for curve in self._of_members if curve.parameters == parameters]
+            random = np.random.default_rng([seed, self.portfolio.index(dict(parameters))])
+            return own[random.integers(len(own))]
         distances = np.nansum((self._points - self._point(parameters)) ** 2, axis=1)
         distances[list(used)] = np.inf
         used.add(draw := int(distances.argmin()))
@@ -107,7 +114,7 @@ def random_search(recording: Recording, seed: int) -> Iterator[Outcome]:
         yield recording.curves[draw].unpruned
 
 
-def stock_optuna(recording: Recording, seed: int) -> Iterator[Outcome]:
+def stock_optuna(recording: Recording, seed: int, portfolio: bool = False) -> Iterator[Outcome]:
     """TPE with Hyperband, at their defaults. A trial is evaluated only where it can be pruned."""
     first = next(row["epoch"] for row in recording.curves[0].epochs if row["objective"] is not None)
     study = optuna.create_study(
@@ -117,9 +124,11 @@ def stock_optuna(recording: Recording, seed: int) -> Iterator[Outcome]:
         pruner=optuna.pruners.HyperbandPruner(max_resource=EPOCHS - first + 1),
     )
     used: set[int] = set()
+    for member in recording.portfolio if portfolio else ():
+        study.enqueue_trial({recording.space.qualified(name): v for name, v in member.items()})
     for _ in recording.curves:
         trial = study.ask()
-        curve = recording.nearest(recording.space.draw(trial), used)
+        curve = recording.nearest(recording.space.draw(trial), used, seed)
         seconds, is_pruned = curve.epochs[0]["start_seconds"], False
         for row in curve.epochs:
             seconds += row["training_seconds"] or 0
@@ -146,14 +155,14 @@ class Ours:
     def __call__(self, recording: Recording, seed: int) -> Iterator[Outcome]:
         problem = recording.problem
         sweep = problem.sweep(seed=seed, **self.changes)
-        sampler = Sampler(sweep.conditions[0], problem.prepared, sweep.file.sampler)
+        sampler = Sampler(sweep.conditions[0], problem.prepared, sweep.file)
         pruning, used = sweep.file.pruning, set[int]()
         pruner = Pruner(pruning) if pruning else None
         regular = (n / DEFAULT_EVALUATIONS for n in range(1, DEFAULT_EVALUATIONS + 1))
         shares = (*regular, *(pruning.rungs if pruning else ()))
         for trial in range(len(recording.curves)):
             proposed = sampler.propose(trial, trial).parameters
-            curve = recording.nearest(proposed, used)
+            curve = recording.nearest(proposed, used, seed)
             state = "complete" if curve.is_whole else "failed"
             for history, seconds in curve.evaluations(shares):  # noqa: B007
                 is_admitted = not pruner or pruner.admits(trial, 0, problem.method, history)

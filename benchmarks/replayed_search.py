@@ -1,14 +1,15 @@
 """Compares searches on the recorded curves of record_curves.py.
 
-Usage: python benchmarks/replayed_search.py [--tuning] [--seeds N] [--search NAME ...]
+Usage: python benchmarks/replayed_search.py [--seeds N] [--search NAME ...]
 
 A ratio is random search's median compute to the target over this search's. The target is the
 objective that half of all random searches reach in 40 trials.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import optuna
@@ -16,16 +17,19 @@ import pandas as pd
 import typer
 
 from replay import Ours, Outcome, Recording, Search, random_search, stock_optuna
-from search_problems import PROBLEMS, RANDOM_BUDGET
+from search_problems import HELD_OUT, RANDOM_BUDGET
 
 SEARCHES: dict[str, Search] = {
     "random search": random_search,
     "stock Optuna": stock_optuna,
+    "stock Optuna with the portfolio": partial(stock_optuna, portfolio=True),
     "default": Ours({}),
+    "no portfolio": Ours({"portfolio": False}),
     "no pruning": Ours({"pruning": False}),
     "hyperband": Ours({"pruning": {"rule": "hyperband"}}),
     **{sampler: Ours({"sampler": sampler}) for sampler in ("random", "qmc", "gp", "cmaes")},
 }
+SEEDS = 30
 PATIENCE = 2
 """A search is given up at so many times random search's compute."""
 
@@ -69,19 +73,27 @@ def measured(recording: Recording, goal: Goal, search: Search, seeds: range) -> 
     return {"ratio": ratio, "ACC": 100 * np.nanmean(accuracies)}
 
 
-def main(tuning: bool = False, seeds: int = 100, search: list[str] = tuple(SEARCHES)) -> None:
+def compared(seeds: int, searches: Sequence[str]) -> pd.DataFrame:
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     cells = []
-    for problem in (each for each in PROBLEMS if each.is_held_out != tuning):
+    for problem in HELD_OUT:
         recording = Recording(problem)
         goal = Goal.of(recording)
-        for name in search:
+        for name in searches:
             found = measured(recording, goal, SEARCHES[name], range(seeds))
-            cells.append({"problem": problem.method, "search": name, **found})
-    table = pd.DataFrame(cells).pivot_table(index="search", columns="problem", sort=False)
-    table["ratio", "geometric mean"] = np.exp(np.log(table["ratio"]).mean(axis=1))
-    table["ACC", "mean"] = table["ACC"].mean(axis=1)
-    print(table[["ratio", "ACC"]].round(2).to_string())
+            cells.append({"problem": str(problem), "search": name, **found})
+    table = pd.DataFrame(cells).pivot_table(index="problem", columns="search", sort=False)
+    ratios = np.exp(np.log(table[["ratio"]]).mean())
+    table.loc["mean"] = pd.concat([ratios, table[["ACC"]].mean()])
+    return table
+
+
+def saving() -> dict[str, float]:
+    return {"compute_vs_random": compared(SEEDS, ["default"])["ratio", "default"]["mean"]}
+
+
+def main(seeds: int = SEEDS, search: list[str] = tuple(SEARCHES)) -> None:
+    print(compared(seeds, search)[["ratio", "ACC"]].round(2).to_string())
 
 
 if __name__ == "__main__":

@@ -55,7 +55,16 @@ class SearchProblem:
 
     @property
     def given(self) -> InMemory:
-        return _first_rows(self.data)
+        return _rows(self.data, 0)
+
+    @property
+    def later_rows(self) -> InMemory:
+        """A test split."""
+        return _rows(self.data, ROWS)
+
+    @property
+    def objective(self) -> dict[str, str]:
+        return {"objective": "balanced_acc" if self.method == "score" else "validity"}
 
     @property
     def prepared(self) -> ConditionInput:
@@ -80,9 +89,9 @@ def tuning_problems(method: str) -> list[SearchProblem]:
 
 
 @cache
-def _first_rows(name: str) -> InMemory:
+def _rows(name: str, first: int) -> InMemory:
     data = auto_data.load(name)
-    return InMemory([view[:ROWS] for view in data.views], data.labels[:ROWS])
+    return InMemory([view[first:][:ROWS] for view in data.views], data.labels[first:][:ROWS])
 
 
 @cache

@@ -7,9 +7,11 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from consweep._models import load
 from consweep._running import run
@@ -33,6 +35,7 @@ class SweepClustering(ClusterMixin, TransformerMixin, BaseEstimator):
     Attributes:
         labels_: The consensus cluster of each training sample, or -1 if it could not be read.
         confidence_: As in the `predictions` table: the chance that this cluster is right.
+        n_features_in_, feature_names_in_: Of a matrix or a DataFrame, as in scikit-learn.
         trials_: The `trials` table.
         model_: The `consweep.Model` behind `predict`, `predict_proba` and `transform`.
     """
@@ -63,11 +66,12 @@ class SweepClustering(ClusterMixin, TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         if X is None:
             raise InputError("No data was given.")
+        X = self._checked(X, is_fitting=True)
         with contextlib.ExitStack() as stack:
             result = run(
                 self.sweep,
                 data=X,
-                clusters=self.n_clusters,
+                clusters=2 if self.n_clusters == 1 else self.n_clusters,
                 trials=self.trials,
                 seed=self._seed(),
                 overrides=self.overrides,
@@ -80,23 +84,24 @@ class SweepClustering(ClusterMixin, TransformerMixin, BaseEstimator):
             predictions = result.predictions
             count = len(predictions) + (result.skipped["split"] == "train").sum()
         everyone = predictions.set_index("row")[["cluster", "confidence"]].reindex(range(count))
-        self.labels_ = everyone["cluster"].fillna(NO_CLUSTER).to_numpy(int)
+        self.labels_ = self._numbered(everyone["cluster"].fillna(NO_CLUSTER).to_numpy(int))
         self.confidence_ = everyone["confidence"].to_numpy()
-        if getattr(X, "ndim", None) == 2:
-            self.n_features_in_ = X.shape[1]
+        if self.n_clusters == 1:
+            self.confidence_ = np.where(self.labels_ == NO_CLUSTER, np.nan, 1.0)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.model_.predict(X)
+        return self._numbered(self.model_.predict(self._checked(X)))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.model_.predict_proba(X)
+        found = self.model_.predict_proba(self._checked(X))
+        return found.sum(axis=1, keepdims=True) if self.n_clusters == 1 else found
 
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.model_.transform(X)
+        return self.model_.transform(self._checked(X))
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
@@ -108,7 +113,41 @@ class SweepClustering(ClusterMixin, TransformerMixin, BaseEstimator):
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
+    def _checked(self, X: Any, *, is_fitting: bool = False) -> Any:
+        """scikit-learn checks a matrix of numbers. A table's columns are matched by name."""
+        if is_fitting:
+            for name in ("n_features_in_", "feature_names_in_"):
+                vars(self).pop(name, None)
+        if isinstance(X, pd.DataFrame):
+            if is_fitting:
+                self.n_features_in_ = X.shape[1]
+            if is_fitting and all(isinstance(name, str) for name in X.columns):
+                self.feature_names_in_ = X.columns.to_numpy(object)
+        elif _is_for_scikit_learn(X):
+            try:
+                check_array(
+                    X,
+                    accept_sparse=True,
+                    ensure_all_finite=False,
+                    ensure_min_samples=1 + is_fitting,
+                )
+                validate_data(self, X, reset=is_fitting, skip_check_array=True)
+            except ValueError as error:
+                raise InputError(str(error)) from error
+        return X
+
+    def _numbered(self, clusters: np.ndarray) -> np.ndarray:
+        """A sweep finds at least two clusters. For one, it only gives the features."""
+        return clusters.clip(max=0) if self.n_clusters == 1 else clusters
+
     def _seed(self) -> int:
         if isinstance(self.random_state, int | np.integer):
             return int(self.random_state)
         return int(check_random_state(self.random_state).randint(2**31))
+
+
+def _is_for_scikit_learn(X: Any) -> bool:
+    """Images and a column of texts are arrays too, but it would refuse them."""
+    if not isinstance(X, np.ndarray):
+        return sparse.issparse(X)
+    return X.ndim == 2 or (X.ndim == 1 and np.issubdtype(X.dtype, np.number))

@@ -36,7 +36,7 @@ needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the ../shar
 TINY = {"hidden_dim": 64, "embedding_dim": 16, "encoder_width": 16, "num_transforms": 3}
 WEAK = {"hidden_dim": 16, "embedding_dim": 8}
 SLOW_EPOCHS = 100
-TIMINGS = ["seconds", "device_seconds"]
+TIMINGS = ["cpu_seconds", "seconds", "device_seconds"]
 
 
 def blobs(samples=120, clusters=3, features=6, seed=0):

@@ -6,14 +6,17 @@
 FROM debian:bookworm-slim
 
 # `ray up` needs ssh, rsync and sudo in a container, and KubeRay's probes need wget.
+# Triton builds its launchers with a compiler and Python.h, also for some of torch's own kernels.
 RUN apt-get update -qq \
     && apt-get install -qq -y --no-install-recommends \
-        ca-certificates openssh-client python3 python3-pip rsync sudo wget \
+        ca-certificates g++ openssh-client python3 python3-dev python3-pip rsync sudo wget \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --create-home --uid 1000 --shell /bin/bash ray \
     && echo 'ray ALL=(ALL) NOPASSWD: ALL' > /etc/sudoers.d/ray
 USER ray
-ENV HOME=/home/ray PATH=/home/ray/consweep-env/bin:$PATH UV_NO_CACHE=1 PIP_NO_CACHE_DIR=1
+ENV HOME=/home/ray UV_NO_CACHE=1 PIP_NO_CACHE_DIR=1
+# GKE mounts the host's driver under /usr/local/nvidia.
+ENV PATH=/home/ray/consweep-env/bin:/usr/local/nvidia/bin:$PATH LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 WORKDIR /home/ray
 
 COPY --chown=ray examples/cluster/node consweep/examples/cluster/node

@@ -26,6 +26,7 @@ available_node_types:
           autoDelete: true
           initializeParams:
             diskSizeGb: 200
+            diskType: zones/us-central1-a/diskTypes/pd-balanced   # EDIT: the zone above
             sourceImage: projects/deeplearning-platform-release/global/images/family/common-cu129-ubuntu-2204-nvidia-580
   one_gpu:
     min_workers: 0

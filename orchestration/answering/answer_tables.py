@@ -103,7 +103,8 @@ class AnswerTables:
     def _map(self) -> tuple[np.ndarray, dict[str, Any]]:
         x, device = self._trials.dataset.x, self._trials.device
         embed = partial(outputs_for, self._model.embedder.to(device), x, device=device)
-        return mapped_samples(self._groups.assignments, self._groups.confidence, embed)
+        maps = len(self._trials.trial_log.manifest.conditions)
+        return mapped_samples(self._groups.assignments, self._groups.confidence, embed, maps)
 
     def _predictions(self) -> list[Row]:
         """Rows that were held out of the input get an answer too, from what can be run on them."""

@@ -4,7 +4,6 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 LINES_SHOWN = 8
@@ -17,19 +16,14 @@ _RAYS_LINE = re.compile(r"\d{4}-\d\d-\d\d [\d:,]+\t.*")
 _FAILED_STEP = re.compile(r".*commands failed \[LogTimer.*")
 
 
-@dataclass(frozen=True)
-class _StartingNode:
-    node_type: str
-    since: float
-
-
 class Launches:
     """Ray reports no failed set-up. It shows as a starting node that goes without joining."""
 
     def __init__(self, gpus_by_type: Mapping[str, float], read_log: Callable[[str], str]) -> None:
         self._gpus_by_type = gpus_by_type
         self._read_log = read_log
-        self._starting: dict[str, _StartingNode] = {}
+        self._starting: dict[str, str] = {}
+        """Each starting node's type."""
         self._requested: Counter[str] = Counter()
         self._joined: set[str] | None = None
         self._newly_joined: Counter[str] = Counter()
@@ -41,24 +35,19 @@ class Launches:
         self._refusal_causes: dict[str, str] = {}
         self.failures: list[str] = []
         """The types of the nodes whose set-up has failed since one last joined."""
-        self._wasted_gpu_seconds = 0.0
 
     def update(self, status: Any) -> None:
-        now = time.monotonic()
         nodes = [*status.active_nodes, *status.idle_nodes, *status.failed_nodes]
         joined = {str(node.node_id): node.ray_node_type_name for node in nodes}
         if self._joined is not None:
             self._newly_joined.update(joined[node] for node in joined.keys() - self._joined)
         self._joined = {*joined, *(self._joined or ())}
-        starting = {
-            str(node.instance_id): _StartingNode(node.ray_node_type_name, now)
-            for node in status.pending_nodes
-        }
+        starting = {str(node.instance_id): node.ray_node_type_name for node in status.pending_nodes}
         for gone in self._starting.keys() - starting.keys():
-            self._note_end(self._starting.pop(gone), now)
+            self._note_end(self._starting.pop(gone))
         for new in starting.keys() - self._starting.keys():
             self._starting[new] = starting[new]
-            self._granted_at[starting[new].node_type] = time.time()
+            self._granted_at[starting[new]] = time.time()
         self._requested = Counter()
         for launch in status.pending_launches:
             self._requested[launch.ray_node_type_name] += launch.count
@@ -69,13 +58,12 @@ class Launches:
             > self._granted_at.get(launch.ray_node_type_name, self._began)
         }
 
-    def take_wasted_gpu_seconds(self) -> float:
-        """What the nodes that never joined have cost since the last call."""
-        wasted, self._wasted_gpu_seconds = self._wasted_gpu_seconds, 0.0
-        return wasted
+    @property
+    def starting_gpus(self) -> float:
+        return sum(self._gpus_by_type.get(kind, 0) for kind in self._starting.values())
 
     def news(self) -> list[str]:
-        counts = Counter(node.node_type for node in self._starting.values()) + self._requested
+        counts = Counter(self._starting.values()) + self._requested
         failed = Counter(self.failures)
         return [
             *(
@@ -99,15 +87,12 @@ class Launches:
         where = "The rest is in /tmp/ray/session_latest/logs/monitor.out on the head."
         return "\n  ".join(["The last one said:", *lines]) + f"\n{where}"
 
-    def _note_end(self, node: _StartingNode, now: float) -> None:
-        if self._newly_joined[node.node_type]:
-            self._newly_joined[node.node_type] -= 1
+    def _note_end(self, node_type: str) -> None:
+        if self._newly_joined[node_type]:
+            self._newly_joined[node_type] -= 1
             self.failures.clear()
         else:
-            self.failures.append(node.node_type)
-            self._wasted_gpu_seconds += (now - node.since) * self._gpus_by_type.get(
-                node.node_type, 0
-            )
+            self.failures.append(node_type)
 
     def _why_refused(self, node_type: str) -> str:
         if node_type not in self._refusal_causes:

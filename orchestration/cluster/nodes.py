@@ -15,6 +15,7 @@ from orchestration.cluster.allocation import Allocation
 from orchestration.cluster.capacity import Capacity
 from orchestration.cluster.launches import Launches
 from orchestration.cluster.ray_internals import HEAD
+from orchestration.cluster.rent import Rent
 from results.storage.lease import Holder
 from results.storage.store import OutputError, Store
 from training.core.errors import SweepFailed
@@ -44,6 +45,7 @@ class Cluster:
         gpus = {name: kind.get("resources", {}).get("GPU", 0) for name, kind in kinds.items()}
         self.launches = Launches(gpus, partial(_on_head, _end_of_log))
         self._had_room_at = time.monotonic()
+        self.rent = Rent(60 * config.get("idle_timeout_minutes", 0))
         self.look()
 
     @classmethod
@@ -68,6 +70,8 @@ class Cluster:
         self._known_dead = dead
         if self.capacity.addable:
             self.launches.update(ray_internals.autoscaler_status())
+            live = sum(node["Resources"].get("GPU", 0) for node in self._nodes)
+            self.rent.note(live + self.launches.starting_gpus)
 
     @property
     def capacity(self) -> Capacity:

@@ -102,7 +102,8 @@ class RunningTrial:
         if not trial or not trial.history:
             return TrialUpdate()
         assignments = trial.assignments if "objective" in trial.history[-1] else None
-        weights = sum(each.numel() for each in trial.method.encoder.parameters())
+        saved = getattr(trial.method, "encoder", trial.method)  # A detector is saved whole.
+        weights = sum(each.numel() for each in saved.parameters())
         return TrialUpdate(
             trial.history[:], trial.progress, assignments=assignments, parameters=weights
         )

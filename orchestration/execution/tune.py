@@ -29,6 +29,7 @@ from orchestration.progress import ProgressCallback
 from orchestration.revisions.answer import Answer
 from orchestration.search.scheduler import Scheduler
 from orchestration.threads import users_threads, using_threads
+from results.storage.manifest import Status
 from results.storage.store import Store
 from search_spaces.sweep import Sweep
 from training.core.dataset import Dataset
@@ -85,7 +86,7 @@ class TuneExecutor(Executor):
         def tick() -> None:
             interruptions.check()
             check_lease()
-            scheduler.tracker.charge(cluster.launches.take_wasted_gpu_seconds())
+            scheduler.tracker.pay(cluster.rent)
             scheduler.tracker.note()
             shortage = cluster.shortage(*scheduler.demand, wait_minutes)
             self._callback.searching(replace(scheduler.progress(), shortage=shortage))
@@ -122,7 +123,12 @@ class TuneExecutor(Executor):
         # The samples go by the reference that the trials had, so no node fetches them again.
         dataset = self._shared(inputs, trials.trial_log.store)[trials.condition.number]
         light = replace(trials.data.holding(Dataset(np.empty(0))), source=None)
-        return self._pool.call(answer_on, dataset, replace(trials, data=light))
+        answer = self._pool.call(answer_on, dataset, replace(trials, data=light))
+        assert self._joined is not None
+        status = Status.read(store := trials.trial_log.store)
+        status.gpu_seconds += self._joined[0].rent.take()
+        status.write(store)
+        return answer
 
     def _start_private_ray(
         self, stack: ExitStack, inputs: list[ConditionInput]

@@ -42,6 +42,7 @@ def provider_problems(config: Config) -> Iterator[str]:
     if provider == "gcp":
         for name, kind in config["available_node_types"].items():
             yield from _gcp_problems(f"{name}.node_config", kind, name in worker_types(config))
+            yield from _gcp_disk_problems(f"{name}.node_config", kind, config)
 
 
 def _unknown_keys(where: str, given: Mapping[str, Any], known: Collection[str]) -> Iterator[str]:
@@ -117,6 +118,15 @@ def _gcp_problems(where: str, kind: Config, is_worker: bool) -> Iterator[str]:
     may_write = any(scope in str(node.get("serviceAccounts")) for scope in _GCP_WRITING_SCOPES)
     if is_worker and not may_write and "sourceInstanceTemplate" not in kind["node_config"]:
         yield f"{where}: no serviceAccounts with a storage scope, so it cannot reach a bucket."
+
+
+def _gcp_disk_problems(where: str, kind: Config, config: Config) -> Iterator[str]:
+    """Ray completes a short machine type, but not a short disk type."""
+    prefix = f"zones/{config['provider'].get('availability_zone')}/diskTypes/"
+    for disk in kind["node_config"].get("disks", ()):
+        given = disk.get("initializeParams", {}).get("diskType")
+        if given is not None and prefix not in str(given):
+            yield f"{where}: diskType '{given}' should be like {prefix}pd-balanced."
 
 
 def _unlike_gcp_schema(where: str, value: Any, schema: Config, schemas: Config) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import math
 import time
 
+from orchestration.cluster.rent import Rent
 from orchestration.search.trial_log import TrialLog
 from results.storage.manifest import Status
 from results.tables.overview import device_seconds
@@ -12,7 +13,10 @@ STATUS_SECONDS = 10.0
 
 
 class BudgetTracker:
-    """Time and GPU time against the budget. GPU time includes lost work and failed launches."""
+    """Time and GPU time against the budget.
+
+    GPU time is what trials have held, lost work included, or what was rented if that is more.
+    """
 
     def __init__(self, budget: Budget, trial_log: TrialLog, concurrent: int = 1) -> None:
         self._budget = budget
@@ -23,6 +27,7 @@ class BudgetTracker:
         at_least = sum(row["seconds"] for row in trial_log.rows) / concurrent
         self._zero = self._noted - (status.seconds or at_least)
         self._reported_gpu_seconds = max(status.gpu_seconds, device_seconds(trial_log.rows, "gpu"))
+        self._rented_gpu_seconds, self._rent = self._reported_gpu_seconds, Rent()
         self._working: dict[int, tuple[float, float]] = {}
         """When each trial's unreported work began, and its GPUs."""
 
@@ -48,13 +53,19 @@ class BudgetTracker:
     def charge(self, gpu_seconds: float) -> None:
         self._reported_gpu_seconds += gpu_seconds
 
+    def pay(self, rent: Rent) -> None:
+        self._rent = rent
+        self._rented_gpu_seconds += rent.take()
+
     def seconds_left(self, gpus: float = 0.0) -> float:
         """How much longer the search may run, if it keeps this many GPUs busy."""
         left = math.inf
         if self._budget.minutes:
             left = 60 * self._budget.minutes - self.seconds
         if self._budget.gpu_hours:
-            spare = 3600 * self._budget.gpu_hours - self._gpu_seconds
+            after_the_end = self._rent.gpus * self._rent.idle_seconds
+            spare = 3600 * self._budget.gpu_hours - self._gpu_seconds - after_the_end
+            gpus = max(gpus, self._rent.gpus)
             left = min(left, spare / gpus if gpus else math.inf if spare > 0 else 0.0)
         return left
 
@@ -67,4 +78,4 @@ class BudgetTracker:
     def _gpu_seconds(self) -> float:
         now = time.monotonic()
         unreported = sum((now - since) * gpus for since, gpus in self._working.values())
-        return self._reported_gpu_seconds + unreported
+        return max(self._reported_gpu_seconds + unreported, self._rented_gpu_seconds)

@@ -60,8 +60,8 @@ class _Hyperband(PruningRule):
 
     def admits(self, trial: int, rung: int, objective: float) -> bool:
         if trial not in self._trials:
+            self._study.enqueue_trial({}, user_attrs={"trial": trial})
             self._trials[trial] = self._study.ask()
-            self._trials[trial].set_user_attr("trial", trial)
         self._trials[trial].report(objective, self._pruning.reduction_factor**rung)
         return not self._trials[trial].should_prune()
 

@@ -35,6 +35,7 @@ class _Sent(BaseModel):
     """What one tracker has been told. It is stored with the sweep."""
 
     sweep_key: str = Field(default_factory=lambda: uuid.uuid4().hex[:12])
+    destination: str | None = None
     epochs: dict[int, int] = {}
     """How many, of each trial that has not ended."""
 
@@ -56,6 +57,9 @@ class _Feed(threading.Thread):
             tracker = pkgutil.resolve_name(TRACKERS[self.name])(store, self._sweep_name)
             stored = store.read(self._file) if store.exists(self._file) else b""
             sent = _Sent.model_validate_json(stored or "{}")
+            if sent.destination not in (None, tracker.destination):
+                sent = _Sent(sweep_key=sent.sweep_key)
+            sent.destination = tracker.destination
             store.write(self._file, sent.model_dump_json().encode())
             with contextlib.closing(tracker):
                 while not self._is_last_round.is_set():

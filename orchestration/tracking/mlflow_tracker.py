@@ -2,6 +2,7 @@
 
 import os
 import time
+from itertools import count
 
 from orchestration.tracking.tracker import Tracker, TrialNews, metrics_of
 from results.storage.store import Store
@@ -17,10 +18,20 @@ class MLflow(Tracker):
         from mlflow import MlflowClient
 
         self._client = MlflowClient()
-        known = self._client.get_experiment_by_name(sweep_name)
-        self._experiment = (
-            known.experiment_id if known else self._client.create_experiment(sweep_name)
-        )
+        self._experiment = self._living_experiment(sweep_name)
+
+    def _living_experiment(self, sweep_name: str) -> str:
+        """A deleted one keeps its name and takes no runs, so the next name is used."""
+        name, numbers = sweep_name, count(2)
+        while known := self._client.get_experiment_by_name(name):
+            if known.lifecycle_stage == "active":
+                return known.experiment_id
+            name = f"{sweep_name} ({next(numbers)})"
+        return self._client.create_experiment(name)
+
+    @property
+    def destination(self) -> str:
+        return self._experiment
 
     def send(self, news: TrialNews) -> None:
         from mlflow.entities import Metric, Param, RunTag

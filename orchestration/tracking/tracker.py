@@ -32,6 +32,11 @@ class Tracker(ABC):
         self._store = store
         self._sweep_name = sweep_name
 
+    @property
+    def destination(self) -> str | None:
+        """If this changes, every trial is sent again."""
+        return None
+
     @abstractmethod
     def send(self, news: TrialNews) -> None:
         """An earlier process may have begun the trial's run."""

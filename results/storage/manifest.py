@@ -189,7 +189,7 @@ class Status(BaseModel):
     """Time spent searching, over all runs. `budget.minutes` limits this."""
 
     gpu_seconds: float = 0.0
-    """With the work of trials that have not ended or were lost. `budget.gpu_hours` limits this."""
+    """With lost work, and rented GPUs that stood idle. `budget.gpu_hours` limits this."""
 
     @classmethod
     def read(cls, store: Store) -> "Status":

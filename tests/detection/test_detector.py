@@ -75,6 +75,13 @@ def test_a_difficult_object_or_a_crowd_counts_neither_if_found_nor_if_missed(rol
         assert precision_by_class(found, targets, 1)["ap"] == pytest.approx(1)
 
 
+def test_a_difficult_object_excuses_any_number_of_boxes_on_it_but_not_a_small_one_inside():
+    targets = np.array([[[0, 0, 10, 10, 0, 0], [20, 20, 40, 40, 0, Role.DIFFICULT]]], np.float32)
+    for second, expected in (([20, 20, 40, 39, 0, 0.8], 1), ([22, 22, 26, 26, 0, 0.8], 0.5)):
+        found = np.array([[[20, 20, 40, 40, 0, 0.9], second, [0, 0, 10, 10, 0, 0.5]]], np.float32)
+        assert precision_by_class(found, targets, 1)["ap50"] == pytest.approx(expected)
+
+
 def test_finding_nothing_scores_zero():
     targets = np.array([[[0, 0, 10, 10, 0, 0]]], np.float32)
     assert precision_by_class(np.array([[EMPTY]], np.float32), targets, 1)["ap50"] == 0

@@ -16,6 +16,7 @@ from training.learning.device_data import DeviceData
 from training.learning.distributed import WorkerGroup
 from training.trials.pack import train_together
 
+from annotated import detection_sweep, save_voc, scenes
 from pretend_gpu.memory import DEVICE, card
 from pretrained_models import RESNET
 from support import ROOT, blobs, command, run_here, tiny_sweep
@@ -50,6 +51,15 @@ def whole_sweep():
     model.predict("photos.npy")
     Path("model.pickle").write_bytes(pickle.dumps(model))
     assert command("export", "out", "--out", "model.onnx").status == 0
+
+
+def detector():
+    folder = save_voc(Path("voc"), train=scenes(8), val=scenes(3, seed=1))
+    run_here(detection_sweep(folder, settings={"epochs": 3, "loss": "fl_anchor"}), out="out")
+    assert all(card.operations[name] for name in ("nms", "roi_align", "_roi_align_backward"))
+    card.operations.clear()
+    assert command("predict", "out", "voc/JPEGImages", "--out", "boxes.csv").status == 0
+    assert card.operations["nms"]
 
 
 def memory_and_methods():
@@ -127,4 +137,4 @@ def _lack_of_memory_fails_one_trial():
 
 
 if __name__ == "__main__":
-    {"whole_sweep": whole_sweep, "memory_and_methods": memory_and_methods}[sys.argv[1]]()
+    {each.__name__: each for each in (whole_sweep, detector, memory_and_methods)}[sys.argv[1]]()

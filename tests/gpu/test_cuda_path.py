@@ -18,7 +18,7 @@ import pretend_gpu
 from pretrained_models import RESNET, is_here
 from processes import Driver
 from support import ROOT, blobs, tiny_sweep
-from trials import ASSIGNING, UNTRAINED
+from trials import ASSIGNING, UNTRAINED, tiny_settings
 
 needs_cuda_build = pytest.mark.skipif(
     not torch.backends.cuda.is_built() or sys.platform != "linux" or torch.cuda.is_available(),
@@ -35,9 +35,9 @@ def on_the_card(scenario):
     assert done.returncode == 0, done.stderr.decode()[-4000:]
 
 
-def run(*arguments, environment):
+def run(*arguments, environment, **keys):
     np.save("x.npy", blobs()[0])
-    Path("sweep.yaml").write_text(to_yaml(tiny_sweep("x.npy", budget={"trials": 1})))
+    Path("sweep.yaml").write_text(to_yaml(tiny_sweep("x.npy", budget={"trials": 1}, **keys)))
     with Driver("run", "sweep.yaml", "--out", "out", *arguments, environment=environment) as driver:
         return driver.status(), driver.output
 
@@ -63,10 +63,23 @@ def test_every_method_trains_and_memory_is_shared_and_comes_back():
 
 @needs_cuda_build
 def test_two_workers_train_with_a_card_each():
-    status, output = run("--workers", 2, environment=pretend_gpu.environment(cards=2))
+    reencoding = tiny_settings("act") | {"g_source": "prev_step", "reencode": True, "epochs": 2}
+    methods = {"concurl": {"settings": tiny_settings("concurl")}, "act": {"settings": reencoding}}
+    keys = {"methods": methods, "grid": {"method": list(methods)}}
+    status, output = run("--workers", 2, environment=pretend_gpu.environment(cards=2), **keys)
     assert status == 0, output
-    (trial,) = consweep.Result("out").trials.to_dict("records")
-    assert (trial["state"], trial["device"]) == ("complete", "gpu")
+    trials = consweep.Result("out").trials
+    assert trials[["state", "device"]].to_numpy().tolist() == [["complete", "gpu"]] * 2
+
+
+@needs_cuda_build
+def test_the_detector_trains_scores_and_predicts():
+    on_the_card("detector")
+    assert consweep.Result("out").trials[["state", "device"]].iloc[0].tolist() == [
+        "complete",
+        "gpu",
+    ]
+    assert len(pd.read_csv("boxes.csv"))
 
 
 @lacks_a_gpu

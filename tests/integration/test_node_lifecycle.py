@@ -203,6 +203,8 @@ def test_on_aws_a_gpu_worker_is_launched_set_up_and_terminated(gpus, prebuilt, i
     check_is_set_up_once(ssh, config)
     assert len(ssh.matching("docker pull REGISTRY/consweep")) == prebuilt
     assert len(ssh.matching("--gpus=all")) == prebuilt
+    sizes = re.findall(r"--shm-size=(\S+)", " ".join(ssh.commands))
+    assert sizes == ["1024g"] * prebuilt  # More than any instance's memory.
 
 
 def test_on_google_cloud_a_gpu_worker_is_launched_set_up_and_terminated(monkeypatch):
@@ -218,6 +220,7 @@ def test_on_google_cloud_a_gpu_worker_is_launched_set_up_and_terminated(monkeypa
     head, worker = cloud.inserted
     assert list(cloud.instances) == [head["name"]]
     assert worker["machineType"].endswith("/g2-standard-4")
+    assert head["disks"][0]["initializeParams"]["diskType"].endswith("/diskTypes/pd-balanced")
     assert worker["scheduling"]["provisioningModel"] == "SPOT"
 
 

@@ -150,3 +150,12 @@ def test_a_tracker_that_hangs_does_not_hold_up_the_answer(monkeypatch, capsys):
     released.set()
     assert len(result.predictions) == 120
     assert capsys.readouterr().err.count("it took nothing for 1 s") == 1
+
+
+def test_a_deleted_mlflow_experiment_is_replaced_and_gets_every_trial():
+    tracked("mlflow", 1)
+    client = MlflowClient()
+    client.delete_experiment(client.get_experiment_by_name("sweep").experiment_id)
+    tracked("mlflow", 2)
+    runs = client.search_runs([client.get_experiment_by_name("sweep (2)").experiment_id])
+    assert sorted(run.info.run_name for run in runs) == ["trial-0", "trial-1"]

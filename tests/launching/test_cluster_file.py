@@ -54,6 +54,7 @@ def test_ours_are_valid_and_mount_all_that_the_wheel_needs(check, file):
         (AWS, "LICENSE: LICENSE", "LICENSE: LICENCE", "there is no 'LICENCE'"),
         (AWS, "  type: aws\n", "", "it has no 'type'"),
         (GCP, "provisioningModel", "provisionModel", "Did you mean 'provisioningModel'?"),
+        (GCP, "zones/us-central1-a/diskTypes/", "", "like zones/us-central1-a/diskTypes/pd-bal"),
         (GCP, ": SPOT", ": spot", "GCP has no 'spot'. Did you mean 'SPOT'?"),
         (GCP, "g2-standard-4\n", "g6.xlarge\n", "is not like n2-standard-4"),
         (GCP, "devstorage.read_write", "devstorage.read_only", "cannot reach a bucket"),

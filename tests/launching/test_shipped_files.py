@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -29,7 +30,7 @@ def declared(*more):
 def test_every_node_gets_one_version_of_each_dependency_and_no_index_is_named():
     text = (EXAMPLES / "node/requirements.txt").read_text()
     pins = dict(line.split("==") for line in text.splitlines() if not line.startswith("#"))
-    for requirement in declared():
+    for requirement in declared("mlflow", "tensorboard", "wandb"):
         assert pins[canonicalize_name(requirement.name)] in requirement.specifier, "make lock"
     assert "://" not in text
 
@@ -62,6 +63,29 @@ def test_the_install_waits_for_apt_where_the_image_has_no_pip():
     environment = {"HOME": str(Path.cwd()), "PATH": f"{Path('bin').absolute()}:{os.defpath}"}
     subprocess.run(["bash", EXAMPLES / "node/install.sh"], env=environment)
     assert Path("used-pip").exists()
+
+
+def test_a_gpu_node_gets_a_compiler_and_keeps_only_the_drivers_libraries():
+    programs = {
+        "bin/nvidia-smi": "",
+        "bin/sudo": 'echo "$@" >> "$HOME/asked"',
+        "consweep-uv/bin/uv": "",
+        "consweep-env/bin/python": "echo /no/headers",
+    }
+    for name, script in programs.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(f"#!{shutil.which('bash')}\n{script}\n")
+        Path(name).chmod(0o755)
+    for name in ("bash", "cmp", "cp", "dirname", "grep"):
+        Path("bin", name).symlink_to(shutil.which(name))
+    environment = {"HOME": str(Path.cwd()), "PATH": str(Path("bin").absolute())}
+    subprocess.run(["bash", EXAMPLES / "node/install.sh"], env=environment, check=True)
+    assert re.findall(r"install .* (\S+)", Path("asked").read_text()) == ["g++", "python3.11-dev"]
+    of_an_image = environment | {"LD_LIBRARY_PATH": "/usr/local/cuda/lib64"}
+    shell = ["bash", "-c", ". ~/.profile; echo $LD_LIBRARY_PATH"]
+    libraries = subprocess.check_output(shell, env=of_an_image, text=True).strip()
+    assert libraries == "/usr/local/nvidia/lib64"
+    assert f"LD_LIBRARY_PATH={libraries}" in (EXAMPLES / "Dockerfile").read_text()
 
 
 def test_the_bucket_aborts_unfinished_uploads():

@@ -22,6 +22,10 @@ def batch_norm_stats(x, eps):
 def batch_norm_gather_stats_with_counts(
     x, means, invstds, running_mean, running_var, momentum, eps, counts
 ):
+    # Without running statistics, CUDA's kernel reads the counts in the type of the input.
+    wanted = x.dtype if running_mean is None else running_mean.dtype
+    if counts.dtype != wanted:
+        raise RuntimeError(f"expected scalar type {wanted} but found {counts.dtype}")
     total = counts.sum()
     weights = counts.float() / total
     mean = weights @ means

@@ -10,7 +10,9 @@ from pretend_gpu.runtime import is_device_generator
 
 aten = torch.ops.aten
 _library = torch.library.Library("aten", "IMPL")
+_vision_library = torch.library.Library("torchvision", "IMPL")
 
+_OF_TORCHVISION = ("nms", "roi_align", "_roi_align_backward")
 _INDEXING = ("index", "index_put_", "_index_put_impl_")
 _WITH_HOST_SCALARS = (*_INDEXING, "fill_", "index_fill_", "masked_fill_", "where")
 _MATRIX_PRODUCTS = ("addmm", "addmv", "baddbmm", "bmm", "dot", "mm", "mv")
@@ -25,6 +27,8 @@ _LEFT_ALONE = ("is_set_to", "record_stream", "set_")
 
 
 def install():
+    import torchvision  # noqa: F401 (it registers its operators)
+
     listed = torch._C._dispatch_get_registrations_for_dispatch_key("CUDA")
     for qualified in {*listed, *_NOT_LISTED_FOR_CUDA}:
         if not qualified.startswith("aten::"):
@@ -33,6 +37,9 @@ def install():
         operator = getattr(getattr(aten, name), overload or "default")
         if name not in _LEFT_ALONE and not operator.is_view:
             _library.impl(operator, _kernel(name, operator), "CUDA")
+    for name in _OF_TORCHVISION:
+        operator = getattr(torch.ops.torchvision, name).default
+        _vision_library.impl(operator, _kernel(name, operator), "CUDA")
 
 
 class _Call:

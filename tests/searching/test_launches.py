@@ -29,7 +29,8 @@ def test_only_a_node_that_goes_without_joining_has_failed_and_a_success_clears_t
         launches.update(status(starting, joined))
         counts.append(len(launches.failures))
     assert counts == [0, 1, 1, 0, 1]
-    assert launches.take_wasted_gpu_seconds() > 0 == launches.take_wasted_gpu_seconds()
+    launches.update(status("de", "hB"))
+    assert launches.starting_gpus == 8
 
 
 def test_the_cause_is_found_when_two_nodes_fail_at_once():

@@ -2,14 +2,20 @@
 
 import time
 from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import patch
 
+import numpy as np
 import pytest
 
 from orchestration.cluster.allocation import Allocation
+from orchestration.cluster.rent import Rent
 from orchestration.output import Output
 from orchestration.progress import ProgressCallback
+from orchestration.search.pruner import PRUNING_RULES
 from orchestration.search.sampling_rules import SAMPLING_RULES
 from orchestration.search.scheduler import Scheduler
 from orchestration.search.spec import TrialUpdate
@@ -17,6 +23,7 @@ from results.storage import layout
 from results.storage.store import Store
 from results.tables.overview import Overview
 from search_spaces.loading import load_sweep
+from search_spaces.schema import Pruning
 
 from support import blobs, tiny_sweep
 from trials import loaded
@@ -94,6 +101,33 @@ def test_only_deaths_that_no_lost_node_explains_fail_a_trial():
     for is_still_open in (True, True, False):
         search.note_death(crashing, "killed", node_losses=[time.monotonic() - 600])
         assert search.is_open(crashing) == is_still_open
+
+
+def test_gpu_hours_count_rented_cards_that_stand_idle_and_their_last_minutes():
+    budget, rent = {"trials": 9, "gpu_hours": 1}, Rent(idle_seconds=180)
+    search = opened(gpus=1, budget=budget)
+    spec = next_spec(search)
+    with patch("orchestration.cluster.rent.time.monotonic", lambda: clock):
+        clock = 0
+        rent.note(gpus=4)
+        clock = 600
+        search.tracker.pay(rent)
+    search.receive(spec, update(0.5, epochs=2, seconds=500, stretch_seconds=500))
+    assert search.seconds_allowed == pytest.approx((3600 - 4 * 600) / 4 - 180)
+    search.tracker.note(always=True)
+    assert Overview.read(Store("out")).gpu_seconds == pytest.approx(4 * 600)
+
+
+def test_hyperband_puts_a_trial_in_its_bracket_whenever_it_arrives():
+    def brackets(order):
+        rule = PRUNING_RULES["hyperband"](Pruning(rule="hyperband", grace=0.1))
+        for trial in order:
+            rule.admits(trial, 0, 0.5)
+        bracket_of = partial(rule._study.pruner._get_bracket_id, rule._study)
+        return {trial.user_attrs["trial"]: bracket_of(trial) for trial in rule._study.trials}
+
+    assert brackets(range(20)) == brackets(range(19, -1, -1))
+    assert len(set(brackets(range(20)).values())) > 1
 
 
 def test_gpu_hours_count_work_that_was_lost_and_not_the_wait_for_a_node():
@@ -262,3 +296,37 @@ def test_an_entry_stops_when_it_is_behind_for_as_long_as_its_patience(scores):
         finish(search, next_spec(search), update(score))
     assert next_spec(search) is None
     assert next_spec(opened(methods=methods, budget={"trials": 20})) is None
+
+
+def hinted(sweep_keys):
+    """Forty hints, against the blobs' own labels."""
+    Path("hints.csv").write_text(
+        "id,label\n" + "".join(f"{n},kind {blobs()[1][n]}\n" for n in range(40))
+    )
+    return opened(data={"path": "unused", "clusters": 3, "hints": "hints.csv"}, **sweep_keys)
+
+
+def fitting_hints(share, objective, epochs=8):
+    made = update(objective, epochs)
+    return replace(made, history=[row | {"hint_acc": share} for row in made.history])
+
+
+def test_hints_keep_a_trial_that_the_objective_would_prune_and_stop_its_favourite():
+    search = hinted({"budget": {"trials": 9}})
+    for _ in range(4):
+        finish(search, next_spec(search), fitting_hints(0.6, objective=0.5))
+    assert search.receive(next_spec(search), fitting_hints(0.9, objective=0.4, epochs=2))
+    assert not search.receive(next_spec(search), fitting_hints(0.3, objective=0.6, epochs=2))
+
+
+def test_hints_that_come_later_turn_the_search_to_the_trials_that_fit_them():
+    keys = {"search": {"w_cluster": {"uniform": [0.1, 1]}}, "pruning": False}
+    search, wrong = opened(budget={"trials": 20}, **keys), np.arange(len(blobs()[1])) // 7 % 3
+    while spec := next_spec(search):
+        weight = spec.parameters["w_cluster"]
+        found = blobs()[1] if weight < 0.4 else wrong
+        finish(search, spec, replace(update(0.5 + weight / 10), assignments=found))
+    search, weights = hinted({"budget": {"trials": 26}, **keys}), []
+    while spec := next_spec(search):
+        weights.append(spec.parameters["w_cluster"])
+    assert np.median(weights) < 0.5

@@ -5,6 +5,7 @@ import io
 from typing import Any
 
 import numpy as np
+from pycocotools import mask
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
@@ -17,18 +18,27 @@ _THRESHOLDS = {"ap": slice(None), "ap50": slice(0, 1), "ap75": slice(5, 6)}
 _ANY_AREA = [0, 1e12]
 
 
+class _Scoring(COCOeval):
+    """A difficult object takes any number of boxes, as a crowd does, but by the usual overlap."""
+
+    def computeIoU(self, image: int, category: int) -> Any:
+        truth = self._gts[image, category]
+        found = sorted(self._dts[image, category], key=lambda box: -box["score"])
+        boxes = ([box["bbox"] for box in own] for own in (found, truth))
+        return mask.iou(*boxes, [int(box["is_region"]) for box in truth])
+
+
 def precision_by_class(
     detections: np.ndarray, targets: np.ndarray, classes: int
 ) -> dict[str, np.ndarray]:
     """Each class's AP, AP50 and AP75. They are NaN for a class that has no object here."""
     truth = [
-        # pycocotools ignores a box whose area is out of range.
-        box | {"iscrowd": role == Role.CROWD, "area": -1 if role == Role.DIFFICULT else box["area"]}
+        box | {"iscrowd": role != Role.OBJECT, "is_region": role == Role.CROWD}
         for box, role in _in_coco_form(targets)
     ]
     found = [box | {"score": confidence} for box, confidence in _in_coco_form(detections)]
     with contextlib.redirect_stdout(io.StringIO()):
-        scoring = COCOeval(*(_indexed(b, len(targets), classes) for b in (truth, found)), "bbox")
+        scoring = _Scoring(*(_indexed(b, len(targets), classes) for b in (truth, found)), "bbox")
         scoring.params.areaRng, scoring.params.maxDets = [_ANY_AREA], [detections.shape[1]]
         scoring.evaluate()
         scoring.accumulate()

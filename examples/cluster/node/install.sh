@@ -9,16 +9,16 @@ environment=$HOME/consweep-env
 uv=$HOME/consweep-uv/bin/uv
 
 # At a machine's first boot, its own updates hold apt's locks for minutes.
-install_pip() {
+apt_install() {
   for _ in {1..60}; do
-    sudo apt-get update -qq && sudo apt-get install -qq -y python3-pip && return
+    sudo apt-get update -qq && sudo apt-get install -qq -y "$@" && return
     sleep 5
   done
   return 1
 }
 
 if [[ ! -x $uv ]]; then
-  python3 -m pip --version >/dev/null 2>&1 || install_pip
+  python3 -m pip --version >/dev/null 2>&1 || apt_install python3-pip
   python3 -m pip install --quiet --target "$HOME/consweep-uv" uv==0.13.15
 fi
 
@@ -28,8 +28,16 @@ if ! cmp -s "$here/requirements.txt" "$environment/requirements.txt"; then
   cp "$here/requirements.txt" "$environment"
 fi
 
+# On a GPU, Triton builds its launchers with a compiler and Python.h. uv's own Pythons have that.
+if command -v nvidia-smi >/dev/null && sudo -n apt-get --version >/dev/null 2>&1; then
+  command -v g++ >/dev/null || apt_install g++
+  headers=$("$environment/bin/python" -c 'import sysconfig; print(sysconfig.get_path("include"))')
+  [[ -e $headers/Python.h ]] || apt_install python3.11-dev
+fi
+
 # torch brings its own CUDA libraries, and those of a GPU image would be loaded in their place.
-activation='export PATH=$HOME/consweep-env/bin:$PATH; unset LD_LIBRARY_PATH'
+# What stays is the folder in which GKE mounts the driver.
+activation='export PATH=$HOME/consweep-env/bin:$PATH LD_LIBRARY_PATH=/usr/local/nvidia/lib64'
 for file in ~/.bashrc ~/.profile; do
   grep -qsF "$activation" "$file" || echo "$activation" >> "$file"
 done

@@ -8,7 +8,7 @@ from sklearn.manifold import TSNE
 
 from training.clustering.embeddings import fit_components
 
-MAPPED_ROWS = 1200
+MIN_MAPPED_ROWS, MAPPED_ROWS, ROWS_OF_ALL_MAPS = 150, 1200, 7200
 COMPONENTS = 32
 EXAMPLES_OF_A_KIND = 8
 MAX_EXAMPLES_OF_A_KIND = 800
@@ -18,10 +18,17 @@ MIN_ROWS_FOR_TSNE = 10
 
 
 def mapped_samples(
-    assignments: np.ndarray, confidence: np.ndarray, embed: Callable[[np.ndarray], np.ndarray]
+    assignments: np.ndarray,
+    confidence: np.ndarray,
+    embed: Callable[[np.ndarray], np.ndarray],
+    maps: int,
 ) -> tuple[np.ndarray, dict[str, Any]]:
-    """Return the positions of some samples, and their columns. `embed` takes such positions."""
-    rows = _sampled(assignments, confidence)
+    """Return the positions of some samples, and their columns. `embed` takes such positions.
+
+    A map takes seconds, so where a sweep has many `maps`, each gets fewer rows.
+    """
+    count = np.clip(ROWS_OF_ALL_MAPS // maps, MIN_MAPPED_ROWS, MAPPED_ROWS)
+    rows = _sampled(assignments, confidence, count)
     embeddings, _ = fit_components(embed(rows), COMPONENTS, seed=0, max_rows=len(rows))
     x, y = _laid_out(embeddings).T
     return rows, {"x": x, "y": y, "embedding": list(embeddings)}
@@ -48,10 +55,10 @@ def _examples_of_a_kind(assignments: np.ndarray) -> int:
     return int(np.clip(MAX_EXAMPLES_OF_A_KIND // len(set(assignments)), 1, EXAMPLES_OF_A_KIND))
 
 
-def _sampled(assignments: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+def _sampled(assignments: np.ndarray, confidence: np.ndarray, count: int) -> np.ndarray:
     """A random sample, topped up so that even the smallest cluster has its examples."""
     random, each = np.random.default_rng(0), _examples_of_a_kind(assignments)
-    parts = [random.permutation(len(assignments))[:MAPPED_ROWS]]
+    parts = [random.permutation(len(assignments))[:count]]
     for cluster in np.unique(assignments):
         group = random.permutation(np.flatnonzero(assignments == cluster))
         by_confidence = group[np.argsort(confidence[group], kind="stable")]

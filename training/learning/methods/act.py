@@ -139,7 +139,7 @@ class ACT(JointEmbedding):
         if self._switches.g_source != "prev_step":
             return
         if self.settings.reencode:
-            with _without_running_statistics(self):
+            with _keeping_running_statistics(self):
                 self.residual.copy_(self._terms(batch, stored_g=None).residual)
         self.g.copy_(self.residual)
 
@@ -158,12 +158,12 @@ class ACT(JointEmbedding):
 
 
 @contextlib.contextmanager
-def _without_running_statistics(network: nn.Module) -> Iterator[None]:
-    layers = [m for m in network.modules() if isinstance(m, _BatchNorm) and m.track_running_stats]
-    for layer in layers:
-        layer.track_running_stats = False
+def _keeping_running_statistics(network: nn.Module) -> Iterator[None]:
+    """They are put back, and not turned off: SyncBatchNorm needs them under autocast on CUDA."""
+    layers = (layer for layer in network.modules() if isinstance(layer, _BatchNorm))
+    kept = [(buffer, buffer.clone()) for layer in layers for buffer in layer.buffers(recurse=False)]
     try:
         yield
     finally:
-        for layer in layers:
-            layer.track_running_stats = True
+        for buffer, before in kept:
+            buffer.copy_(before)
