@@ -182,7 +182,7 @@ def _about_setting(own: list[Difference]) -> str:
     if not (needed := _seeds_needed(own)):
         return f"{first.setting} is a tie: it moves {first.score} by less than {TIE}."
     how_many = f"about {needed}" if needed < MAX_SEEDS else f"over {MAX_SEEDS:,}"
-    return f"{first.setting} is a tie on {own[-1].seeds} seeds; {how_many} would settle it."
+    return f"{first.setting} is a tie in {first.score} on {own[-1].seeds} seeds; {how_many} would settle it."
 
 
 def _seeds_needed(own: list[Difference]) -> int:
