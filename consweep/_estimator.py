@@ -116,8 +116,8 @@ class SweepClustering(ClusterMixin, TransformerMixin, BaseEstimator):
     def _checked(self, X: Any, *, is_fitting: bool = False) -> Any:
         """scikit-learn checks a matrix of numbers. A table's columns are matched by name."""
         if is_fitting:
-            for name in ("n_features_in_", "feature_names_in_"):
-                vars(self).pop(name, None)
+            for name in vars(self).keys() & {"n_features_in_", "feature_names_in_"}:
+                delattr(self, name)
         if isinstance(X, pd.DataFrame):
             if is_fitting:
                 self.n_features_in_ = X.shape[1]

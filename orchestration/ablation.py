@@ -16,7 +16,6 @@ from search_spaces.sweep import Sweep
 from training.core.errors import InputError, listing
 
 Choice = int | str
-_DATA_KEYS = ("data", "clusters", *IMBALANCE_KEYS)
 
 
 @dataclass(frozen=True)
@@ -52,27 +51,44 @@ class Ablation:
         return replace(sweep, name="-".join([first.stored.manifest.name, *self.varied]))
 
     def _document(self) -> Document:
-        """The keys of the data in which the conditions differ stay keys of the grid."""
+        """Each winner becomes an entry, which runs in the cells that have its condition's data."""
         documents = [winner.document() for winner in self.winners]
-        cells = [winner.condition.grid for winner in self.winners]
-        keys = [k for k in cells[0] if k != "seed" and len({cell[k] for cell in cells}) > 1]
-        grid = {key: [*dict.fromkeys(c[key] for c in cells)] for key in keys if key in _DATA_KEYS}
-        whole = documents[0] | {"grid": grid}
-        if clash := next((key for key in grid if key in self.varied), None):
-            raise InputError(f"ablate: these conditions differ in {clash} already. Choose one.")
         if not documents[1:]:
-            return whole
-        whole["methods"] = {
-            f"{name}_{winner.condition.number}": entry | {"when": {key: cell[key] for key in grid}}
+            return documents[0] | {"grid": {}}
+        if len(objectives := {each["objective"] for each in documents}) > 1:
+            raise InputError(
+                f"ablate: these conditions are ranked by {listing(sorted(objectives))}. Choose "
+                "some with one objective."
+            )
+        cells = [self._data_keys(each["data"]) for each in documents]
+        axes = {key: _distinct([cell[key] for cell in cells]) for key in cells[0]}
+        grid = {key: values for key, values in axes.items() if values[1:]}
+        if clash := next((key for key in grid if key in {*self.varied, *self._overridden}), None):
+            raise InputError(f"ablate: these conditions differ in {clash} already. Choose one.")
+        methods = {
+            f"{name}_{winner.condition.number}": entry | {"when": {k: [cell[k]] for k in grid}}
             for winner, cell, own in zip(self.winners, cells, documents, strict=True)
             for name, entry in own["methods"].items()
         }
-        if "data" in grid:
-            by_path = {c["data"]: own["data"] for c, own in zip(cells, documents, strict=True)}
-            grid["data"] = list(by_path.values())
-        if set(keys) - set(grid):
-            grid["method"] = list(whole["methods"])
-        return whole
+        if len(_distinct(cells)) < len(cells):
+            grid["method"] = list(methods)
+        return documents[0] | {"grid": grid, "methods": methods}
+
+    @property
+    def _overridden(self) -> set[str]:
+        """The keys of `data` that the user has set, by their names in a grid."""
+        keys = {key.removeprefix("data.") for key in self.winners[0].overrides}
+        return keys | {"data"} if "path" in keys else keys
+
+    def _data_keys(self, data: Document) -> dict[str, Any]:
+        """One winner's values of the keys that a grid can have for the data."""
+        own = {key: data[key] for key in ("clusters", *IMBALANCE_KEYS)}
+        sections = [winner.condition.data for winner in self.winners]
+        if len({each.model_dump_json(exclude={*own}) for each in sections}) == 1:
+            return own
+        return own | {
+            "data": {k: v for k, v in data.items() if k not in {*own, *self._overridden} - {"path"}}
+        }
 
     def _known(self, winner: Retraining, defaults: Defaults | None) -> dict[str, Any]:
         (condition,) = winner.sweep(defaults).conditions
@@ -115,14 +131,21 @@ class Ablation:
         return listing(f"{key}={known[key]}" for key in unmet)
 
 
+def _distinct(values: list[Any]) -> list[Any]:
+    return [value for n, value in enumerate(values) if value not in values[:n]]
+
+
 def _chosen(stored: StoredSweep, choices: Choice | Sequence[Choice] | None) -> list[int]:
     """Of conditions that differ only in their seed, the first stands for all."""
-    manifest = stored.manifest
-    listed = [choices] if isinstance(choices, Choice) else list(choices or [None])
-    every = range(len(manifest.conditions))
-    numbers = every if "all" in listed else map(manifest.condition_number, listed)
-    firsts: dict[object, int] = {}
+    listed: list[Choice | None] = (
+        [choices] if isinstance(choices, Choice) else [*(choices or [None])]
+    )
+    if "all" in listed:  # Those that have a winner.
+        boards = stored.leaderboards(range(len(stored.manifest.conditions)))
+        listed = [board[0]["condition"] for board in boards]
+    numbers = map(stored.manifest.condition_number, listed)
+    conditions, firsts = stored.sweep({}).conditions, dict[object, int]()
     for number in numbers:
-        cell = manifest.conditions[number].grid
-        firsts.setdefault(tuple(value for key, value in cell.items() if key != "seed"), number)
+        cell = (value for key, value in conditions[number].grid.items() if key != "seed")
+        firsts.setdefault((conditions[number].data.model_dump_json(), *cell), number)
     return list(firsts.values())

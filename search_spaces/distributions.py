@@ -94,13 +94,17 @@ class Distribution(Section):
 
 def meets(when: Mapping[str, Any], settings: Mapping[str, Any]) -> bool:
     return all(
-        (settings[name] in listed_values(wanted)) != isinstance(wanted, dict)
+        (settings[name] in listed_values(wanted)) != _is_negated(wanted)
         for name, wanted in when.items()
     )
 
 
+def _is_negated(wanted: Any) -> bool:
+    return isinstance(wanted, dict) and list(wanted) == ["not"]
+
+
 def listed_values(wanted: Any) -> list[Any]:
     """The values that one entry of `when` names."""
-    if isinstance(wanted, dict) and list(wanted) == ["not"]:
+    if _is_negated(wanted):
         wanted = wanted["not"]
     return wanted if isinstance(wanted, list) else [wanted]

@@ -90,6 +90,8 @@ def change_paths(document: Document, change: Callable[[str, str], str]) -> None:
             return {k: changed(k, item) if k in PATH_KEYS else item for k, item in value.items()}
         return change(key, value) if isinstance(value, str) else value
 
-    for holder in (document, document.get("grid")):
+    entries = methods.values() if isinstance(methods := document.get("methods"), dict) else ()
+    whens = [entry.get("when") for entry in entries if isinstance(entry, dict)]
+    for holder in (document, document.get("grid"), *whens):
         if isinstance(holder, dict) and "data" in holder:
             holder["data"] = changed("path", holder["data"])

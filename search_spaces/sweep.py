@@ -75,8 +75,9 @@ class Sweep:
         axes = {key: _checked_axis(key, values, file, spaces) for key, values in file.grid.items()}
         cells = (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
         entries = [(cell, own) for cell in cells if (own := _entries_of(cell, file, spaces))]
-        if not entries:
-            raise InputError("methods: no cell of the grid meets any entry's `when`.")
+        for key in (key for key, section in file.methods.items() if section.when):
+            if not any(key in own for _, own in entries):
+                raise InputError(f"methods.{key}.when: no cell of the grid has these values.")
         conditions = [
             _condition(number, cell, file, own, objective, defaults)
             for number, (cell, own) in enumerate(entries)
@@ -162,20 +163,9 @@ def _entries_of(
         when = file.methods[name].when or {}
         if lacking := [key for key in when if key not in cell]:
             raise InputError(f"methods.{name}.when: '{lacking[0]}' is not a key of the grid.")
-        if meets(when, cell | _shown_data(cell, file)):
+        if meets(when, cell):
             own[name] = spaces[name]
     return own
-
-
-def _data_of(cell: dict[str, Any], file: SweepFile) -> DataSection:
-    changes = cell.get("data", {})
-    changes = changes if isinstance(changes, dict) else {"path": changes}
-    changes = changes | {key: cell[key] for key in _DATA_KEYS if key in cell}
-    return validated(DataSection, {**dict(file.data), **changes}, "grid.data")
-
-
-def _shown_data(cell: dict[str, Any], file: SweepFile) -> dict[str, str]:
-    return {"data": " ".join(_data_of(cell, file).path)} if "data" in cell else {}
 
 
 def _condition(
@@ -186,11 +176,15 @@ def _condition(
     objective: Objective | None,
     defaults: Defaults,
 ) -> Condition:
-    data, methods = _data_of(cell, file), list(spaces)
+    changes = cell.get("data", {})
+    changes = changes if isinstance(changes, dict) else {"path": changes}
+    changes = changes | {key: cell[key] for key in _DATA_KEYS if key in cell}
+    data = validated(DataSection, {**dict(file.data), **changes}, "grid.data")
+    methods = list(spaces)
     own = {method: spaces[method].fixing(cell) for method in methods}
     for space in own.values():
         space.check_some_trial_is_valid()
-    shown = cell | _shown_data(cell, file)
+    shown = {**cell, "data": " ".join(data.path)} if "data" in cell else cell
     task = _shared_task(own)
     labelled = objective or OBJECTIVES.get(defaults.objectives.get(task.name, ""))
     if objective and objective.task != (None if task.has_assignments else task.name):

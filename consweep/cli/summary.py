@@ -68,7 +68,7 @@ def _print_findings(screen: Console, overview: Overview) -> None:
     findings = findings_of(overview.conditions)
     for each in findings:
         say(
-            f"\nDifferences, on the same seeds{f', at {each.name}' if each.name else ''}",
+            f"\nDifferences, seed by seed{f', at {each.name}' if each.name else ''}",
             "bold underline",
         )
         headers, rows = each.table()

@@ -89,6 +89,7 @@ def _is_allowed(key: str, was: Identity, now: Identity, sweep: Sweep, store: Sto
         return not before or (store.exists(layout.PLUGINS) and _has_the_stored_code(store, sweep))
     if key in FINGERPRINTS:  # One fingerprint for each condition, and new cells come last.
         has_grown = any(was[name] != now.get(name) for name in was if name.startswith("grid."))
+        has_grown |= len(now[DATA]) > len(was[DATA])  # A new entry's `when` can add cells too.
         if not before and key != PRETRAINED:
             before = [None] * len(was[DATA])
         return has_grown and before == after[: len(before)]

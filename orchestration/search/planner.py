@@ -243,4 +243,6 @@ class Planner:
             "role": "repeat",
             "repeat_of": winner["trial"],
         }
-        return self._spec_of(winner | changes | {"seed": self._unused_repeat_seeds(winner)[0]})
+        spec = self._spec_of(winner | changes | {"seed": self._unused_repeat_seeds(winner)[0]})
+        spec.further_scores = label_free_scores(self._sweep.file)
+        return spec

@@ -17,7 +17,7 @@ def paired_differences(findings: list[Findings]) -> Iterator[Block]:
     names = dict.fromkeys(each.score for found in findings for each in found.differences)
     figures = {name: _figure(findings[:MAX_PARTS], name) for name in names}
     caption = (
-        f"Against each setting's first value, on the same seeds. A bar is the {LEVEL:.0%} "
+        f"Against each setting's first value, seed by seed. A bar is the {LEVEL:.0%} "
         "interval: where it crosses 0, the seeds could explain the difference."
     )
     yield Chart("Paired differences", caption, figures, is_wide=True)

@@ -17,11 +17,10 @@ from results.report.effects import (
 )
 from results.report.material import Material
 from results.report.search import HOLLOW, trial_points
-from results.tables.differences import value_name
 from results.tables.overview import state_of
 from results.tables.parquet import Row
 from results.tables.space import Range
-from results.tables.words import score
+from results.tables.words import score, value_name
 
 MAX_PAIRED = 5
 BINS = 5

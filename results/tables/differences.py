@@ -12,7 +12,6 @@ import pyarrow as pa
 from results.storage.store import Store
 from results.tables.overview import Overview
 from results.tables.seeded_scores import Part, Values, parts_of
-from results.tables.words import setting
 
 LEVEL = 0.95
 POWER = 0.8
@@ -89,7 +88,9 @@ def differences_in(part: Part) -> list[Difference]:
 
 
 def _effects(part: Part, score: str, names: Sequence[str]) -> Iterator[Difference]:
-    levels, scores = [part.levels(name) for name in names], part.scores[score]
+    """Cells without a score are left out, each with those that it would be compared with."""
+    levels = [part.levels(name) for name in names]
+    scores = {cell: seeds for cell, seeds in part.scores[score].items() if seeds}
     places, firsts = [part.settings.index(name) for name in names], [own[0] for own in levels]
     for values in product(*(own[len(names) - 1 :] for own in levels)):
         cells = [cell for cell in scores if tuple(cell[n] for n in places) == values]
@@ -100,12 +101,12 @@ def _effects(part: Part, score: str, names: Sequence[str]) -> Iterator[Differenc
         alone = Difference(
             condition=None if numbers[1:] else numbers[0],
             setting=BY.join(names),
-            value=BY.join(map(value_name, values)),
+            value=BY.join(map(part.name_of, names, values)),
             score=score,
             seeds=len(means),
             mean=float(means.mean()),
             std=float(means.std(ddof=1)) if len(means) > 1 else None,
-            against=BY.join(map(value_name, firsts)),
+            against=BY.join(map(part.name_of, names, firsts)),
             within=part.within,
         )
         if list(values) == firsts:
@@ -113,7 +114,8 @@ def _effects(part: Part, score: str, names: Sequence[str]) -> Iterator[Differenc
             continue
         contrast = _contrast(scores, cells, dict(zip(places, firsts, strict=True)))
         gaps = weighted_by_seed(scores, contrast)
-        yield replace(alone, seeds=len(gaps), estimate=estimate_of(gaps))
+        if len(gaps):
+            yield replace(alone, seeds=len(gaps), estimate=estimate_of(gaps))
 
 
 def _contrast(scores: Scores, cells: list[Values], firsts: dict[int, Any]) -> dict[Values, float]:
@@ -152,10 +154,6 @@ def estimate_of(gaps: np.ndarray) -> Estimate | None:
     detectable = (stdtrit(counts - 1, (1 + LEVEL) / 2) + ndtri(POWER)) * spread / np.sqrt(counts)
     enough = counts[1:][detectable[1:] <= max(abs(mean), TIE)]
     return Estimate(*interval, "unsettled", int(enough.min(initial=MAX_SEEDS)))
-
-
-def value_name(value: Any) -> str:
-    return "default" if value is None else setting(value)
 
 
 def differences_table(store: Store) -> pa.Table:

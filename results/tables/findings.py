@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import count, groupby, islice
 from statistics import fmean
 
+from results.storage.store import Store
 from results.tables.differences import (
     BY,
     LEVEL,
@@ -14,13 +15,13 @@ from results.tables.differences import (
     Difference,
     differences_in,
     estimate_of,
-    value_name,
     weighted_by_seed,
 )
 from results.tables.overview import ConditionOverview, Overview
 from results.tables.score_tables import TextTable
 from results.tables.seeded_scores import DATA_KEYS, Part, Values, parts_of, seed_source
-from results.tables.words import cell_name, listed
+from results.tables.space import SearchSpace
+from results.tables.words import cell_name, listed, value_name
 
 MAX_NAMED = 3
 FIRST_SEEDS, MAX_ADVISED_SEEDS = 5, 100
@@ -28,7 +29,7 @@ MAX_CELLS = 1000
 """That a grid may have."""
 
 KEY = (
-    f"Each difference is from the setting's first value, on the same seeds, ± its {LEVEL:.0%} "
+    f"Each difference is from the setting's first value, seed by seed, ± its {LEVEL:.0%} "
     "interval. A star marks a clear one; one in twenty would be so by chance. For two settings "
     "it is their interaction."
 )
@@ -80,7 +81,7 @@ class Findings:
         clear = {e.setting: 0 for e in own if e.estimate and e.estimate.verdict == "clear"}
         if clear:
             return f"There is a clear interaction in {_first_few([*clear])}."
-        return "No two settings clearly interact." if own else ""
+        return "No two settings clearly interact." if any(e.estimate for e in own) else ""
 
     def _best(self) -> str:
         """Each cell that is not clearly behind the one with the highest mean shares its place."""
@@ -97,7 +98,8 @@ class Findings:
         return f"First place is a tie of {among}, such as {named}."
 
     def _cell_name(self, values: Values) -> str:
-        return cell_name(dict(zip(self.part.settings, values, strict=True)))
+        names = map(self.part.name_of, self.part.settings, values)
+        return cell_name(dict(zip(self.part.settings, names, strict=True)))
 
     def table(self, *, with_interactions: bool = True) -> TextTable:
         shown = [each for each in self.differences if with_interactions or not each.is_interaction]
@@ -136,22 +138,28 @@ def joined_table(findings: list[Findings], *, with_interactions: bool = True) ->
 def more_seeds(overview: Overview, findings: list[Findings]) -> tuple[str, str] | None:
     """The words and the command for the seeds that a grid needs, if it needs any."""
     conditions = overview.conditions
-    if overview.state != "finished" or not conditions[0].info.grid.keys() - {"seed", *DATA_KEYS}:
+    has_settings = conditions[0].info.grid.keys() - {"seed", *DATA_KEYS}
+    if overview.state != "finished" or not (findings or has_settings):
         return None
-    if not findings and "seed" not in conditions[0].info.grid:
-        purpose = (
-            "With one seed, luck may explain any difference. For intervals, add to a new sweep:"
-        )
+    if not seed_source(conditions):
+        purpose = "With one seed, luck may explain any difference. For intervals, start anew with:"
         return purpose, "--set 'grid.seed=[0,1,2,3,4]'"
-    needs = [each.seeds_needed for each in findings] or [FIRST_SEEDS]
-    options = _options_for(conditions, min(max(needs), MAX_ADVISED_SEEDS)) if any(needs) else []
+    wanted = max((each.seeds_needed for each in findings), default=FIRST_SEEDS)
+    options = _options_for(overview, min(wanted, MAX_ADVISED_SEEDS))
     return overview.resuming("To add seeds", options) if options else None
 
 
-def _options_for(conditions: list[ConditionOverview], wanted: int) -> list[str]:
-    if (source := seed_source(conditions)) != "grid":
-        wanted = max(wanted, len(conditions[0].trials) + 1)
-        return ["--trials", str(wanted)] if source == "trials" else ["--set", f"repeats={wanted}"]
+def _options_for(overview: Overview, wanted: int) -> list[str]:
+    """Empty if it has so many."""
+    conditions, source = overview.conditions, seed_source(overview.conditions)
+    if source == "repeats":
+        return ["--set", f"repeats={wanted}"] if wanted > conditions[0].info.repeats else []
+    if source == "trials":
+        if wanted <= sum(row["role"] == "search" for row in conditions[0].trials):
+            return []
+        quotas = SearchSpace.read(Store(overview.location)).quotas
+        raised = [f"methods.{name}.trials={wanted}" for name in quotas]
+        return ["--trials", str(wanted), *(["--set", *raised] if raised else [])]
     used = list(dict.fromkeys(each.info.grid["seed"] for each in conditions))
     more = min(wanted, MAX_CELLS * len(used) // len(conditions)) - len(used)
     seeds = [*used, *islice(count(max(used) + 1), max(more, 0))]
@@ -182,7 +190,9 @@ def _about_setting(own: list[Difference]) -> str:
     if not (needed := _seeds_needed(own)):
         return f"{first.setting} is a tie: it moves {first.score} by less than {TIE}."
     how_many = f"about {needed}" if needed < MAX_SEEDS else f"over {MAX_SEEDS:,}"
-    return f"{first.setting} is a tie in {first.score} on {own[-1].seeds} seeds; {how_many} would settle it."
+    seeds = min(each.seeds for each in own if each.estimate)
+    so_far = f"{first.setting} is a tie in {first.score} so far, on {seeds} seeds"
+    return f"{so_far}; {how_many} would settle it."
 
 
 def _seeds_needed(own: list[Difference]) -> int:

@@ -1,13 +1,15 @@
 """A grid's scores by seed, in parts that have the same data and so can be compared."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import count
 from typing import Any, Literal
 
 from results.tables.overview import ConditionOverview
 from results.tables.parquet import Row
 from results.tables.ranking import ranked
-from results.tables.words import score_name
+from results.tables.words import score_name, value_name
 
 DATA_KEYS = ("data", "imbalance_ratio", "imbalance_shape")
 LABEL_SCORES = ("acc", "balanced_acc", "tail_acc")
@@ -32,6 +34,14 @@ class Part:
         place = self.settings.index(setting)
         return list(dict.fromkeys(values[place] for values in self.conditions))
 
+    def name_of(self, setting: str, value: Any) -> str:
+        """With as many digits as tell the setting's values apart."""
+        if not isinstance(value, float):
+            return value_name(value)
+        numbers = [each for each in self.levels(setting) if isinstance(each, float)]
+        digits = next(n for n in count(3) if len({f"{v:.{n}g}" for v in numbers}) == len(numbers))
+        return f"{value:.{digits}g}"
+
 
 def seed_source(conditions: list[ConditionOverview]) -> SeedSource | None:
     """What gives each cell of the grid several seeds."""
@@ -46,18 +56,30 @@ def seed_source(conditions: list[ConditionOverview]) -> SeedSource | None:
 
 
 def parts_of(conditions: list[ConditionOverview]) -> list[Part]:
-    """Empty without seeds. If only the data varies, its keys are the settings."""
+    """Empty without seeds. K is a setting only if no other varies, and then the data's keys."""
     if not (source := seed_source(conditions)):
         return []
     keys = [key for key in conditions[0].info.grid if key != "seed"]
     settings = [key for key in keys if key not in DATA_KEYS] or keys
+    settings = [key for key in settings if key != "clusters"] or settings
     others, groups = [key for key in keys if key not in settings], defaultdict(list)
-    for condition in conditions:
+    for condition in _with_distinct_data(conditions):
         groups[_values(condition, others)].append(condition)
     return [
         _part(dict(zip(others, values, strict=True)), settings, own, source)
         for values, own in groups.items()
     ]
+
+
+def _with_distinct_data(conditions: list[ConditionOverview]) -> Iterator[ConditionOverview]:
+    """A cell's data is named by its path, which may be listed twice with other keys."""
+    seen: Counter[Values] = Counter()
+    for condition in conditions:
+        grid = condition.info.grid
+        seen[values := tuple(grid.values())] += 1
+        if seen[values] > 1 and "data" in grid:
+            grid = grid | {"data": f"{grid['data']} ({seen[values]})"}
+        yield replace(condition, info=condition.info.model_copy(update={"grid": grid}))
 
 
 def _part(

@@ -33,8 +33,12 @@ def setting(value: object) -> str:
     return "" if value is None else f"{value:.3g}" if isinstance(value, float) else str(value)
 
 
+def value_name(value: object) -> str:
+    return "default" if value is None else setting(value)
+
+
 def cell_name(cell: Mapping[str, object]) -> str:
-    return ", ".join(f"{key}={setting(value)}" for key, value in cell.items())
+    return ", ".join(f"{key}={value_name(value)}" for key, value in cell.items())
 
 
 def duration(seconds: float) -> str:

@@ -10,10 +10,10 @@ import pytest
 from scipy.stats import ttest_rel
 
 import consweep
-from results.tables.differences import as_latex
+from results.tables.findings import as_latex
 from results.tables.score_tables import TextTable
 
-from browser import draw_every_chart, opened
+from browser import draw_every_chart, opened, prints_whole
 from support import COMMAND, ROOT, blobs, command, run_here, tiny_sweep
 from trials import noise_images, tiny_settings
 
@@ -129,10 +129,13 @@ def test_an_ablation_pairs_its_seeds_and_gives_students_intervals(searched):
     interval = ttest_rel(scores[1e-6], scores[0.01]).confidence_interval()
     assert (low["low"], low["high"]) == pytest.approx(interval)
     assert low["high"] < 0
-    assert Path("new/differences.tex").read_text().count(r"\\") == 5
+    assert Path("new/differences.tex").read_text().count(r"\\") == 3
     with opened("new/report.html") as page:
         assert "Paired differences" in draw_every_chart(page)
         said = page.locator(".verdict").first.inner_text()
+        page.locator("#data-0").scroll_into_view_if_needed()
+        assert page.locator(".condition-choice").bounding_box()["y"] == 0
+        assert prints_whole(page)
     assert "ACC differs clearly, against learning_rate=0.01, at 1e-06" in said
 
 

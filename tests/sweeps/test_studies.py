@@ -12,7 +12,10 @@ from pandas.testing import assert_frame_equal
 from scipy.stats import ttest_1samp
 
 import consweep
-from results.tables.differences import estimate_of
+from results.tables.differences import differences_in, estimate_of
+from results.tables.findings import Findings
+from results.tables.seeded_scores import Part
+from search_spaces.documents import to_yaml
 from search_spaces.loading import load_sweep
 from search_spaces.twins import originals
 from training.registry import METHODS
@@ -62,7 +65,7 @@ def test_effects_and_interactions_are_students_within_each_ratio(stored, score, 
 
 def test_they_are_in_the_output_the_report_the_latex_and_sql(stored):
     shown = command("show", stored.out).out
-    assert "Differences, on the same seeds, at imbalance_ratio=0.3" in shown
+    assert "Differences, seed by seed, at imbalance_ratio=0.3" in shown
     assert (
         r"w\_consensus=1 $\times$ num\_transforms=4" in Path(stored, "differences.tex").read_text()
     )
@@ -193,3 +196,41 @@ def test_an_ablation_varies_several_settings_of_each_conditions_own_winner():
     assert rates.tolist() == winners["param_learning_rate"][trials["grid_imbalance_ratio"]].tolist()
     found = result.differences.groupby("grid_imbalance_ratio")["setting"].nunique()
     assert found.to_dict() == {0.5: 3, 1: 3}
+
+
+def test_values_that_print_alike_stay_apart_and_a_failed_cell_leaves_the_others():
+    def seeds(mean):
+        return {0: mean, 1: mean + 0.01}
+
+    means = {(0.9, 0): 0.5, (0.9999, 0): 0.8, (1.0, 0): 0.5, (0.9, 1): 0.5, (1.0, 1): 0.5}
+    scores = {cell: seeds(mean) for cell, mean in means.items()} | {(0.9999, 1): {}}
+    part = Part(
+        {}, ["momentum", "w"], {cell: [n] for n, cell in enumerate(scores)}, {"ACC": scores}
+    )
+    said = str(Findings(part, differences_in(part)))
+    assert "against momentum=0.9, at 0.9999 (+0.300)" in said
+    assert "w is a tie: it moves" in said
+
+
+def test_an_ablation_over_data_sets_and_methods_takes_a_test_split():
+    Path("in").mkdir()
+    np.save("in/x.npy", X), np.save("in/y.npy", LABELS)
+    data = [{"path": "x.npy", "imbalance_ratio": 0.5}, {"path": "x.npy", "sizes": "unequal"}]
+    sweep = {
+        "data": {"path": "x.npy", "labels": "y.npy", "clusters": 3},
+        "methods": {"kmeans": {"trials": 2, "when": {"data": data[0]}}, "spectral": {"trials": 2}},
+        "grid": {"data": data, "method": ["kmeans", "spectral"]},
+        "objective": "validity",
+    }
+    Path("in/sweep.yaml").write_text(to_yaml(sweep))
+    first = run_here("in/sweep.yaml", out="first")
+    assert first.trials.groupby("condition")["method"].first().tolist() == [
+        "kmeans",
+        *["spectral"] * 2,
+    ]
+    assert set(first.differences["condition"]) == {0, 1}  # The other data has one method.
+    options = ["--condition", "all", "--seeds", 2, "--test", "in/x.npy", "--address", "none"]
+    outcome = command("ablate", "first", "smoothing=3", *options, "--out", "new")
+    assert outcome.status == 0, outcome.err
+    summary = consweep.Result("new").summary
+    assert summary.query("split == 'test'")["condition"].nunique() == 6

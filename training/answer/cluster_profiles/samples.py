@@ -21,7 +21,7 @@ def mapped_samples(
     assignments: np.ndarray,
     confidence: np.ndarray,
     embed: Callable[[np.ndarray], np.ndarray],
-    maps: int,
+    maps: int = 1,
 ) -> tuple[np.ndarray, dict[str, Any]]:
     """Return the positions of some samples, and their columns. `embed` takes such positions.
 
