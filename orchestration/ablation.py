@@ -137,13 +137,11 @@ def _distinct(values: list[Any]) -> list[Any]:
 
 def _chosen(stored: StoredSweep, choices: Choice | Sequence[Choice] | None) -> list[int]:
     """Of conditions that differ only in their seed, the first stands for all."""
-    listed: list[Choice | None] = (
-        [choices] if isinstance(choices, Choice) else [*(choices or [None])]
-    )
+    listed: list[Choice | None] = [choices] if isinstance(choices, Choice) else [*(choices or ())]
     if "all" in listed:  # Those that have a winner.
         boards = stored.leaderboards(range(len(stored.manifest.conditions)))
         listed = [board[0]["condition"] for board in boards]
-    numbers = map(stored.manifest.condition_number, listed)
+    numbers = map(stored.manifest.condition_number, listed or [None])
     conditions, firsts = stored.sweep({}).conditions, dict[object, int]()
     for number in numbers:
         cell = (value for key, value in conditions[number].grid.items() if key != "seed")

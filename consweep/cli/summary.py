@@ -23,7 +23,7 @@ LEADERS_IN_A_GRID = 3
 MAX_CLASSES_SHOWN = 10
 MAX_CLUSTERS_SHOWN = 30
 REVISIONS_SHOWN = 5
-MAX_CONDITIONS_IN_FULL = 12
+MAX_CONDITIONS_IN_FULL = 15
 
 
 def print_overview(overview: Overview) -> None:
@@ -58,6 +58,8 @@ def print_overview(overview: Overview) -> None:
 
 
 def _print_warnings_of_all(screen: Console, conditions: list[ConditionOverview]) -> None:
+    if chosen := sum(each.info.labels_choose for each in conditions):
+        say(f"In {chosen:,} of the conditions, labels chose the winner.")
     for caution in dict.fromkeys(text for each in conditions for text in each.info.cautions):
         screen.print(plain(f"Warning: {caution}", "yellow"), soft_wrap=True)
     if warned := sum(bool(warnings_about(condition)) for condition in conditions):

@@ -10,7 +10,7 @@ from training.clustering.consensus import agreement_of
 from training.core.sampling import sampled_rows
 
 MAX_HINTS = 2000
-PRIOR_HINTS = 20
+PRIOR_HINTS = 100
 """The objective counts for as much as so many hints."""
 
 

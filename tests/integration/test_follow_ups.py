@@ -133,7 +133,7 @@ def test_an_ablation_pairs_its_seeds_and_gives_students_intervals(searched):
     with opened("new/report.html") as page:
         assert "Paired differences" in draw_every_chart(page)
         said = page.locator(".verdict").first.inner_text()
-        page.locator("#data-0").scroll_into_view_if_needed()
+        page.locator("#data-1").scroll_into_view_if_needed()
         assert page.locator(".condition-choice").bounding_box()["y"] == 0
         assert prints_whole(page)
     assert "ACC differs clearly, against learning_rate=0.01, at 1e-06" in said

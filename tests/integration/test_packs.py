@@ -28,6 +28,7 @@ def sweep(fuse=4, trials=8, **keys):
         "search": SEARCH,
         "pruning": {"grace": 0.25, "keep": 0.5},
         "budget": {"trials": trials},
+        "portfolio": False,  # Its members differ in what a pack must share.
     }
     return tiny_sweep("x.npy", resources={"concurrent": 1, "fuse": fuse}, **usual | keys)
 

@@ -51,7 +51,7 @@ def test_sql_is_taken_as_people_give_it(arguments):
 
 
 def test_show_tables_lists_only_the_sweeps_tables():
-    assert sorted(consweep.query(TABLE, "SHOW TABLES")["name"]) == sorted(KEYS)
+    assert sorted(consweep.query(TABLE, "SHOW TABLES")["name"]) == sorted([*KEYS, "differences"])
 
 
 def test_a_wide_table_in_a_terminal_leaves_out_its_empty_columns():
@@ -63,7 +63,7 @@ def test_a_wide_table_in_a_terminal_leaves_out_its_empty_columns():
 def test_without_sql_it_lists_tables_and_columns():
     assert "class_recall" in command("query", TABLE).out
     listed = pd.DataFrame(json.loads(command("query", TABLE, "--format", "json").out))
-    assert listed["table"].unique().tolist() == list(KEYS)
+    assert listed["table"].unique().tolist() == [*KEYS, "differences"]
     assert_frame_equal(listed, consweep.query(TABLE))
 
 

@@ -170,8 +170,13 @@ def test_the_leaderboard_sorts_by_number(table):
 def test_a_grid_is_compared_and_each_condition_can_be_shown(grid_sweep):
     with opened(report_of(grid_sweep)) as page:
         assert "4 conditions compared by method and imbalance_ratio" in first_screen(page)
-        assert re.search(r"Highest ACC: method=\w+ .* at imbalance_ratio=1;", first_screen(page))
-        assert page.locator("#grid tbody tr", has_text="±").count() == 4
+        assert re.search(r"At imbalance_ratio=1: .*against method=concurl", first_screen(page))
+        answers = page.locator("#grid .block", has_text="Each condition's answer")
+        assert answers.locator("tbody tr", has_text="±").count() == 4
+        assert (
+            page.locator(".block", has_text="The winners side by side").locator("tbody tr").count()
+            == 4
+        )
         assert draw_every_chart(page) >= SEARCH | CLUSTERS | {"Across the conditions"}
         assert page.locator(".condition:visible").count() == 1
         assert "--condition 3" in page.locator(".condition:visible").inner_text()
@@ -186,7 +191,7 @@ def test_a_grids_first_screen_leads_with_the_condition_that_has_no_answer():
     with opened("out/report.html") as page:
         draw_every_chart(page)
         warnings = page.locator(".warnings").first.locator("li").all_text_contents()
-    assert warnings[0] == "No trial gave a usable answer in condition 1."
+    assert warnings[0] == "No trial gave a usable answer at learning_rate=1e+30."
     assert sum(shared in warning for warning in warnings) == 1
 
 

@@ -38,6 +38,7 @@ def test_its_tables_open(name, version):
     result = consweep.Result(name)
     rows = {table: len(getattr(result, table)) for table in KEYS}
     assert rows.pop("ensemble") >= 1
+    assert (rows.pop("tree") > 0) == (version > 2)
     assert rows == {
         "trials": 2,
         "epochs": 40,
@@ -46,8 +47,7 @@ def test_its_tables_open(name, version):
         "summary": 4,
         "classes": 8 if name == "table" else 0,
         "clusters": 2,
-        "tree": 0,
-        "contents": 0,
+        "contents": 24 if version > 2 else 0,
         "samples": 24 if has_profiles else 0,
         "features": 10 if has_profiles and name == "table" else 0,
         "evidence": 1 if version > 2 else 0,

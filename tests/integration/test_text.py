@@ -243,3 +243,22 @@ def test_without_an_encoder_chinese_is_read_in_pairs_of_characters(monkeypatch):
     result = clustered(messages_in("Chinese"))
     assert accuracy(result) > 0.6
     assert {len(word.strip("“”")) for word in result.features["feature"]} == {2}
+
+
+@needs_weights
+def test_an_update_embeds_only_the_new_texts(monkeypatch):
+    words = np.random.default_rng(0).choice(["invoice", "refund", "login", "parcel"], (40, 6))
+    texts = [f"{' '.join(own)} of order {n}" for n, own in enumerate(words)]
+    frame = pd.DataFrame({"id": [f"t{n}" for n in range(43)], "text": [*texts, *NEW]})
+    first = run_here(SWEEP, data=frame[:40], trials=1, out="first")
+    counts, forward = [], SentenceEncoder.forward
+
+    def counting(encoder, tokens, *more):
+        counts.append(len(tokens))
+        return forward(encoder, tokens, *more)
+
+    monkeypatch.setattr(SentenceEncoder, "forward", counting)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(Path("empty cache").absolute()))
+    grown = consweep.update(first, frame, out="grown", progress=False)
+    assert grown.predictions["id"].tolist() == frame["id"].tolist()
+    assert len(NEW) <= sum(counts) < 10

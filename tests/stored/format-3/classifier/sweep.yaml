@@ -53,6 +53,7 @@ seed: 0
 budget: {trials: 2, minutes: null, gpu_hours: null, stall_minutes: 30.0, 
     wait_minutes: 20.0}
 sampler: tpe
+portfolio: true
 pruning: {rule: percentile, grace: 0.25, keep: 0.5}
 ensemble: {members: 8, spread: false}
 repeats: 0

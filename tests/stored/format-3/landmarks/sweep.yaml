@@ -36,8 +36,8 @@ methods:
     settings: {encoder: auto, encoder_width: null, preprocessing: standard, 
         overcluster: 1, smoothing: 0, finetune: false, precision: auto, 
         neighbours: 4, restarts: 10, probe_epochs: 500, features: input, 
-        distinct_rows: false, unit_length: false, components: 50, embedding: 
-        eigenvectors}
+        distinct_rows: false, unit_length: false, from_sample: false, components: 
+        50, embedding: eigenvectors, graph: joint}
     search:
       strength:
         log: [0.5, 2.0]
@@ -47,6 +47,7 @@ seed: 0
 budget: {trials: 2, minutes: null, gpu_hours: null, stall_minutes: 30.0, 
     wait_minutes: 20.0}
 sampler: tpe
+portfolio: true
 pruning: {rule: percentile, grace: 0.25, keep: 0.5}
 ensemble: {members: 8, spread: false}
 repeats: 0

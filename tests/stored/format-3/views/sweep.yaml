@@ -43,7 +43,7 @@ methods:
         crop+flip+colour+grey+blur, least_crop: null, feature_dropout: 0.2, 
         recluster: false, eval_every: null, checkpoint_seconds: 60.0, readout: 
         best, reconstruct_epochs: null, align_epochs: null, rebalance_epochs: 
-        null, rebalance: true, latent_dim: 2, embedding_dim: 4, 
+        null, rebalance: false, latent_dim: 2, embedding_dim: 4, 
         attention_dropout: 0.1, temperature: 0.5, class_temperature: 1.0, 
         positive_weight: 0.8, learn_positive_weight: false, mass_start: 0.1, 
         mass_end: 1.0, mass_ramp: 0.5, kl_weight: 0.1, epsilon: 0.1, cost: 
@@ -57,6 +57,7 @@ seed: 0
 budget: {trials: 2, minutes: null, gpu_hours: null, stall_minutes: 30.0, 
     wait_minutes: 20.0}
 sampler: tpe
+portfolio: true
 pruning: {rule: percentile, grace: 0.25, keep: 0.5}
 ensemble: {members: 8, spread: false}
 repeats: 0
