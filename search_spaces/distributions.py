@@ -72,16 +72,12 @@ class Distribution(Section):
             return value in self.choice
         return isinstance(value, Whole | float) and self.extremes[0] <= value <= self.extremes[1]
 
-    def nearest(self, value: Any, otherwise: Any) -> Any:
-        """The nearest allowed value. A word that is not allowed gives way to `otherwise`."""
+    def nearest(self, value: Any) -> Any:
+        """The nearest allowed value. None for a word that is not allowed."""
         if self.holds(value):
             return value
-        if type(value) in (Whole, float) and all(type(v) in (Whole, float) for v in self.extremes):
-            return min(self.extremes, key=lambda each: abs(each - value))
-        if self.choice is not None:
-            return otherwise if otherwise in self.choice else self.choice[0]
-        low, high = self.extremes
-        return (low * high) ** 0.5 if self.log else (low + high) / 2
+        are_numbers = all(type(each) in (Whole, float) for each in (value, *self.extremes))
+        return min(self.extremes, key=lambda each: abs(each - value)) if are_numbers else None
 
     def draw(self, sampler: Suggester, name: str, value_type: type) -> Any:
         if self.choice is not None:

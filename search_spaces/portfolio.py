@@ -23,16 +23,17 @@ def portfolios() -> Portfolios:
 
 
 def portfolio_for(space: Space, problem: Problem) -> list[dict[str, Any]]:
-    """Each member's searched settings, moved into their ranges. The others are the defaults."""
+    """Each member's values of the searched settings, moved into their ranges. It may lack some."""
     kind = "images" if problem.kind.traits.are_images else "vectors"
     members = portfolios().get(space.implementation, {}).get(kind, [])
-    return [_within(space, member) for member in members if member.keys() & space.search.keys()]
+    return list(filter(None, (_within(space, member) for member in members)))
 
 
 def _within(space: Space, member: dict[str, Any]) -> dict[str, Any]:
-    values = {}
-    for name, distribution in space.search.items():
-        default = space.defaults[name]
-        value = distribution.nearest(member.get(name, default), default)
-        values[name] = round(value) if value and space.type_of(name) is int else value
-    return space.drawn_from(values)
+    searched = ((name, value) for name, value in member.items() if name in space.search)
+    nearest = {name: space.search[name].nearest(value) for name, value in searched}
+    return {
+        name: round(value) if space.type_of(name) is int else value
+        for name, value in nearest.items()
+        if value is not None
+    }

@@ -51,9 +51,11 @@ class Sampler:
         self._rule = SAMPLING_RULES[file.sampler](condition.seed, self._distributions())
         self._further = further_directions(file)
         self._study = self._new_study()
-        self._listed = {space.method: space.first_draws for space in data.pool}
-        for space in data.pool if file.portfolio else ():
-            self._listed[space.method] += portfolio_for(space, data.problem_for(space))
+        self._portfolios = {
+            space.method: portfolio_for(space, data.problem_for(space)) if file.portfolio else []
+            for space in data.pool
+        }
+        """The members that may still be untried."""
         self._running: dict[int, int] = {}
         """The study's own number for each running trial."""
         self._finished: list[FrozenTrial] = []
@@ -83,7 +85,7 @@ class Sampler:
             return Proposal(due, parameters, space.settings(parameters))
         if listed := self._next_listed([due] if due else self._competing):
             return listed
-        return self._drawn(trial, position, due, fixed={})
+        return self._next_member(trial, position, due, {}) or self._drawn(trial, position, due, {})
 
     def propose_beside(
         self, lead: TrialSpec, trial: int, position: int, due: str | None
@@ -104,6 +106,8 @@ class Sampler:
         if not space.holds(shared):
             return None
         fixed = {"method": lead.method} | {space.qualified(name): v for name, v in shared.items()}
+        if member := self._next_member(trial, position, due, fixed):
+            return member
         with contextlib.suppress(InputError):
             proposal = self._drawn(trial, position, due, fixed)
             return proposal if trial in self._running else None
@@ -139,15 +143,29 @@ class Sampler:
             self._study.tell(self._running.pop(min(self._running)), state=TrialState.FAIL)
 
     def _next_listed(self, methods: list[str]) -> Proposal | None:
-        """The next of `first`, or else of the portfolio, that is untried and suits the data."""
+        """The next of `first` that is untried and suits the data."""
         for space in (self._pool[method] for method in methods):
-            for parameters in self._listed[space.method]:
-                if not self.has_tried(space.method, parameters):
-                    with contextlib.suppress(InputError):
-                        settings = space.settings(parameters)
-                        settings.check_suits(self._data.problem_for(space))
-                        self.note_tried(space.method, parameters)
+            for parameters in space.first_draws:
+                with contextlib.suppress(InputError):
+                    settings = space.settings(parameters)
+                    settings.check_suits(self._data.problem_for(space))
+                    if self.note_tried(space.method, parameters):
                         return Proposal(space.method, parameters, settings)
+        return None
+
+    def _next_member(
+        self, trial: int, position: int, due: str | None, otherwise: dict[str, Any]
+    ) -> Proposal | None:
+        """The next of the portfolio. Settings that it lacks are `otherwise`, or are drawn."""
+        for method in [due] if due else self._competing:
+            while self._portfolios[method]:
+                member, space = self._portfolios[method].pop(0), self._pool[method]
+                tried = (dict(values) for own, values in self._tried if own == method)
+                if any(all(each.get(k, v) == v for k, v in member.items()) for each in tried):
+                    continue
+                fixed = {"method": method} | {space.qualified(k): v for k, v in member.items()}
+                with contextlib.suppress(InputError):
+                    return self._drawn(trial, position, due, otherwise | fixed)
         return None
 
     def note_tried(self, method: str, parameters: Mapping[str, Any]) -> bool:

@@ -51,7 +51,16 @@ def test_a_value_outside_the_users_range_moves_to_the_nearest():
     }
     space = load_sweep(tiny_sweep(methods={"concurl": {"search": search}})).spaces["concurl"]
     expected = {"num_transforms": 8, "projection_dim": 3, "transform": "projection"}
-    assert portfolio_for(space, VECTORS) == [expected | {"batch_size": 32}] * 5
+    assert portfolio_for(space, VECTORS)[:2] == [expected, {"num_transforms": 8}]
+
+
+def test_a_setting_that_the_portfolio_lacks_is_drawn():
+    search = {"learning_rate": {"log": [1e-4, 1]}, "strength": {"uniform": [0.5, 1.5]}}
+    trials = run_here(tiny_sweep(search=search), data=X, trials=3, out="out").trials
+    assert (
+        trials["param_learning_rate"][0] == portfolios()["concurl"]["vectors"][0]["learning_rate"]
+    )
+    assert trials["param_strength"].nunique() == 3
 
 
 def test_several_objectives_give_a_front_that_resumes_and_can_be_retrained():
