@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import psutil
 import ray
 
 from orchestration.cluster import ray_internals
@@ -75,6 +76,7 @@ def _private(data_bytes: int) -> Iterator[None]:
             RAY_USAGE_STATS_ENABLED="0",
         )
         with settings, ray_internals.loopback_and_new_token():
+            others, services = set(psutil.Process().children()), set[psutil.Process]()
             try:
                 with variables(HOME=folder):
                     ray_internals.init_without_services(
@@ -83,9 +85,22 @@ def _private(data_bytes: int) -> Iterator[None]:
                         runtime_env=workers,
                         **_QUIETLY,
                     )
+                services = set(psutil.Process().children()) - others
                 yield
             finally:
-                ray.shutdown(wait_for_processes=True)
+                _shut_down(services)
+
+
+def _shut_down(services: set[psutil.Process]) -> None:
+    """A worker that hangs as it exits would outlive the raylet that started it."""
+    workers = []
+    for service in services:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            workers += service.children(recursive=True)
+    ray.shutdown(wait_for_processes=True)
+    for worker in workers:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            worker.kill()
 
 
 def _object_store_bytes(data_bytes: int) -> int | None:

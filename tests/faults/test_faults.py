@@ -7,9 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
+import ray
 from pandas.testing import assert_frame_equal
 
+from orchestration.cluster.session import ray_session
 from results.tables.schemas import KEYS
 from search_spaces.documents import to_yaml
 
@@ -118,6 +121,13 @@ def test_a_group_survives_the_death_of_a_worker_and_of_its_leader(unbroken_with_
         driver.succeed()
         check_nothing_is_left(driver)
     check_same_tables(unbroken_with_two_workers)
+
+
+def test_a_worker_that_hangs_as_it_exits_does_not_outlive_the_run():
+    with ray_session("local"):
+        worker = psutil.Process(ray.get(ray.remote(lambda: os.getpid()).remote()))
+        worker.suspend()
+    assert not psutil.wait_procs([worker], timeout=30)[1] or worker.status() == "zombie"
 
 
 def test_a_trial_whose_worker_keeps_dying_fails_alone():
