@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -123,11 +124,14 @@ def test_a_group_survives_the_death_of_a_worker_and_of_its_leader(unbroken_with_
     check_same_tables(unbroken_with_two_workers)
 
 
-def test_a_worker_that_hangs_as_it_exits_does_not_outlive_the_run():
+def test_a_process_that_the_raylet_does_not_end_does_not_outlive_the_run():
+    def start_one():
+        return os.getpid(), subprocess.Popen(["sleep", "300"], start_new_session=True).pid
+
     with ray_session("local"):
-        worker = psutil.Process(ray.get(ray.remote(lambda: os.getpid()).remote()))
+        worker, stray = map(psutil.Process, ray.get(ray.remote(start_one).remote()))
         worker.suspend()
-    assert not psutil.wait_procs([worker], timeout=30)[1] or worker.status() == "zombie"
+    assert all(each.status() == "zombie" for each in psutil.wait_procs([stray], timeout=10)[1])
 
 
 def test_a_trial_whose_worker_keeps_dying_fails_alone():
